@@ -1,0 +1,163 @@
+"""Where each record lies in a run folder, and its bytes there."""
+
+import hashlib
+import io
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench.algorithm import Params
+from annbench.atomic import write_atomically
+from annbench.errors import InputError
+from annbench.results.records import Answer, Failure, Job, Machine, Run, params_json
+from annbench.scoring import Marks, Reference
+
+FORMAT_VERSION = 1
+PROGRAM = "annbench"
+_TIMES = ("pass_seconds", "latency_seconds", "ignored_seconds")
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, RuntimeError)
+
+Failures = dict[str, Failure]
+"""By the JSON of the query parameters."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+
+    @property
+    def run_path(self) -> Path:
+        return self.path / "run.json"
+
+    def job_path(self, job: Job) -> Path:
+        readable = re.sub(r"[^a-z0-9]+", "-", job.algorithm.lower())[:40].strip("-") or "job"
+        identity = json.dumps([job.algorithm, job.metric, params_json(job.build_params)])
+        return self.path / "jobs" / f"{readable}-{_digest(identity)}"
+
+    def log_path(self, job: Job) -> Path:
+        return self.path / "logs" / f"{self.job_path(job).name}.log"
+
+    def answer_path(self, job: Job, query_params: Params, fold: int) -> Path:
+        return self.job_path(job) / f"{_digest(params_json(query_params))}-fold{fold}.h5"
+
+    def reference_path(self, metric: str, fold: int) -> Path:
+        return self.path / "truth" / f"{metric}-fold{fold}.h5"
+
+    def write_run(self, run: Run) -> None:
+        header = {"program": PROGRAM, "format_version": FORMAT_VERSION}
+        _write_json(self.run_path, header | asdict(run))
+
+    def read_run(self) -> Run:
+        try:
+            stored = json.loads(self.run_path.read_bytes())
+            if stored["program"] != PROGRAM:
+                raise ValueError(f"written by {stored['program']!r}")
+            if (version := stored["format_version"]) <= FORMAT_VERSION:
+                return Run(**_known(Run, stored) | {"machine": _machine(stored["machine"])})
+        except _DAMAGE as error:
+            problem = "its run.json is not ours, or is damaged"
+            if isinstance(error, OSError):
+                problem = f"run.json: {error.strerror}"
+            raise InputError(f"{self.path} is not an annbench run folder ({problem})") from error
+        raise InputError(f"{self.path} has format version {version}; a newer annbench reads it")
+
+    def write_job(self, job: Job, failures: Failures) -> None:
+        record = vars(job) | {"failures": {key: vars(each) for key, each in failures.items()}}
+        _write_json(self.job_path(job) / "job.json", record)
+
+    def job_paths(self) -> list[Path]:
+        return [path.parent for path in self.path.glob("jobs/*/job.json")]
+
+    def read_job(self, job_path: Path) -> tuple[Job, Failures]:
+        try:
+            stored = json.loads((job_path / "job.json").read_bytes())
+            return Job(**_known(Job, stored)), {
+                key: Failure(**_known(Failure, each)) for key, each in stored["failures"].items()
+            }
+        except _DAMAGE as error:
+            raise InputError(
+                f"{job_path / 'job.json'} is damaged; delete its folder and repeat the run"
+            ) from error
+
+    def write_answer(self, job: Job, answer: Answer) -> None:
+        record = vars(answer).copy()
+        arrays = {"ids": record.pop("ids"), **vars(record.pop("marks"))}
+        arrays |= {name: np.asarray(record.pop(name), dtype=np.float64) for name in _TIMES}
+        record["machine"] = answer.machine and asdict(answer.machine)
+        _write_arrays(self.answer_path(job, answer.query_params, answer.fold), arrays, record)
+
+    def read_answer(
+        self, job: Job, query_params: Params, fold: int, *, with_ids: bool = True
+    ) -> Answer | None:
+        """None if it is missing or damaged. The ids are most of a file, and can be left out."""
+        try:
+            with h5py.File(self.answer_path(job, query_params, fold), locking=False) as file:
+                record = _known(Answer, json.loads(file.attrs["record"]))
+                record |= {name: file[name][()] for name in _TIMES}
+                record["machine"] = record["machine"] and _machine(record["machine"])
+                ids = file["ids"][()] if with_ids else np.empty((0, 0), np.int32)
+                marks = Marks(file["hits"][()], _optional(file, "votes"))
+                return Answer(ids=ids, marks=marks, **record)
+        except _DAMAGE:
+            return None
+
+    def write_reference(self, metric: str, fold: int, reference: Reference, origin: str) -> None:
+        _write_arrays(self.reference_path(metric, fold), vars(reference), {"origin": origin})
+
+    def read_reference(self, metric: str, fold: int) -> Reference:
+        path = self.reference_path(metric, fold)
+        try:
+            with h5py.File(path, locking=False) as file:
+                return Reference(*(_optional(file, each.name) for each in fields(Reference)))
+        except _DAMAGE as error:
+            raise InputError(f"{path} is missing or damaged; repeat the run's command") from error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def _known(record_type: type, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out what a later release has added."""
+    return {each.name: stored[each.name] for each in fields(record_type) if each.name in stored}
+
+
+def _machine(stored: Mapping[str, Any]) -> Machine:
+    return Machine(**_known(Machine, stored))
+
+
+def _optional(file: h5py.File, name: str) -> Any:
+    return file[name][()] if name in file else None
+
+
+def _json(record: Mapping[str, Any], indent: int | None = None) -> str:
+    return json.dumps(record, indent=indent, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else dict(value)
+
+
+def _write_json(path: Path, record: Mapping[str, Any]) -> None:
+    write_atomically(path, _json(record, indent=1) + "\n")
+
+
+def _write_arrays(
+    path: Path, arrays: Mapping[str, NDArray[Any] | None], record: Mapping[str, Any]
+) -> None:
+    # Built in memory: HDF5 does not recover from a failed write, such as to a full disk.
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+        file.attrs["record"] = np.bytes_(_json(record))
+        for name, array in arrays.items():
+            if array is not None:
+                checksum = {"chunks": array.shape, "fletcher32": True} if array.size else {}
+                file.create_dataset(name, data=array, **checksum)
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,111 @@
+"""What a run folder holds. docs/run-folder.md describes the format.
+
+Field names are the names on disk. A stored folder must open in every later release, so a field
+is never renamed or given a new meaning, and a new one has a default.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from annbench.algorithm import Metric, Params
+from annbench.arrays import Ids
+from annbench.scoring import Marks, Ties
+
+Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout", "out-of-memory"]
+
+
+def params_json(params: Params) -> str:
+    """The one spelling of a set of parameters."""
+    return json.dumps(dict(params), sort_keys=True, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: str
+    cpu: str
+    cores: int
+    memory_gib: int
+    system: str
+
+    @property
+    def kind(self) -> str:
+        """Times are comparable between hosts of one kind."""
+        return f"{self.cpu}, {self.cores} cores, {self.memory_gib} GiB, {self.system}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The conditions that all jobs in a folder share."""
+
+    dataset: str
+    data_hash: str
+    rows: int
+    """Training rows of the first fold."""
+    dimensions: int
+    queries: int
+    """Over all folds."""
+    folds: int
+    metric: Metric
+    """The data set's own; a job may run under another."""
+    classes: Sequence[str]
+    k: int
+    threads: int
+    seed: int
+    ties: Ties
+    machine: Machine
+    versions: Mapping[str, str]
+    started: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Further settings that must not change within a folder."""
+    commands: Sequence[str] = ()
+    """Each command that wrote to the folder."""
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One index and its sweep. The first three fields identify it."""
+
+    algorithm: str
+    metric: Metric
+    build_params: Params = field(default_factory=dict)
+    sweep: Sequence[Params] = ({},)
+    """The query parameters of each setting."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the plugin and what it runs on. If they change, the job is measured again."""
+    learns_metric: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: Status
+    reason: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one setting returned on one fold, and what that cost."""
+
+    query_params: Params
+    fold: int
+    ids: Ids
+    marks: Marks
+    build_seconds: float
+    pass_seconds: ArrayLike
+    """Each pass over all queries that counts; their median is the query time."""
+    latency_seconds: ArrayLike = ()
+    """Each one-query call."""
+    ignored_seconds: ArrayLike = ()
+    """Passes that were timed but are not trusted."""
+    index_bytes: int | None = None
+    peak_bytes: int | None = None
+    flags: Sequence[str] = ()
+    """Reasons for doubt, in a few words each."""
+    blas: str = ""
+    """The BLAS libraries and kernels that the worker had loaded."""
+    machine: Machine | None = None
+    """Where it was measured, if not on the run's machine."""

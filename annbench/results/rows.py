@@ -1,0 +1,117 @@
+"""One row per setting: the scores and costs, averaged over folds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench.algorithm import Metric, Params
+from annbench.arrays import Labels
+from annbench.results.records import Answer, Run, Status
+from annbench.scoring import Reference, estimate
+
+TAIL_RECALL = 0.5
+NOT_A_COLUMN = {"column": False}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Row:
+    """A line of results.csv. What does not apply is None."""
+
+    dataset: str
+    algorithm: str
+    metric: Metric
+    k: int
+    threads: int
+    build_params: Params
+    query_params: Params
+    status: Status
+    reason: str = ""
+    recall: float | None = None
+    accuracy: float | None = None
+    build_seconds: float | None = None
+    query_seconds: float | None = None
+    qps: float | None = None
+    latency_p50_ms: float | None = None
+    latency_p99_ms: float | None = None
+    index_bytes: int | None = None
+    peak_bytes: int | None = None
+    recall_low: float | None = None
+    recall_high: float | None = None
+    tail_recall: float | None = None
+    accuracy_low: float | None = None
+    accuracy_high: float | None = None
+    qps_low: float | None = None
+    qps_high: float | None = None
+    passes: int | None = None
+    folds: int = 1
+    learns_metric: bool = False
+    flags: str = ""
+    host: str = ""
+    machine: str = ""
+    blas: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    log: str = ""
+    hits: NDArray[np.int32] | None = field(default=None, repr=False, metadata=NOT_A_COLUMN)
+    """Per query, fold after fold; so is `votes`."""
+    votes: Labels | None = field(default=None, repr=False, metadata=NOT_A_COLUMN)
+
+
+def measures(
+    run: Run, answers: Sequence[Answer], references: Sequence[Reference]
+) -> dict[str, Any]:
+    """The fields of a `Row` that come from one setting's answers on every fold."""
+    machines = [answer.machine or run.machine for answer in answers]
+    return {
+        **_scores(run.k, answers, references),
+        **_times(answers),
+        "index_bytes": _mean_bytes([answer.index_bytes for answer in answers]),
+        "peak_bytes": _mean_bytes([answer.peak_bytes for answer in answers]),
+        "flags": _joined(flag for answer in answers for flag in answer.flags),
+        "blas": _joined(answer.blas for answer in answers),
+        "host": _joined(machine.host for machine in machines),
+        "machine": _joined(sorted(machine.kind for machine in machines)),
+    }
+
+
+def _scores(k: int, answers: Sequence[Answer], references: Sequence[Reference]) -> dict[str, Any]:
+    hits = [answer.marks.hits for answer in answers]
+    scores: dict[str, Any] = {"hits": np.concatenate(hits)}
+    scores["recall"], scores["recall_low"], scores["recall_high"] = estimate(hits, out_of=k)
+    scores["tail_recall"] = fmean((fold < TAIL_RECALL * k).mean() for fold in hits)
+    if votes := [answer.marks.votes for answer in answers if answer.marks.votes is not None]:
+        right = [fold == each.labels for fold, each in zip(votes, references, strict=True)]
+        scores["accuracy"], scores["accuracy_low"], scores["accuracy_high"] = estimate(right)
+        scores["votes"] = np.concatenate(votes)
+    return scores
+
+
+def _times(answers: Sequence[Answer]) -> dict[str, Any]:
+    queries = fmean(len(answer.marks.hits) for answer in answers)
+    passes = [np.asarray(answer.pass_seconds) for answer in answers]
+    seconds = fmean(np.median(fold) for fold in passes)
+    times = {
+        "build_seconds": fmean(answer.build_seconds for answer in answers),
+        "query_seconds": seconds,
+        "qps": queries / seconds,
+        "qps_low": queries / fmean(fold.max() for fold in passes),
+        "qps_high": queries / fmean(fold.min() for fold in passes),
+        "passes": min(len(fold) for fold in passes),
+    }
+    latencies = [np.asarray(answer.latency_seconds) for answer in answers]
+    if percentiles := [np.percentile(fold, (50, 99)) for fold in latencies if fold.size]:
+        milliseconds = (1e3 * np.mean(percentiles, axis=0)).tolist()
+        times["latency_p50_ms"], times["latency_p99_ms"] = milliseconds
+    return times
+
+
+def _mean_bytes(sizes: Sequence[int | None]) -> int | None:
+    known = [size for size in sizes if size is not None]
+    return round(fmean(known)) if known else None
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(filter(None, texts)))

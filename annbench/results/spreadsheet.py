@@ -1,0 +1,38 @@
+"""results.csv."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from annbench.atomic import write_atomically
+from annbench.results.records import params_json
+from annbench.results.rows import Row
+
+COLUMNS = tuple(each.name for each in fields(Row) if each.metadata.get("column", True))
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def cells(row: Row) -> dict[str, Any]:
+    values = {name: getattr(row, name) for name in COLUMNS}
+    return {
+        name: params_json(value) if isinstance(value, Mapping) else value
+        for name, value in values.items()
+    }
+
+
+def write_csv(path: Path, rows: Iterable[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    writer.writerows(map(_inert, cells(row).values()) for row in rows)
+    write_atomically(path, text.getvalue())
+
+
+def _inert(value: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -1,0 +1,165 @@
+"""The one writer of a run folder. Whenever it is stopped, the folder is whole."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from annbench.algorithm import METRICS, Metric, Params
+from annbench.atomic import PARTIAL
+from annbench.errors import InputError
+from annbench.results.folder import Failures, Folder
+from annbench.results.reading import Reader, Results
+from annbench.results.records import Answer, Failure, Job, Run, Status, params_json
+from annbench.scoring import Scorer
+
+LOCK = ".annbench.lock"
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """The system releases the lock when its holder dies, however that happens."""
+    with ExitStack() as stack:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path / LOCK, blocking=False, thread_local=False))
+        except Timeout:
+            raise InputError(f"another run is writing to {path}; choose another --out") from None
+        except OSError as error:
+            raise InputError(f"cannot write to {path}: {error.strerror}") from error
+        yield
+
+
+def holds_nothing(path: Path) -> bool:
+    """Whether the folder is missing, or empty but for the leavings of a killed writer."""
+    return all(entry.name == LOCK or entry.match(PARTIAL) for entry in path.glob("*"))
+
+
+class RunWriter:
+    """A context manager that starts a run folder, or continues one of the same conditions."""
+
+    def __init__(self, path: Path, run: Run) -> None:
+        self.path, self.run = path, run
+        self._folder = Folder(path)
+
+    def __enter__(self) -> Self:
+        self._stored_run()  # refuse before leaving a lock file in someone else's folder
+        with ExitStack() as stack:
+            stack.enter_context(sole_writer(self.path))
+            if stored := self._stored_run():
+                self.run = _continued(stored, self.run, self.path)
+            for partial in self.path.rglob(PARTIAL):
+                partial.unlink()
+            self._folder.write_run(self.run)
+            self._reader = Reader(self._folder)
+            self._lock = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._lock.close()
+
+    def save_reference(self, metric: Metric, fold: int, scorer: Scorer) -> None:
+        """Call this before saving an answer under that metric and fold."""
+        self._folder.write_reference(metric, fold, scorer.reference, scorer.truth.origin)
+
+    def missing(self, job: Job) -> list[tuple[Params, int]]:
+        """The (query parameters, fold) pairs still to measure, fold after fold."""
+        stored, _ = self._stored_job(job)
+        return [
+            (params, fold)
+            for fold in range(self.run.folds)
+            for params in job.sweep
+            if stored.versions != job.versions or not self._folder.read_answer(job, params, fold)
+        ]
+
+    def start(self, job: Job) -> list[tuple[Params, int]]:
+        """Record the job and return what is `missing`. Failed settings are tried again."""
+        stored, failures = self._stored_job(job)
+        if stored.versions != job.versions:
+            stored, failures = job, {}
+            for outdated in self._folder.job_path(job).glob("*.h5"):
+                outdated.unlink()
+        for params in job.sweep:
+            failures.pop(params_json(params), None)
+        sweep = {params_json(params): params for params in (*stored.sweep, *job.sweep)}
+        self._write_job(replace(job, sweep=list(sweep.values())), failures)
+        self._drop_placeholders(job)
+        return self.missing(job)
+
+    def save(self, job: Job, answer: Answer) -> None:
+        self._folder.write_answer(job, answer)
+        self._reader.forget(job)
+
+    def fail(
+        self, job: Job, status: Status, reason: str, sweep: Iterable[Params] | None = None
+    ) -> None:
+        """Give a status to settings of a started job: by default, all that are still open."""
+        stored, failures = self._stored_job(job)
+        for params in (params for params, _ in self.missing(job)) if sweep is None else sweep:
+            failures.setdefault(params_json(params), Failure(status, reason))
+        self._write_job(stored, failures)
+
+    def log_path(self, job: Job) -> Path:
+        """Where the job's output belongs."""
+        path = self._folder.log_path(job)
+        path.parent.mkdir(exist_ok=True)
+        return path
+
+    def write_results(self) -> Results:
+        """Bring results.csv up to date. Only jobs that changed are read again."""
+        results = self._reader.results()
+        results.write_csv()
+        return results
+
+    def _stored_run(self) -> Run | None:
+        if holds_nothing(self.path):
+            return None
+        try:
+            return self._folder.read_run()
+        except InputError as error:
+            raise InputError(f"{error}; it is left as it is, so choose another --out") from error
+
+    def _stored_job(self, job: Job) -> tuple[Job, Failures]:
+        path = self._folder.job_path(job)
+        return self._folder.read_job(path) if (path / "job.json").exists() else (job, {})
+
+    def _write_job(self, job: Job, failures: Failures) -> None:
+        self._folder.write_job(job, failures)
+        self._reader.forget(job)
+
+    def _drop_placeholders(self, job: Job) -> None:
+        """An algorithm that could not be planned has one bare job, until it can be."""
+        for metric in METRICS:
+            bare = Job(job.algorithm, metric)
+            path = self._folder.job_path(bare)
+            if path != self._folder.job_path(job) and not any(path.glob("*.h5")):
+                (path / "job.json").unlink(missing_ok=True)
+                self._reader.forget(bare)
+
+
+def _continued(stored: Run, wanted: Run, path: Path) -> Run:
+    there, here = _conditions(stored), _conditions(wanted)
+    if differences := [
+        f"{name} ({there.get(name)} there, {here.get(name)} now)"
+        for name in there | here
+        if there.get(name) != here.get(name)
+    ]:
+        raise InputError(
+            f"{path} holds a run that differs in {', '.join(differences)}; choose another --out"
+        )
+    commands = tuple(dict.fromkeys((*stored.commands, *wanted.commands)))
+    return replace(stored, commands=commands, versions=wanted.versions)
+
+
+def _conditions(run: Run) -> dict[str, Any]:
+    named = ("rows", "queries", "folds", "metric", "k", "threads", "seed", "ties")
+    return {
+        "data": f"hash {run.data_hash[:16]}",
+        **{name: getattr(run, name) for name in named},
+        **json.loads(params_json(run.options)),
+        "machine": run.machine.kind,
+    }

@@ -1,0 +1,23 @@
+"""From returned ids to scores: truth, recall, the vote and their uncertainty."""
+
+from annbench.scoring.hashing import content_hash
+from annbench.scoring.scorer import BadAnswerError, Marks, Reference, Scorer, checked_ids
+from annbench.scoring.statistics import Estimate, estimate, paired_p_value
+from annbench.scoring.truth import Truth, find_truth
+from annbench.scoring.voting import Ties, vote
+
+__all__ = [
+    "BadAnswerError",
+    "Estimate",
+    "Marks",
+    "Reference",
+    "Scorer",
+    "Ties",
+    "Truth",
+    "checked_ids",
+    "content_hash",
+    "estimate",
+    "find_truth",
+    "paired_p_value",
+    "vote",
+]

@@ -1,0 +1,53 @@
+"""Which returned points count as true neighbours."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench.algorithm import Metric
+from annbench.arrays import Ids, Vectors
+
+# Rounding the data to float32, as rescaling it does, moves a distance by about this share.
+STORAGE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
+# Where all points are almost equally far, that would forgive any answer. So it is capped at
+# this share of the gap between the k-th neighbour and a typical point.
+SHARE_OF_GAP = 1e-3
+TYPICAL_POINTS = 5
+
+
+def distinct(ids: Ids) -> Ids:
+    """Each row in order of id, with every repeat replaced by -1."""
+    ordered = np.sort(ids, axis=1)
+    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
+    return ordered
+
+
+def arithmetic_error(
+    train: Vectors, queries: Vectors, ids: Ids, distances: NDArray[np.float64], metric: Metric
+) -> NDArray[np.float64]:
+    """A bound on the float64 rounding in each query's distance to its one row in `ids`."""
+    if metric == "euclidean":
+        size = distances
+    elif metric == "cosine":
+        size = np.ones_like(distances)
+    else:
+        size = np.einsum("ij,ij->i", np.abs(queries), np.abs(train[ids]), dtype=np.float64)
+    return size * (4 * (train.shape[1] + 16) * float(np.finfo(np.float64).eps))
+
+
+def hit_radius(
+    train: Vectors, queries: Vectors, truth: Ids, metric: Metric, threads: int = 1
+) -> NDArray[np.float64]:
+    """Per query, the greatest distance at which a point is as near as the true k-th."""
+    from annbench.kernels.distances import distances_to  # loads Numba
+
+    last = truth[:, -1]
+    spread = np.linspace(0, len(train) - 1, TYPICAL_POINTS).astype(np.int32)
+    probes = np.column_stack([last, np.tile(spread, (len(queries), 1))]).astype(np.int32)
+    distances = distances_to(train, queries, probes, metric, threads)
+    kth = distances[:, 0]
+    gap = np.maximum(np.median(distances[:, 1:], axis=1) - kth, 0)
+    storage = np.minimum(STORAGE_ROUNDING * np.abs(kth), SHARE_OF_GAP * gap)
+    radius: NDArray[np.float64] = (
+        kth + storage + arithmetic_error(train, queries, last, kth, metric)
+    )
+    return radius

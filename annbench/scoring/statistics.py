@@ -1,0 +1,46 @@
+"""How sure a score is."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Z_95 = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    """A score and its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def estimate(folds: Sequence[NDArray[Any]], out_of: int = 1) -> Estimate:
+    """The mean over folds of per-query marks, each between 0 and `out_of`, as a share.
+
+    The interval is Wilson's. A query's k neighbours are not independent trials, so the number
+    of trials is the one that gives a binomial the variance seen between queries. For right or
+    wrong marks that is the number of queries.
+    """
+    share = float(np.mean([marks.sum() / (marks.size * out_of) for marks in folds]))
+    pooled = np.concatenate(folds) / out_of
+    mean, variance = float(pooled.mean()), float(pooled.var())
+    trials = len(pooled) * (mean * (1 - mean) / variance if np.ptp(pooled) else 1)
+    weight = Z_95**2 / trials
+    centre = (share + weight / 2) / (1 + weight)
+    margin = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    low, high = max(centre - margin, 0.0), min(centre + margin, 1.0)
+    return Estimate(share, min(low, share), max(high, share))
+
+
+def paired_p_value(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """The exact two-sided sign test on the same queries; McNemar's, for right or wrong marks."""
+    from scipy.special import bdtr  # slow to import
+
+    wins, losses = int((first > second).sum()), int((first < second).sum())
+    if wins == losses:
+        return 1.0
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
