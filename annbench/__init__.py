@@ -22,7 +22,7 @@ _HOMES = {
     "Ids": "arrays",
     "Index": "index",
     "Labels": "arrays",
-    "NamedSet": "datasets",
+    "NamedSet": "named_set",
     "Vectors": "arrays",
     "build": "index",
     "run": "api",
