@@ -1,0 +1,63 @@
+"""Annoy's forest of random hyperplanes."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
+
+import numpy as np
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import Peer, doublings
+
+METRICS: dict[str, Literal["euclidean", "angular", "dot"]] = {
+    "euclidean": "euclidean",
+    "cosine": "angular",
+    "ip": "dot",
+}
+TREES = 50
+
+
+class Annoy(Peer):
+    """Annoy: a forest of trees that split on random hyperplanes."""
+
+    name = "annoy"
+    requires = ("annoy",)
+    build_grid = {"trees": (TREES,)}
+
+    def __init__(self, train: TrainingSet, trees: int = TREES) -> None:
+        from annoy import AnnoyIndex
+
+        self._threads = train.threads
+        self._index = AnnoyIndex(train.vectors.shape[1], METRICS[train.metric])
+        self._index.set_seed(train.seed % (2**31 - 1) + 1)  # its generator must not start at 0
+        for row, vector in enumerate(train.vectors):
+            self._index.add_item(row, vector.tolist())  # Annoy reads lists faster than arrays
+        self._index.build(trees, n_jobs=train.threads)
+
+    def search(self, queries: Vectors, k: int, search_k: int = 10_000) -> Ids:
+        ids = np.full((len(queries), k), -1, np.int32)
+
+        def answer(rows: range) -> None:
+            for row in rows:
+                found = self._index.get_nns_by_vector(queries[row].tolist(), k, search_k)
+                ids[row, : len(found)] = found
+
+        # Annoy has no batch call, but it releases the GIL.
+        threads = min(self._threads, len(queries))
+        if threads <= 1:
+            answer(range(len(queries)))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(answer, [range(at, len(queries), threads) for at in range(threads)]))
+        return ids
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        # search_k counts a point once for each tree that offers it.
+        everything = problem.rows * build_params.get("trees", TREES)
+        return {"search_k": doublings(max(200, 20 * problem.k), min(everything, 1_000_000))}
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [Annoy]

@@ -1,0 +1,67 @@
+"""What the adapters share: their group, the sizes in their grids and the shape of an answer."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench import Algorithm, Grid, Ids, Problem
+
+
+class Peer(Algorithm):
+    """An adapter for a library of the `peers` extra."""
+
+    groups = ("peers",)
+    metrics = ("euclidean", "cosine", "ip")
+
+
+def doublings(first: int, last: int) -> tuple[int, ...]:
+    """Efforts from `first`, each twice the one before, ending at `last`."""
+    steps = max(0, math.ceil(math.log2(last / first)))
+    return (*(first << step for step in range(steps)), last)
+
+
+def beam_widths(problem: Problem) -> tuple[int, ...]:
+    """The efforts of a graph search. Every library raises a width below k to k."""
+    return doublings(problem.k, max(problem.k, min(problem.rows, max(4096, 64 * problem.k))))
+
+
+def cluster_count(rows: int, per_root: float) -> int:
+    """The power of two nearest to `per_root` times the root of the row count."""
+    return usable_clusters(1 << round(math.log2(per_root * math.sqrt(rows))), rows)
+
+
+def usable_clusters(clusters: int, rows: int) -> int:
+    """No more clusters than k-means can train, which takes about 40 rows for each."""
+    return max(1, min(clusters, rows // 40))
+
+
+def candidate_counts(problem: Problem, factors: tuple[int, ...]) -> tuple[int, ...]:
+    """How many candidates to re-rank: `factors` times k at k = 10.
+
+    The surplus over k that a given recall needs grows more slowly than k.
+    """
+    unit = math.sqrt(10 * problem.k)
+    counts = {min(problem.rows, problem.k + round((factor - 1) * unit)) for factor in factors}
+    return tuple(sorted(counts))
+
+
+def probe_grid(problem: Problem, clusters: int, factors: tuple[int, ...]) -> Grid:
+    """The query grid of an index that scans some clusters, then re-ranks the best candidates."""
+    last = usable_clusters(clusters, problem.rows)
+    return {"rerank": candidate_counts(problem, factors), "probes": doublings(min(2, last), last)}
+
+
+def too_few_rows(problem: Problem, least: int) -> str | None:
+    """The skip reason of a library that cannot index tiny data."""
+    return f"needs at least {least} training rows" if problem.rows < least else None
+
+
+def widened(ids: NDArray[Any], k: int) -> Ids:
+    """Signed ids in k columns, for a library that must not be asked for more than it holds."""
+    if ids.shape[1] == k and ids.dtype.kind == "i":
+        return ids
+    padded = np.full((len(ids), k), -1, np.int64)
+    padded[:, : ids.shape[1]] = ids
+    return padded

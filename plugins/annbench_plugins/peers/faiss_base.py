@@ -1,0 +1,54 @@
+"""What the faiss adapters share: loading the library with the right BLAS kernel."""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from annbench import Ids, TrainingSet, Vectors
+from annbench_plugins.peers.common import Peer
+
+KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
+
+
+def blas_kernel() -> str | None:
+    """OpenBLAS's name for the widest kernel that this CPU runs, if it is a recent x86."""
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__  # as faiss does
+    if features.get("AVX512_SKX"):
+        return "SkylakeX"
+    return "Haswell" if features.get("AVX2") and features.get("FMA3") else None
+
+
+@cache
+def load_faiss() -> Any:
+    """Import faiss.
+
+    Its wheel bundles an OpenBLAS that knows CPUs by model number and gives newer ones a slow
+    kernel. OpenBLAS reads the variable once, as it loads. A user's own setting stands.
+    """
+    kernel = blas_kernel()
+    if kernel is None or KERNEL_VARIABLE in os.environ:
+        return import_module("faiss")
+    os.environ[KERNEL_VARIABLE] = kernel
+    try:
+        return import_module("faiss")
+    finally:
+        del os.environ[KERNEL_VARIABLE]
+
+
+class FaissPeer(Peer):
+    """An index that faiss's factory makes from a description."""
+
+    requires = ("faiss",)
+
+    def __init__(self, train: TrainingSet, description: str) -> None:
+        self._faiss = faiss = load_faiss()
+        self._threads = train.threads
+        faiss.omp_set_num_threads(train.threads)
+        metric = faiss.METRIC_L2 if train.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
+        self._index = faiss.index_factory(train.vectors.shape[1], description, metric)
+
+    def _search(self, queries: Vectors, k: int) -> Ids:
+        self._faiss.omp_set_num_threads(self._threads)  # another index may have changed it
+        ids: Ids = self._index.search(queries, k)[1]
+        return ids

@@ -1,0 +1,23 @@
+"""faiss's exact search."""
+
+from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
+from annbench_plugins.peers.faiss_base import FaissPeer
+from annbench_plugins.peers.preparation import for_inner_product
+
+
+class FaissFlat(FaissPeer):
+    """faiss: exact search by float32 matrix products."""
+
+    name = "faiss-flat"
+
+    def __init__(self, train: TrainingSet) -> None:
+        super().__init__(train, "Flat")
+        self._index.add(for_inner_product(train))
+
+    def search(self, queries: Vectors, k: int) -> Ids:
+        return self._search(queries, k)
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [FaissFlat]

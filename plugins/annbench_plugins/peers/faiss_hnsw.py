@@ -1,0 +1,35 @@
+"""faiss's HNSW graph."""
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import beam_widths
+from annbench_plugins.peers.faiss_base import FaissPeer
+from annbench_plugins.peers.preparation import fits_16_bits, for_inner_product
+
+
+class FaissHnsw(FaissPeer):
+    """faiss: an HNSW graph, over float16 vectors where those are precise enough."""
+
+    name = "faiss-hnsw"
+    build_grid = {"links": (16,), "ef_construction": (128,)}
+
+    def __init__(self, train: TrainingSet, links: int = 16, ef_construction: int = 128) -> None:
+        vectors = for_inner_product(train)
+        super().__init__(train, f"HNSW{links},{'SQfp16' if fits_16_bits(vectors) else 'Flat'}")
+        self._graph = self._index.hnsw
+        self._graph.efConstruction = ef_construction
+        self._graph.rng = self._faiss.RandomGenerator(train.seed)
+        self._index.add(vectors)
+
+    def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
+        self._graph.efSearch = max(ef, k)
+        return self._search(queries, k)
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        return {"ef": beam_widths(problem)}
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [FaissHnsw]

@@ -1,0 +1,30 @@
+"""What the two FLANN adapters share."""
+
+from annbench import Grid, Ids, Problem, TrainingSet, Vectors
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import Peer, doublings, widened
+from annbench_plugins.peers.preparation import EuclideanView
+
+
+class FlannPeer(Peer):
+    """One of FLANN's indexes. `checks` is the number of points that a query measures."""
+
+    metrics = ("euclidean", "cosine")
+    requires = ("pyflann_ibeis",)
+    repeatable = False  # its shuffles draw from std::random_device, whatever the seed
+
+    def __init__(self, train: TrainingSet, **flann_params: str | float) -> None:
+        from pyflann_ibeis import FLANN
+
+        self._view = EuclideanView(train)
+        self._index = FLANN(cores=train.threads)
+        self._index.build_index(self._view.points, **flann_params)
+
+    def search(self, queries: Vectors, k: int, checks: int = 2048) -> Ids:
+        count = min(k, len(self._view.points))
+        ids = self._index.nn_index(self._view.of(queries), count, checks=checks)[0]
+        return widened(ids.reshape(len(queries), count), k)
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        return {"checks": doublings(max(64, 4 * problem.k), problem.rows)}

@@ -1,0 +1,29 @@
+"""What the two exact k-d tree adapters share."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from annbench import Ids, Problem
+from annbench_plugins.peers.common import Peer, widened
+
+MOST_DIMENSIONS = 32
+
+
+class KdTreePeer(Peer):
+    """An exact k-d tree."""
+
+    metrics = ("euclidean", "cosine")
+    build_grid = {"leaf_size": (16, 32)}
+
+    @classmethod
+    def skip_reason(cls, problem: Problem) -> str | None:
+        # A small set is scanned in moments whatever its dimensions.
+        if problem.dimensions > MOST_DIMENSIONS and problem.rows * problem.dimensions > 2_000_000:
+            return f"an exact k-d tree scans most points above {MOST_DIMENSIONS} dimensions"
+        return None
+
+
+def found_ids(ids: NDArray[Any], rows: int, k: int) -> Ids:
+    """Both libraries drop an axis at k = 1 and mark "none" with an id past the last row."""
+    return widened(ids.reshape(-1, k)[:, :rows], k)

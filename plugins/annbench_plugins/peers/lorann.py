@@ -1,0 +1,79 @@
+"""LoRANN: clusters scored by reduced-rank regression."""
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import (
+    Peer,
+    cluster_count,
+    probe_grid,
+    too_few_rows,
+    usable_clusters,
+    widened,
+)
+from annbench_plugins.peers.preparation import for_inner_product, leading_dimensions
+
+CLUSTERS_PER_ROOT = 2.0
+LEAST_DIMENSIONS = 64
+
+
+class Lorann(Peer):
+    """LoRANN: a quantised low-rank model for each cluster, with the candidates re-ranked."""
+
+    name = "lorann"
+    requires = ("lorann",)
+    repeatable = False  # it takes no seed
+
+    def __init__(
+        self,
+        train: TrainingSet,
+        clusters: int | None = None,
+        bits: int = 4,
+        rank: int = 32,
+        variance: float = 0.92,
+    ) -> None:
+        import lorann
+
+        self._vectors = for_inner_product(train)  # LoRANN re-ranks from this array, uncopied
+        self._rows = rows = len(self._vectors)
+        self._threads = train.threads
+        self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        self._index = lorann.LorannIndex(
+            self._vectors,
+            self._clusters,
+            global_dim=leading_dimensions(self._vectors, variance),
+            quantization_bits=bits,
+            rank=rank,
+            train_size=min(5, self._clusters),
+            distance=lorann.L2 if train.metric == "euclidean" else lorann.IP,
+        )
+        self._index.build(n_threads=train.threads)
+
+    def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
+        ids = self._index.search(
+            queries,
+            min(k, self._rows),
+            min(probes, self._clusters),
+            max(rerank, k),
+            n_threads=self._threads,
+        )
+        return widened(ids, k)
+
+    @classmethod
+    def build_grid_for(cls, problem: Problem) -> Grid:
+        return {"clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),), "bits": (4,)}
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        clusters = build_params.get("clusters") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
+        return probe_grid(problem, clusters, (2, 4, 8, 24, 100))
+
+    @classmethod
+    def skip_reason(cls, problem: Problem) -> str | None:
+        if problem.dimensions < LEAST_DIMENSIONS:
+            return f"needs at least {LEAST_DIMENSIONS} dimensions"
+        return too_few_rows(problem, 64)
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [Lorann]

@@ -1,0 +1,100 @@
+"""Google's ScaNN."""
+
+import math
+
+import numpy as np
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import (
+    Peer,
+    cluster_count,
+    probe_grid,
+    too_few_rows,
+    usable_clusters,
+    widened,
+)
+from annbench_plugins.peers.preparation import for_inner_product
+
+CLUSTERS_PER_ROOT = 1.4
+
+
+class Scann(Peer):
+    """ScaNN: clusters of anisotropic 4-bit codes, with the candidates re-ranked."""
+
+    name = "scann"
+    requires = ("scann",)
+    repeatable = False  # the builder takes no seed
+
+    def __init__(
+        self,
+        train: TrainingSet,
+        clusters: int | None = None,
+        dimensions_per_code: int | None = None,
+        spill: bool = True,
+    ) -> None:
+        import scann
+
+        rows, dimensions = train.vectors.shape
+        self._threads = train.threads
+        self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        euclidean, cosine = train.metric == "euclidean", train.metric == "cosine"
+        builder = scann.scann_ops_pybind.builder(
+            for_inner_product(train), 10, "squared_l2" if euclidean else "dot_product"
+        )
+        builder.set_n_training_threads(train.threads)
+        builder.tree(
+            self._clusters,
+            num_leaves_to_search=1,
+            training_sample_size=max(64 * self._clusters, 40_000),
+            min_partition_size=10,
+            spherical=cosine,
+            quantize_centroids=True,
+            # SOAR, a second cluster for each point, exists only for inner products.
+            soar_lambda=1.5 if spill and not euclidean and self._clusters > 1 else None,
+        )
+        builder.score_ah(
+            dimensions_per_code or _dimensions_per_code(dimensions),
+            # The threshold that ScaNN's guide gives is for unit vectors.
+            anisotropic_quantization_threshold=0.2 if cosine else math.nan,
+            training_sample_size=20_000,
+        )
+        self._index = builder.reorder(100).build()
+        if train.threads > 1:
+            self._index.set_num_threads(train.threads)
+
+    def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
+        effort = (k, max(rerank, k), min(probes, self._clusters))
+        if len(queries) == 1:
+            return widened(self._index.search(queries[0], *effort)[0].view(np.int32)[None], k)
+        if self._threads > 1:
+            batch = min(256, math.ceil(len(queries) / self._threads))
+            ids, distances = self._index.search_batched_parallel(queries, *effort, batch)
+        else:
+            ids, distances = self._index.search_batched(queries, *effort)
+        return widened(np.where(np.isnan(distances), -1, ids.view(np.int32)), k)
+
+    @classmethod
+    def build_grid_for(cls, problem: Problem) -> Grid:
+        return {
+            "clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
+            "dimensions_per_code": (_dimensions_per_code(problem.dimensions),),
+        }
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        clusters = build_params.get("clusters") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
+        return probe_grid(problem, clusters, (4, 10, 30))
+
+    @classmethod
+    def skip_reason(cls, problem: Problem) -> str | None:
+        return too_few_rows(problem, 16)  # one for each value of a 4-bit code
+
+
+def _dimensions_per_code(dimensions: int) -> int:
+    return 4 if dimensions >= 256 else 2 if dimensions >= 32 else 1
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [Scann]

@@ -1,0 +1,61 @@
+"""SymphonyQG, from the RaBitQ library."""
+
+from typing import Literal
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import Peer, beam_widths, too_few_rows
+from annbench_plugins.peers.preparation import zero_padded
+
+METRICS: dict[str, Literal["l2", "cosine", "ip"]] = {
+    "euclidean": "l2",
+    "cosine": "cosine",
+    "ip": "ip",
+}
+LEAST_DIMENSIONS = 64
+MOST_DIMENSIONS = 65_536
+DEGREE = 32
+
+
+class SymphonyQG(Peer):
+    """SymphonyQG: a graph whose nodes hold their neighbours' 1-bit codes."""
+
+    name = "symphonyqg"
+    requires = ("rabitqlib",)
+    build_grid = {"degree": (DEGREE,), "ef_construction": (200,)}
+
+    def __init__(
+        self, train: TrainingSet, degree: int = DEGREE, ef_construction: int = 200, bits: int = 32
+    ) -> None:
+        from rabitqlib import SymqgIndex
+
+        vectors = zero_padded(train.vectors, LEAST_DIMENSIONS)
+        self._threads = train.threads
+        self._index = SymqgIndex(
+            vectors.shape[1],
+            nbits=bits,
+            max_degree=degree,
+            ef_construction=ef_construction,
+            metric=METRICS[train.metric],
+            seed=train.seed,
+        )
+        self._index.add(vectors, num_threads=train.threads)
+
+    def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
+        queries = zero_padded(queries, LEAST_DIMENSIONS)
+        return self._index.search(queries, k, ef, num_threads=self._threads)[0]
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        return {"ef": beam_widths(problem)}
+
+    @classmethod
+    def skip_reason(cls, problem: Problem) -> str | None:
+        if problem.dimensions > MOST_DIMENSIONS:
+            return f"takes at most {MOST_DIMENSIONS:,} dimensions"
+        return too_few_rows(problem, DEGREE + 1)
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [SymphonyQG]

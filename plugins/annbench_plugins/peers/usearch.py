@@ -1,0 +1,55 @@
+"""USearch's HNSW graph."""
+
+import numpy as np
+
+from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.algorithm import Params
+from annbench_plugins.peers.common import Peer, beam_widths, widened
+from annbench_plugins.peers.preparation import fits_16_bits
+
+METRICS = {"euclidean": "l2sq", "cosine": "cos", "ip": "ip"}
+
+
+class Usearch(Peer):
+    """USearch: an HNSW graph, over float16 vectors where those are precise enough."""
+
+    name = "usearch"
+    requires = ("usearch",)
+    build_grid = {"links": (16,), "ef_construction": (128,)}
+
+    def __init__(
+        self,
+        train: TrainingSet,
+        links: int = 16,
+        ef_construction: int = 128,
+        dtype: str | None = None,
+    ) -> None:
+        from usearch.index import Index
+
+        self._threads = train.threads
+        self._index = Index(
+            ndim=train.vectors.shape[1],
+            metric=METRICS[train.metric],
+            dtype=dtype or ("f16" if fits_16_bits(train.vectors) else "f32"),
+            connectivity=links,
+            expansion_add=ef_construction,
+        )
+        self._index.add(None, train.vectors, threads=train.threads)
+
+    def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
+        self._index.expansion_search = ef
+        matches = self._index.search(queries, k, threads=self._threads)
+        ids: Ids = matches.keys.view(np.int64)
+        if len(queries) == 1:  # answered with one row, cut to what was found
+            return widened(ids[None], k)
+        ids[np.arange(k) >= matches.counts[:, None]] = -1
+        return ids
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        return {"ef": beam_widths(problem)}
+
+
+@hookimpl
+def annbench_algorithms() -> list[type[Algorithm]]:
+    return [Usearch]
