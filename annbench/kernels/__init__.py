@@ -1,0 +1,1 @@
+"""Numba kernels that the built-in algorithms share. Plugins may use them too."""

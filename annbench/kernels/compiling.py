@@ -1,0 +1,82 @@
+"""The two ways in which kernels are compiled, and the disk cache of the result."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import llvmlite
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
+
+from annbench.cache import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them use SIMD. Infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
+    dispatcher: Any = numba.njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    settings: Any = numba.config
+    others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
+    try:
+        dispatcher._cache = _MendingCache(function)
+    finally:
+        settings.CACHE_DIR = others_folder
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a step of an inner loop: inlined, with no allocation or reference counting."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def stage(function: Function) -> Function:
+    """Compile a step that only kernels call, and that may allocate."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
+
+
+def cpu_features() -> list[str]:
+    """The instruction sets that Numba compiles for, such as `+avx2`."""
+    return str(_target()[2]).split(",")
+
+
+@cache
+def _target() -> tuple[str, ...]:
+    return tuple(cpu_target.target_context.codegen().magic_tuple())
+
+
+@cache
+def _cache_folder() -> Path:
+    """Numba sees edits to a kernel's own file but not to its callees, so key on every source."""
+    digest = hashlib.sha256(repr((numba.__version__, llvmlite.__version__, _target())).encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    return cache_folder("kernels", digest.hexdigest()[:16])
+
+
+class _MendingCache(FunctionCache):
+    """Compiles again what is damaged, and carries on when the disk is full."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)

@@ -1,0 +1,42 @@
+"""Allocating arrays for kernels, and fetching their rows early."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from annbench.kernels.compiling import inline
+from annbench.kernels.simd import prefetch
+
+Array: TypeAlias = NDArray[Any]
+_LINE_BYTES = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line. NumPy asks for huge pages for large ones."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _LINE_BYTES
+    raw.fill(0)
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def frozen(vectors: Array) -> Array:
+    """Read-only float32 in C order. Numba would compile again for any other kind of array."""
+    vectors = np.ascontiguousarray(vectors, np.float32)
+    if vectors.flags.writeable:
+        vectors = vectors.view()
+        vectors.flags.writeable = False
+    return vectors
+
+
+@inline
+def round_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+@inline
+def prefetch_row(array: Array, row: int) -> None:
+    length = array.shape[1]
+    for offset in range(0, length, _LINE_BYTES // array.itemsize):
+        prefetch(array, row * length + offset)
