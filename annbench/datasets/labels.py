@@ -1,0 +1,101 @@
+"""Labels of any kind as class numbers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from annbench.datasets.rows import Array, shape_text
+from annbench.datasets.table import Contents, Table
+from annbench.errors import InputError
+
+MISSING = -1
+MISSING_TEXTS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+
+
+def as_label_list(labels: Any, origin: object) -> Array:
+    """One label per row, from a list, a single column or one-hot rows."""
+    array: Array = np.asarray(labels)
+    if array.ndim == 2 and 1 in array.shape:
+        return array.ravel()
+    if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+        return np.asarray(array.argmax(axis=1))
+    if array.ndim != 1:
+        raise InputError(
+            f"{origin}: expected one label per row, found {shape_text(array.shape)} values"
+        )
+    return array
+
+
+def with_class_numbers(contents: Contents) -> tuple[Contents, tuple[str, ...]]:
+    """The contents with their labels numbered in sorted order, and the text of each number."""
+    train, test = contents.train, contents.test
+    if train.labels is None or (test is not None and test.labels is None):
+        return _unlabelled(contents), ()
+    tables = [train] if test is None else [train, test]
+    distinct = [_distinct(table) for table in tables]
+    texts = {text for found, _ in distinct for text in found} - MISSING_TEXTS
+    keys = _sort_keys(texts)
+    classes = sorted(set(keys.values()))
+    if 2 * len(classes) > len(train) and any(isinstance(key, float) for key in classes):
+        name = f"column {train.label_column!r}" if train.label_column else "the labels"
+        raise InputError(
+            f"{train.origin}: {name} cannot be classes: "
+            f"there are {len(classes):,} different values, with fractions"
+        )
+    number_of = {key: number for number, key in enumerate(classes)}
+    numbered = []
+    for table, (found, positions) in zip(tables, distinct, strict=True):
+        numbers = [number_of[keys[text]] if text in keys else MISSING for text in found]
+        numbered.append(replace(table, labels=np.array(numbers, np.int32)[positions]))
+    test = None if test is None else numbered[1]
+    return replace(contents, train=numbered[0], test=test), tuple(map(str, classes))
+
+
+def _unlabelled(contents: Contents) -> Contents:
+    train, test = contents.train, contents.test
+    if test is None or (train.labels is None and test.labels is None):
+        return contents
+    lacking, flag = (
+        ("queries", "query-label") if test.labels is None else ("training rows", "label")
+    )
+    return replace(
+        contents,
+        train=replace(train, labels=None),
+        test=replace(test, labels=None),
+        notes=[*contents.notes, f"No accuracy: the {lacking} have no labels (see --{flag}-file)"],
+    )
+
+
+def _distinct(table: Table) -> tuple[list[str], Array]:
+    """The text of each different label, and each row's position among them."""
+    labels = np.asarray(table.labels)
+    if labels.dtype == object:
+        seen: dict[str, int] = {}
+        positions = [seen.setdefault(_text(label), len(seen)) for label in labels]
+        return list(seen), np.array(positions)
+    values, inverse = np.unique(labels, return_inverse=True)
+    return [_text(value) for value in values], inverse
+
+
+def _text(label: object) -> str:
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace").strip()
+    return "" if label is None else str(label).strip()
+
+
+def _sort_keys(texts: set[str]) -> dict[str, Any]:
+    """Numbers if every label is one, so that 2 comes before 10 and is the same class as 2.0."""
+    try:
+        return {text: _number(text) for text in texts}
+    except ValueError:
+        return {text: text for text in texts}
+
+
+def _number(text: str) -> float:
+    if "_" in text:  # Python reads 1_1 as 11
+        raise ValueError(text)
+    if text.lstrip("+-").isdigit():
+        return int(text)
+    value = float(text)
+    return int(value) if value.is_integer() else value

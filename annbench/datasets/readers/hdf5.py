@@ -1,0 +1,74 @@
+"""HDF5, as ann-benchmarks, VIBE and FLANN write it, or with a lone array."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from annbench.datasets.named_arrays import contents_of_arrays, only_array
+from annbench.datasets.readers.hdf5_rows import ChunkedRows
+from annbench.datasets.readers.request import Request
+from annbench.datasets.rows import MappedRows, Rows, shape_text
+from annbench.datasets.table import NUMBER_KINDS, Contents
+from annbench.errors import InputError
+
+
+def read(path: Path, request: Request) -> Contents:
+    with h5py.File(path, locking=False) as file:
+        if _text(file, "type") == "sparse" or "size_train" in file:
+            raise InputError(f"{path} has a sparse layout, which is not supported")
+        if _text(file, "point_type") == "binary":
+            raise InputError(f"{path} holds packed bits (hamming), which are not supported")
+        if any("pandas_type" in item.attrs for item in file.values() if item is not None):
+            raise InputError(f"{path} is a pandas store; save the frame with to_parquet instead")
+        contents = contents_of_arrays(_arrays(path, file), str(path), request)
+        return replace(contents, metric=_text(file, "distance") or _text(file, "metric"))
+
+
+def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
+    with h5py.File(path, locking=False) as file:
+        return only_array(_arrays(path, file), names, path, rows)
+
+
+def _text(file: Any, attribute: str) -> str | None:
+    value = file.attrs.get(attribute)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return None if value is None else str(value)
+
+
+def _arrays(path: Path, file: Any) -> dict[str, Rows]:
+    arrays: dict[str, Rows] = {}
+
+    def add(name: str) -> None:
+        item = file.get(name)
+        if isinstance(item, h5py.Dataset) and item.shape:
+            arrays[name] = _rows(path, name, item)
+
+    file.visit_links(add)
+    return arrays
+
+
+def _rows(path: Path, name: str, array: Any) -> Rows:
+    if not _written(array):
+        raise InputError(
+            f"{path}[{name!r}] promises {shape_text(array.shape)} values, "
+            "but not all of them were ever written to the file"
+        )
+    offset = array.id.get_offset()
+    if offset is None or array.dtype.kind not in NUMBER_KINDS or array.file.filename != str(path):
+        return ChunkedRows(path.absolute(), name, array.dtype, array.shape)
+    return MappedRows(path.absolute(), array.dtype, array.shape, offset)
+
+
+def _written(array: Any) -> bool:
+    """HDF5 reads unwritten parts as zeros, which would pass for data."""
+    if array.size == 0 or array.is_virtual:
+        return True
+    if array.chunks is None:
+        return bool(array.id.get_storage_size())
+    sides = zip(array.shape, array.chunks, strict=True)
+    return bool(array.id.get_num_chunks() >= math.prod(-(-side // step) for side, step in sides))

@@ -1,0 +1,95 @@
+"""Arrays that stay on disk until a range of their rows is asked for."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from annbench.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+
+
+class Rows(Protocol):
+    """An array as far as slices of its first axis go. A NumPy array is one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
+
+
+@dataclass(frozen=True)
+class MappedRows:
+    """An array in a file. Each slice has its own mapping, so its pages leave memory with it."""
+
+    path: Path
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    offset: int = 0
+    order: Literal["C", "F"] = "C"
+
+    def __post_init__(self) -> None:
+        require_bytes(self.path, self.shape, self.dtype, self.path.stat().st_size - self.offset)
+
+    def __getitem__(self, rows: slice) -> Array:
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)[rows]
+        mapped = np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)
+        return np.asarray(mapped[rows])
+
+
+@dataclass(frozen=True)
+class StackedRows:
+    """One array's rows followed by another's, both flattened."""
+
+    upper: Rows
+    lower: Rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.upper.shape[0] + self.lower.shape[0], math.prod(self.upper.shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.promote_types(self.upper.dtype, self.lower.dtype)
+
+    def __getitem__(self, rows: slice) -> Array:
+        start, stop, _ = rows.indices(self.shape[0])
+        seam = self.upper.shape[0]
+        parts = (
+            self.upper[min(start, seam) : min(stop, seam)],
+            self.lower[max(start - seam, 0) : max(stop - seam, 0)],
+        )
+        return np.concatenate([part.reshape(len(part), self.shape[1]) for part in parts])
+
+
+def require_bytes(origin: object, shape: tuple[int, ...], dtype: np.dtype[Any], held: int) -> None:
+    """Refuse a header that promises more than its file holds."""
+    promised = math.prod(shape) * dtype.itemsize
+    if promised > held or min(shape, default=0) < 0:
+        raise InputError(
+            f"{origin} is truncated or damaged: its header promises {shape_text(shape)} values "
+            f"({promised:,} bytes), but it holds at most {max(held, 0):,} bytes"
+        )
+
+
+def require_memory(origin: object, shape: tuple[int, ...], itemsize: int) -> None:
+    """Refuse an array that this machine cannot hold."""
+    needed, memory = math.prod(shape) * itemsize, psutil.virtual_memory().total
+    if needed > memory:
+        raise InputError(
+            f"{origin}: {shape_text(shape)} values need {needed / 2**30:,.1f} GiB, and this "
+            f"machine has {memory / 2**30:,.1f} GiB of memory; use fewer rows (--train-size)"
+        )
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(f"{length:,}" for length in shape) or "1"

@@ -1,0 +1,111 @@
+"""From whatever names a data set to its contents."""
+
+import ast
+import inspect
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from annbench.data_options import DataOptions
+from annbench.datasets import readers
+from annbench.datasets.in_memory import contents_of
+from annbench.datasets.readers.request import Request
+from annbench.datasets.splitting import rows_needed
+from annbench.datasets.table import Contents, Table
+from annbench.errors import InputError, unknown
+from annbench.named_set import NamedSet
+
+Source: TypeAlias = Any
+"""A set's name, a path, vectors, a DataFrame, `(vectors, labels)`, a mapping or a `Dataset`."""
+
+
+def open_source(
+    source: Source, options: DataOptions, named_sets: Mapping[str, NamedSet]
+) -> tuple[str, Contents]:
+    """The source's name and contents, joined with those of the files that the options name."""
+    name = None
+    if isinstance(source, str):
+        named = named_sets.get(source.partition(":")[0])
+        if named is not None:
+            name, source = source, _call(named, source.partition(":")[2], options.seed)
+        elif not re.search(r"[./\\]", source.partition(":")[0]) and not os.path.lexists(source):
+            if "://" in source:
+                raise InputError(f"{source} is an address; download the file and pass its path")
+            raise unknown("data set", source.partition(":")[0], named_sets)
+    request = Request(options, rows_needed(options))
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        contents = readers.read(path, request)
+        name = name or Path(os.path.abspath(path)).name.removesuffix(path.suffix)  # noqa: PTH100
+    else:
+        own_name, contents = contents_of(source, name or "the data", request)
+        name = name or own_name
+    if contents.train.columns is None and (options.ignore or options.keep):
+        raise InputError(f"{contents.train.origin} has no named columns for --ignore or --keep")
+    if options.label is not None and contents.train.label_column is None:
+        raise InputError(
+            f"{contents.train.origin} has no named columns for --label; pass --label-file instead"
+        )
+    return name, _with_separate_files(contents, options)
+
+
+def _call(named: NamedSet, text: str, seed: int) -> Source:
+    arguments = {}
+    for item in filter(None, re.split(r",(?![^\[(]*[\])])", text)):  # a list's commas stay
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not equals:
+            raise InputError(f"{named.name}: expected NAME=VALUE, found {item!r}")
+        arguments[key] = _literal(value)
+    signature = inspect.signature(named.load)
+    if "seed" in signature.parameters:
+        arguments.setdefault("seed", seed)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"data set {named.name}: {error}") from error
+    try:
+        return named.load(**arguments)
+    except MemoryError as error:
+        raise InputError(f"data set {named.name} does not fit in memory: {error}") from error
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.title() if text in ("true", "false", "none") else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _with_separate_files(contents: Contents, options: DataOptions) -> Contents:
+    train, test, truth, notes = contents.train, contents.test, contents.truth, [*contents.notes]
+    if options.query_file is not None:
+        found = readers.read(Path(options.query_file), Request(options, like=train))
+        test, truth = found.test or found.train, None
+        notes += [f"Queries: {test.origin}", *found.notes]
+    if options.label_file is not None:
+        train = _labelled(train, Path(options.label_file), notes)
+    if test is None and (options.query_label_file or options.truth_file):
+        raise InputError("--query-label-file and --truth-file need queries: pass --query-file")
+    if test is not None and options.query_label_file is not None:
+        test = _labelled(test, Path(options.query_label_file), notes)
+    if options.truth_file is not None:
+        truth = readers.read_truth(Path(options.truth_file))
+    if test is not None and test.dimensions != train.dimensions:
+        raise InputError(
+            f"dimensions differ: {train.origin} has {train.dimensions:,} "
+            f"and {test.origin} has {test.dimensions:,}"
+        )
+    return replace(contents, train=train, test=test, truth=truth, notes=notes)
+
+
+def _labelled(table: Table, path: Path, notes: list[str]) -> Table:
+    labels = readers.read_labels(path, len(table))
+    if len(labels) != len(table):
+        raise InputError(
+            f"{path} has {len(labels):,} labels, but {table.origin} has {len(table):,} rows"
+        )
+    notes.append(f"Labels: {path}")
+    return replace(table, labels=labels, label_column=None)

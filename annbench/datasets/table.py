@@ -1,0 +1,70 @@
+"""What a reader finds in a file, before anything is checked, split or converted."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from annbench.datasets.rows import Array, Rows, shape_text
+from annbench.errors import InputError
+
+NUMBER_KINDS = "biuf"
+MOST_DIMENSIONS = 2**20
+
+
+def row_number(row: int) -> str:
+    return f"row {row} (counted from 0)"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Vectors as they are stored, with what it takes to point at one of them in a message."""
+
+    origin: str
+    rows: Rows
+    labels: Array | None = None
+    columns: Sequence[str] | None = None
+    """The features' names, if they have any."""
+    label_column: str | None = None
+    place: Callable[[int], str] = row_number
+    """Where the user finds a row."""
+    texts: Mapping[int, Array] = field(default_factory=dict)
+    """For each feature with cells that are not numbers, its cells as they were written."""
+
+    def __post_init__(self) -> None:
+        shape, dtype = self.rows.shape, self.rows.dtype
+        if dtype.kind not in NUMBER_KINDS:
+            raise InputError(f"{self.origin} holds values of type {dtype}, not real numbers")
+        if len(shape) < 2:
+            raise InputError(
+                f"{self.origin} is a list of {shape_text(shape)} numbers; "
+                "vectors need two axes, (rows, dimensions)"
+            )
+        if 0 in shape:
+            raise InputError(f"{self.origin} is empty: its shape is {shape_text(shape)}")
+        if self.dimensions > MOST_DIMENSIONS:
+            raise InputError(
+                f"{self.origin} has {self.dimensions:,} dimensions; "
+                f"the limit is {MOST_DIMENSIONS:,}"
+            )
+        if self.labels is not None and len(self.labels) != len(self):
+            raise InputError(
+                f"{self.origin} has {len(self):,} rows but {len(self.labels):,} labels"
+            )
+
+    def __len__(self) -> int:
+        return self.rows.shape[0]
+
+    @property
+    def dimensions(self) -> int:
+        return math.prod(self.rows.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """Everything that one source provides."""
+
+    train: Table
+    test: Table | None = None
+    truth: Rows | None = None
+    metric: str | None = None
+    notes: Sequence[str] = ()
