@@ -1,0 +1,129 @@
+"""What the checks share: small seeded data, and an index whose every answer is inspected."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from annbench.algorithm import Algorithm, Grid, Metric, Params, Problem, TrainingSet
+from annbench.arrays import Ids, Vectors
+from annbench.grids import combinations
+from annbench.scoring import BadAnswerError, checked_ids
+from annbench.scoring.recall import distinct
+
+ROWS, DIMENSIONS, QUERIES, K = 1000, 16, 40, 10
+_SEED = 7
+_ROUNDING = 1e-5
+
+
+class FaultError(Exception):
+    """The algorithm breaks the protocol. The message says what to change."""
+
+
+class NotApplicableError(Exception):
+    """The check has nothing to say about this algorithm. The message says why."""
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Training rows and queries."""
+
+    vectors: Vectors
+    queries: Vectors
+
+    @classmethod
+    def draw(cls, rows: int = ROWS, dimensions: int = DIMENSIONS) -> "Sample":
+        """Rows of many lengths, on which the three metrics find different neighbours."""
+        random = np.random.default_rng(_SEED)
+        points = random.standard_normal((rows + QUERIES, dimensions))
+        points = (points * random.lognormal(0, 0.5, (len(points), 1))).astype(np.float32)
+        return cls(points[:rows], points[rows:])
+
+
+class Trial:
+    """One algorithm on one sample, set up as a run would set it up."""
+
+    def __init__(
+        self,
+        algorithm: type[Algorithm],
+        sample: Sample | None = None,
+        metric: Metric | None = None,
+        k: int = K,
+    ) -> None:
+        sample = sample or Sample.draw()
+        self.algorithm, self.k = algorithm, k
+        self.metric = metric or cast(Metric, algorithm.metrics[0])
+        self.queries = _read_only(sample.queries)
+        labels = _read_only((sample.vectors[:, 0] > 0).astype(np.int32))
+        self.train = TrainingSet(_read_only(sample.vectors), labels, self.metric, seed=_SEED)
+        rows, dimensions = sample.vectors.shape
+        self.problem = Problem(rows, dimensions, k, self.metric, labelled=True)
+        if self.metric == "cosine" and not sample.vectors.any(axis=1).all():
+            raise NotApplicableError("a run refuses zero vectors under cosine")
+        if reason := algorithm.skip_reason(self.problem):
+            raise NotApplicableError(reason)
+        self.build_settings = combinations(algorithm.build_grid_for(self.problem))
+
+    def build(self, build_params: Params | None = None) -> "Built":
+        """Build with these parameters, or with the grid's first."""
+        params = self.build_settings[0] if build_params is None else build_params
+        return Built(self, self.algorithm(self.train, **params), self.query_grid(params))
+
+    def query_grid(self, build_params: Params) -> Grid:
+        return self.algorithm.query_grid_for(self.problem, build_params)
+
+    def distances(self, metric: Metric | None = None) -> NDArray[np.float64]:
+        """(queries, rows), in plain float64."""
+        metric = metric or self.metric
+        rows, queries = self.train.vectors.astype(np.float64), self.queries.astype(np.float64)
+        return -(queries @ rows.T) if metric == "ip" else np.asarray(cdist(queries, rows, metric))
+
+    def recall(self, ids: Ids, metric: Metric | None = None) -> float:
+        """The share of the k places that hold a row as near as the true k-th."""
+        distances = self.distances(metric)
+        kth = np.sort(distances, axis=1)[:, [self.k - 1]]
+        found = np.take_along_axis(distances, ids.astype(np.intp), axis=1)
+        return float(np.mean((ids >= 0) & (found <= kth + _ROUNDING)))
+
+
+@dataclass(frozen=True)
+class Built:
+    """An index and its query grid."""
+
+    trial: Trial
+    index: Algorithm
+    query_grid: Grid
+
+    def search(self, params: Params | None = None, queries: Vectors | None = None) -> Ids:
+        """A well-formed answer; by default to all the queries, at the greatest effort."""
+        queries = self.trial.queries if queries is None else queries
+        params = combinations(self.query_grid)[-1] if params is None else params
+        answer = self.index.search(queries, self.trial.k, **params)
+        _inspect(answer, len(queries), self.trial.k, self.trial.problem.rows)
+        return answer
+
+
+def _inspect(answer: Any, queries: int, k: int, rows: int) -> None:
+    try:
+        ids = checked_ids(answer, queries, k, rows)
+    except BadAnswerError as error:
+        raise FaultError(
+            f"{error}; return integer row numbers, counted from 0, in the shape "
+            "(len(queries), k), with -1 where there is no neighbour"
+        ) from None
+    if not isinstance(answer, np.ndarray):
+        raise FaultError(f"search returned a {type(answer).__name__}; return a NumPy array")
+    if np.count_nonzero(distinct(ids) >= 0) < np.count_nonzero(ids >= 0):
+        raise FaultError("an answer holds the same id twice; drop repeats and pad with -1")
+    if np.any((ids[:, :-1] < 0) & (ids[:, 1:] >= 0)):
+        raise FaultError("an answer has -1 before a neighbour; put the padding last")
+    if queries > 1 and np.all(ids < 0):
+        raise FaultError("search found no neighbour for any query; return the rows that it saw")

@@ -1,0 +1,181 @@
+"""An index for the user's own code: any algorithm, behind checks on what it is given."""
+
+from dataclasses import replace
+from functools import cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from annbench.algorithm import Algorithm, Metric, Problem, TrainingSet
+from annbench.arrays import Ids, Labels, Vectors
+from annbench.datasets import as_vectors, precision
+from annbench.datasets.in_memory import as_array
+from annbench.datasets.labels import MISSING, as_label_list, with_class_numbers
+from annbench.datasets.selection import all_rows
+from annbench.datasets.table import Contents, Table
+from annbench.errors import InputError, unknown
+from annbench.grids import check_build_params, check_query_params
+from annbench.registry import Choice, load_registry
+from annbench.running.options import Conditions
+
+_FLOAT32 = np.dtype(np.float32)
+# Between these, a sum of squares vouches for its terms: finite as float32, and not all zero.
+_LEAST_SQUARES, _MOST_SQUARES = 1e-60, 1e76
+
+
+class Index:
+    """What `annbench.build` returns. It owns a copy of the vectors."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        train: TrainingSet,
+        columns: list[Any] | None = None,
+        centre: NDArray[Any] | None = None,
+    ) -> None:
+        self.algorithm = algorithm
+        """The plugin's own object."""
+        self.train = train
+        self._columns, self._centre = columns, centre
+        self._rows, dimensions = train.vectors.shape
+        self._direct_shape = (dimensions,) if centre is None else None
+        self._checked_params: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __repr__(self) -> str:
+        name, (rows, dimensions) = type(self.algorithm).name, self.train.vectors.shape
+        return f"<annbench.Index {name}: {rows:,} x {dimensions}, {self.train.metric}>"
+
+    def search(self, queries: ArrayLike, k: int = 10, **query_params: Any) -> Ids:
+        """(len(queries), k) row numbers of the vectors, nearest first, -1 for none."""
+        # One query can take 15 microseconds, so the usual call does as little as it can here.
+        if type(k) is not int or not 0 < k <= self._rows:
+            k = self._checked_k(k)
+        params = self._checked_params
+        if query_params != params:
+            check_query_params(type(self.algorithm), query_params)
+            params = self._checked_params = query_params
+        if type(queries) is np.ndarray and (shape := queries.shape)[1:] == self._direct_shape:
+            if (dtype := queries.dtype) is not _FLOAT32 and dtype.kind in "biu":
+                queries = queries.astype(dtype := _FLOAT32)
+            if (
+                (dtype is _FLOAT32 or dtype == np.float64)
+                and _LEAST_SQUARES < float(np.vdot(queries, queries)) < _MOST_SQUARES
+                and (shape[0] == 1 or self.train.metric != "cosine" or _none_zero(queries))
+            ):
+                single = queries if dtype is _FLOAT32 else queries.astype(_FLOAT32)
+                # An array over bytes is in C order and read-only, as the protocol promises.
+                plain: Vectors = np.ndarray(shape, _FLOAT32, single.tobytes())
+                return self.algorithm.search(plain, k, **params)
+        checked = self.as_queries(queries)
+        if not len(checked):
+            return np.empty((0, k), np.int32)
+        return self.algorithm.search(checked, k, **params)
+
+    def as_queries(self, queries: ArrayLike) -> Vectors:
+        """Queries as the algorithm takes them, comparable with `train.vectors`."""
+        columns = _columns_of(queries)
+        if columns and self._columns and columns != self._columns:
+            raise InputError(
+                "the queries' columns differ from the vectors' in name or order; "
+                "select the same ones, as in queries[vectors.columns]"
+            )
+        array = as_array(queries, "queries")
+        dimensions = self.train.vectors.shape[1]
+        if array.shape == (dimensions,):
+            raise InputError("queries need two axes; for one query, pass query.reshape(1, -1)")
+        checked = as_vectors(queries if columns else array, "queries", self.train.metric)
+        if checked.shape[1] != dimensions:
+            raise InputError(
+                f"the queries have {checked.shape[1]} dimensions, but the index has {dimensions}"
+            )
+        return checked if self._centre is None else _centred(array, self._centre)
+
+    def _checked_k(self, k: Any) -> int:
+        if isinstance(k, bool) or not isinstance(k, Integral) or not 1 <= int(k) <= self._rows:
+            raise InputError(
+                f"k must be a whole number from 1 to {self._rows:,}, the index's size, not {k!r}"
+            )
+        return int(k)
+
+
+def build(
+    name: Choice,
+    vectors: ArrayLike,
+    labels: ArrayLike | None = None,
+    metric: Metric | None = None,
+    *,
+    seed: int = 0,
+    threads: int = 1,
+    **build_params: Any,
+) -> Index:
+    """Index `vectors`, (rows, dimensions), with an algorithm given by name or class.
+
+    `metric` defaults to the algorithm's first. Bad input raises `annbench.InputError`.
+    """
+    algorithm = find_algorithm(name)
+    metrics: Any = algorithm.metrics
+    metric = metrics[0] if metric is None else metric
+    if metric not in metrics:
+        raise unknown(f"{algorithm.name} metric", str(metric), metrics)
+    conditions = Conditions(seed=seed, threads=threads)
+    check_build_params(algorithm, build_params)
+    own, centre = _own_vectors(vectors, metric)
+    numbers = None if labels is None else _class_numbers(labels, own)
+    rows, dimensions = own.shape
+    problem = Problem(rows, dimensions, min(conditions.k, rows), metric, numbers is not None)
+    if reason := algorithm.skip_reason(problem):
+        raise InputError(f"cannot build {algorithm.name}: {reason}")
+    train = TrainingSet(own, numbers, metric, conditions.seed, conditions.threads)
+    return Index(algorithm(train, **build_params), train, _columns_of(vectors), centre)
+
+
+def find_algorithm(name: Choice) -> type[Algorithm]:
+    """The class of an algorithm that is ready to run."""
+    entry = _registry().find(name)
+    if entry.missing:
+        raise InputError(f"cannot build {entry.name}: install {', '.join(entry.missing)} first")
+    return entry.algorithm
+
+
+_registry = cache(load_registry)
+
+
+def _own_vectors(vectors: ArrayLike, metric: Metric) -> tuple[Vectors, NDArray[Any] | None]:
+    """Vectors that the caller cannot change; and their centre, if float32 needs them moved."""
+    array = as_array(vectors, "vectors")
+    checked = as_vectors(vectors if _columns_of(vectors) else array, "vectors", metric)
+    rows = all_rows(Table("vectors", array))
+    centre = precision.centre_if_coarse(rows) if metric == "euclidean" else None
+    precision.merged_rows_note(replace(rows, shift=centre))  # raises if most rows would merge
+    if centre is not None:
+        return _centred(array, centre), centre
+    if np.may_share_memory(checked, array):
+        checked = checked.copy()
+        checked.flags.writeable = False
+    return checked, None
+
+
+def _centred(array: NDArray[Any], centre: NDArray[Any]) -> Vectors:
+    return as_vectors(array.reshape(len(array), len(centre)) - centre)
+
+
+def _class_numbers(labels: ArrayLike, vectors: Vectors) -> Labels:
+    table = Table("vectors", vectors, as_label_list(labels, "labels"))
+    numbers: Labels = np.asarray(with_class_numbers(Contents(table))[0].train.labels)
+    if (missing := np.flatnonzero(numbers == MISSING)).size:
+        raise InputError(f"labels, {table.place(int(missing[0]))}: the label is missing")
+    numbers.flags.writeable = False
+    return numbers
+
+
+def _columns_of(values: Any) -> list[Any] | None:
+    return list(values.columns) if hasattr(values, "columns") else None
+
+
+def _none_zero(queries: NDArray[Any]) -> bool:
+    return float(np.vecdot(queries, queries).min()) > _LEAST_SQUARES
