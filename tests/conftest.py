@@ -1,10 +1,16 @@
-"""What all tests share: the `needs` marker and repeatable property tests."""
+"""What all tests share: the `needs` marker, repeatable property tests and made-up runs."""
 
 import shutil
+from dataclasses import replace
 from importlib.util import find_spec
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import settings
+
+from annbench.results import Answer, Job, Machine, Run, RunWriter
+from annbench.scoring import Marks, Reference, Truth
 
 GROUPS = ("peers", "dask", "gpu", "browser")
 
@@ -51,3 +57,44 @@ def pytest_runtest_setup(item):
             if group in item.config.getoption("require"):
                 pytest.fail(reason, pytrace=False)
             pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def make_run():
+    """Writes a run folder from made-up answers, without running any algorithm."""
+    return _make_run
+
+
+def _make_run(
+    path, curves, *, classes=("cat", "dog", "owl"), queries=400, failures=(), jobs=None, **changes
+):
+    """`curves` maps a name to settings: (recall, queries/s[, fields of `Answer`]).
+
+    `jobs` gives further fields of a name's `Job`, and `changes` those of the `Run`.
+    A query's vote is right if it has half of its neighbours or more, so accuracy rises with recall.
+    """
+    machine = Machine("here", "Test CPU", 2, 8, "Linux x86_64")
+    conditions = {"rows": 1000, "dimensions": 8, "queries": queries, "folds": 1, "k": 10}
+    conditions |= {"dataset": "toy", "data_hash": "ab" * 16, "metric": "euclidean", "seed": 0}
+    conditions |= {"threads": 1, "ties": "nearest", "versions": {"python": "3"}, "started": "today"}
+    conditions |= {"machine": machine, "classes": classes, "commands": ("annbench run",)}
+    labels = np.arange(queries) % len(classes) if classes else None
+    ids = np.zeros((queries, 10), np.int32)
+    scorer = SimpleNamespace(reference=Reference(ids, labels, labels), truth=Truth(ids, "made up"))
+    with RunWriter(path, Run(**conditions | changes)) as writer:
+        for name, curve in curves.items():
+            job = Job(**{"algorithm": name, "metric": "euclidean"} | (jobs or {}).get(name, {}))
+            job = replace(job, sweep=[{"effort": effort} for effort in range(len(curve))])
+            writer.save_reference(job.metric, 0, scorer)
+            for (params, _), (recall, qps, *extra) in zip(writer.start(job), curve, strict=True):
+                hits = np.clip(round(recall * queries * 10) - 10 * np.arange(queries), 0, 10)
+                votes = (labels + (hits < 5)) % len(classes) if classes else None
+                costs = {"build_seconds": qps / 1e4, "index_bytes": round(qps * 100)}
+                costs |= {"pass_seconds": np.array([0.99, 1, 1.01]) * queries / qps}
+                costs |= {"latency_seconds": np.linspace(1, 3, 50) / qps, "peak_bytes": 10**7}
+                costs |= extra[0] if extra else {}
+                writer.save(job, Answer(params, 0, ids, Marks(hits, votes), **costs))
+        for name, status, reason in failures:
+            writer.start(job := Job(name, "euclidean"))
+            writer.fail(job, status, reason)
+        return writer.write_results()

@@ -60,7 +60,8 @@ class Folder:
             if stored["program"] != PROGRAM:
                 raise ValueError(f"written by {stored['program']!r}")
             if (version := stored["format_version"]) <= FORMAT_VERSION:
-                return Run(**_known(Run, stored) | {"machine": _machine(stored["machine"])})
+                stored["machine"] = _machine(stored["machine"])
+                return Run(**_known(Run, stored))
         except _DAMAGE as error:
             problem = "its run.json is not ours, or is damaged"
             if isinstance(error, OSError):

@@ -44,7 +44,7 @@ class Results:
 
     def exact_accuracy(self, metric: Metric) -> float | None:
         folds = self.references[metric]
-        right = [fold.votes == fold.labels for fold in folds if fold.labels is not None]
+        right = [np.asarray(fold.votes == fold.labels) for fold in folds if fold.labels is not None]
         return estimate(right).value if right else None
 
     def frame(self) -> pd.DataFrame:
@@ -55,7 +55,7 @@ class Results:
         return frame.fillna(np.nan).infer_objects()
 
     def write_csv(self) -> None:
-        write_csv(self.path / "results.csv", self.rows)
+        write_csv(self.path / "results.csv", {"": self.rows})
 
 
 class Reader:

@@ -23,11 +23,15 @@ def cells(row: Row) -> dict[str, Any]:
     }
 
 
-def write_csv(path: Path, rows: Iterable[Row]) -> None:
+def write_csv(path: Path, runs: Mapping[str, Iterable[Row]]) -> None:
+    """The rows of each named run. Several runs get a last column, `run`."""
+    several = len(runs) > 1
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_inert, cells(row).values()) for row in rows)
+    writer.writerow([*COLUMNS, "run"] if several else COLUMNS)
+    for name, rows in runs.items():
+        last = [name] if several else []
+        writer.writerows(map(_inert, [*cells(row).values(), *last]) for row in rows)
     write_atomically(path, text.getvalue())
 
 

@@ -1,19 +1,19 @@
 """The exact neighbours: from the data's file, the cache or the exact kernel, always audited."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from annbench.algorithm import Metric
 from annbench.arrays import Ids, Vectors
-from annbench.atomic import write_atomically
-from annbench.cache import cache_folder
+from annbench.cache_entries import read_entry, write_entry
 from annbench.errors import InputError
 from annbench.scoring.audit import audit
 from annbench.scoring.hashing import content_hash
 from annbench.scoring.recall import distinct, hit_radius
+
+AFFORDABLE_WORK = 2e12
+"""Rows x queries x dimensions that exact search does in well under a minute."""
 
 
 @dataclass(frozen=True)
@@ -31,59 +31,54 @@ def find_truth(
     claimed: Ids | None = None,
     threads: int = 1,
 ) -> Truth:
-    """The k nearest rows of `train` for each row of `test`.
+    """The k nearest rows of `train` for each row of `test`, nearest first.
 
-    A sample cannot vouch for every row of the truth that a file `claimed`, and one wrong row
-    would bend every recall. So all of it is audited, against exact search.
+    A sample cannot vouch for every row of the truth that a file `claimed`. So where exact
+    search is affordable, all of it is held against that.
     """
+    from annbench.kernels.distances import distances_to  # loads Numba
+
     if k > len(train):
         raise InputError(f"k is {k}, but there are only {len(train)} training rows")
-    path = cache_folder("truth") / f"{content_hash(train, test)}-{metric}-{k}.truth"
-    ids, origin = _read_cached(path, len(test), k), "from the cache"
-    if ids is None or not audit(train, test, ids, metric):
-        ids, origin = _search(train, test, metric, k, threads), "computed"
-        with suppress(InputError):  # a full cache costs time, not the run
-            write_atomically(path, content_hash(ids).encode() + ids.tobytes())
-    if claimed is not None:
-        origin += "; the file's own " + _judge(train, test, metric, ids, claimed, threads)
-    return Truth(ids, origin)
+    if claimed is None:
+        return _exact(train, test, metric, k, threads)
+    if flaw := _flaw(claimed, len(test), k, len(train)):
+        exact = _exact(train, test, metric, k, threads)
+        return Truth(exact.ids, f"{exact.origin}; the file's own {flaw}")
+    claimed = claimed[:, :k].astype(np.int32)
+    distances = distances_to(train, test, claimed, metric, threads)
+    if train.size * len(test) > AFFORDABLE_WORK and audit(train, test, claimed, metric):
+        ordered = np.take_along_axis(claimed, distances.argsort(axis=1, kind="stable"), axis=1)
+        return Truth(ordered, "from the file, audited on a sample")
+    exact = _exact(train, test, metric, k, threads)
+    wrong = (distances.max(axis=1) > hit_radius(train, test, exact.ids, metric, threads)).sum()
+    finding = f"is wrong for {wrong:,} of {len(test):,} queries" if wrong else "agrees"
+    return Truth(exact.ids, f"{exact.origin}; the file's own {finding}")
 
 
-def _search(train: Vectors, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:
-    from annbench.kernels.exact import ExactIndex  # loads Numba
+def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:
+    if claimed.ndim != 2 or len(claimed) != queries:
+        return "is for other queries"
+    if claimed.shape[1] < k:
+        return f"is too short, with {claimed.shape[1]} neighbours"
+    if claimed[:, :k].min() < 0 or claimed[:, :k].max() >= rows:
+        return "names rows that are not in the training set"
+    if distinct(claimed[:, :k].astype(np.int32)).min() < 0:
+        return "repeats rows"
+    return None
+
+
+def _exact(train: Vectors, test: Vectors, metric: Metric, k: int, threads: int) -> Truth:
+    name = f"{content_hash(train, test)}-{metric}-{k}"
+    if cached := read_entry("truth", name):
+        ids = np.frombuffer(cached, dtype="<i4").reshape(len(test), k).copy()
+        if audit(train, test, ids, metric):
+            return Truth(ids, "from the cache")
+
+    from annbench.kernels.exact import ExactIndex
 
     ids = np.asarray(ExactIndex(train, metric, threads).search(test, k), dtype="<i4")
     if not audit(train, test, ids, metric):
         raise RuntimeError("exact search disagrees with plain float64 NumPy; please report this")
-    return ids
-
-
-def _read_cached(path: Path, queries: int, k: int) -> Ids | None:
-    """The file holds the hash of the ids, then the ids."""
-    try:
-        content = path.read_bytes()
-        size = 4 * queries * k
-        ids = np.frombuffer(content[-size:], dtype="<i4").reshape(queries, k)
-    except (OSError, ValueError):
-        return None
-    return ids.copy() if content[:-size] == content_hash(ids).encode() else None
-
-
-def _judge(
-    train: Vectors, test: Vectors, metric: Metric, exact: Ids, claimed: Ids, threads: int
-) -> str:
-    from annbench.kernels.distances import distances_to
-
-    queries, k = exact.shape
-    if claimed.ndim != 2 or len(claimed) != queries:
-        return "is for other queries and was not used"
-    if claimed.shape[1] < k:
-        return f"is too short ({claimed.shape[1]} neighbours) and was not used"
-    claimed = claimed[:, :k]
-    if claimed.min() < 0 or claimed.max() >= len(train):
-        return "names rows that are not in the training set and was not used"
-    distances = distances_to(train, test, distinct(claimed.astype(np.int32)), metric, threads)
-    radius = hit_radius(train, test, exact, metric, threads)
-    if wrong := int((distances.max(axis=1) > radius).sum()):
-        return f"is wrong for {wrong:,} of {queries:,} queries and was not used"
-    return "agrees"
+    write_entry("truth", name, ids.tobytes())
+    return Truth(ids, "computed")

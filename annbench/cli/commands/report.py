@@ -1,0 +1,23 @@
+"""`annbench report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where to write. Default: the run's folder, or reports/side-by-side for several.",
+        ),
+    ] = None,
+) -> None:
+    """Rebuild a run's reports, or put several runs side by side."""
+    from annbench.reporting import rebuild_reports
+    from annbench.terminal import printable
+
+    print(printable(f"Report: {rebuild_reports(runs, out) / 'report.html'}"))

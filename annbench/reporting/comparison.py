@@ -1,0 +1,117 @@
+"""Comparing two runs, algorithm by algorithm."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from annbench.errors import InputError
+from annbench.reporting.changes import Change, identity, measure
+from annbench.reporting.ranking import grouped, points_of
+from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.words import counted
+from annbench.results import Results, Row
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: Sequence[Change]
+    notes: Sequence[str]
+
+    @property
+    def regressed(self) -> bool:
+        return any(change.worse for change in self.changes)
+
+    def table(self) -> Table:
+        rows = [
+            [
+                Cell(change.algorithm),
+                Cell(change.metric),
+                *(figure(ratio, _percent) for ratio in (change.throughput, change.build)),
+                *(figure(change.scores.get(s), "{:+.4f}".format) for s in ("recall", "accuracy")),
+                Cell(_verdict(change)),
+            ]
+            for change in self.changes
+        ]
+        columns = ["algorithm", "metric", "throughput", "build", "recall", "accuracy", "verdict"]
+        caption = "Change from the base run to the new one; throughput is at equal recall."
+        return Table(columns, rows, caption).without_empty_columns()
+
+
+def compare(base: Results, new: Results, tolerance: float) -> Comparison:
+    """`tolerance` is the share of throughput that may be lost to noise."""
+    _refuse_unlike(base, new)
+    before, after = (
+        grouped(points_of(results), lambda point: _key(point.row)) for results in (base, new)
+    )
+    new_rows = grouped(new.rows, _key)
+    changes = []
+    for key in sorted(before.keys() | new_rows.keys()):
+        change = Change(*key, worse=_new_failures(base.rows, new_rows.get(key, [])))
+        if key in before and key in after:
+            measure(change, before[key], after[key], tolerance)
+        elif not change.worse:
+            where = "base" if key in before else "new" if key in after else None
+            change.remarks.append(f"only in the {where} run" if where else "measured in neither")
+        changes.append(change)
+    if not any(change.worse or change.throughput for change in changes):
+        raise InputError(f"no algorithm was measured in both {base.path} and {new.path}")
+    return Comparison(changes, list(_notes(base, new)))
+
+
+def _key(row: Row) -> tuple[str, str]:
+    return row.algorithm, row.metric
+
+
+def _refuse_unlike(base: Results, new: Results) -> None:
+    differences = [
+        f"{name} ({getattr(base.run, name)} and {getattr(new.run, name)})"
+        for name in ("k", "threads", "metric", "ties")
+        if getattr(base.run, name) != getattr(new.run, name)
+    ]
+    if base.run.data_hash != new.run.data_hash:
+        sets = (f"{run.dataset} with hash {run.data_hash[:8]}" for run in (base.run, new.run))
+        differences.insert(0, f"data ({' and '.join(sets)})")
+    if differences:
+        raise InputError(f"the runs cannot be compared: they differ in {', '.join(differences)}")
+
+
+def _new_failures(base: Sequence[Row], new: Sequence[Row]) -> list[str]:
+    """A skip counts too if the algorithm used to run and now does not run at all."""
+    known = {identity(row) for row in base if row.status not in ("ok", "skipped")}
+    ran = {row.algorithm for row in base if row.status == "ok"}
+    runs = any(row.status == "ok" for row in new)
+    return list(
+        dict.fromkeys(
+            f"newly {'skipped' if row.status == 'skipped' else 'failing'}: {row.reason}"
+            for row in new
+            if row.status != "ok"
+            and identity(row) not in known
+            and (row.status != "skipped" or (row.algorithm in ran and not runs))
+        )
+    )
+
+
+def _notes(base: Results, new: Results) -> Iterator[str]:
+    before, after = (
+        "; ".join(sorted({row.machine for row in results.rows if row.machine}))
+        or results.run.machine.kind
+        for results in (base, new)
+    )
+    if before != after:
+        yield f"The machines differ: {before} against {after}."
+    old, now = (
+        {"seed": each.run.seed, **each.run.options, **each.run.versions} for each in (base, new)
+    )
+    if changed := [f"{n} {old[n]} to {now[n]}" for n in old if n in now and old[n] != now[n]]:
+        yield f"Also changed: {', '.join(changed)}."
+    for results in (base, new):
+        if results.unfinished:
+            yield f"{results.path} has {counted(results.unfinished, 'unfinished setting')}."
+
+
+def _percent(ratio: float) -> str:
+    return f"{ratio - 1:+.1%}"
+
+
+def _verdict(change: Change) -> str:
+    words = "; ".join([*change.worse, *change.remarks])
+    return f"REGRESSION: {words}" if change.worse else words or "no change beyond noise"

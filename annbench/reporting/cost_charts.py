@@ -1,0 +1,86 @@
+"""Charts of what each algorithm's headline setting costs."""
+
+from collections.abc import Iterator, Sequence
+
+from annbench.reporting.chart_style import Looks, Spec, by_algorithm, datum, layered, log_axis
+from annbench.reporting.ranking import BASELINE, BRUTE_FORCE, Arena, Point, payback_queries
+from annbench.reporting.sections import Chart
+from annbench.reporting.words import duration, listed, number, size
+
+SHORTEST_SECONDS = 1e-6
+"""A log axis has no zero."""
+
+
+def cost_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
+    points = arena.headlines()
+    data = [datum(point, low=max(point.build_seconds, SHORTEST_SECONDS)) for point in points]
+    yield Chart("build", "Build time", "Left is better.", _dots(data, "seconds", looks))
+
+    if data := [
+        datum(point, {"index": size(index), "peak": size(peak)}, low=index / 1e6, high=peak / 1e6)
+        for point in points
+        if (index := point.row.index_bytes) is not None
+        and (peak := point.row.peak_bytes) is not None
+    ]:
+        caption = "The dot is the index; the line ends at the job's peak. The data is not counted."
+        yield Chart("memory", "Memory", caption, _dots(data, "megabytes", looks, log=False))
+
+    if data := [
+        datum(point, {"p50": duration(p50 / 1e3), "p99": duration(p99 / 1e3)}, low=p50, high=p99)
+        for point in points
+        if (p50 := point.row.latency_p50_ms) and (p99 := point.row.latency_p99_ms)
+    ]:
+        caption = (
+            "One query at a time. The dot is the median; the line ends at the 99th percentile."
+        )
+        yield Chart("latency", "Latency", caption, _dots(data, "milliseconds", looks))
+
+    yield from _payback_chart(points, looks)
+
+
+def _payback_chart(points: Sequence[Point], looks: Looks) -> Iterator[Chart]:
+    baselines = {
+        (point.run_name, point.row.metric): point
+        for algorithm in (BASELINE, BRUTE_FORCE)  # the later one wins
+        for point in points
+        if point.row.algorithm == algorithm
+    }
+    data, never = [], []
+    for point in points:
+        baseline = baselines.get((point.run_name, point.row.metric), point)
+        if point is baseline or point.row.learns_metric:
+            continue
+        if (queries := payback_queries(point, baseline)) is None:
+            never.append(point.series)
+        else:
+            tips = {"repaid after": f"{number(queries)} queries"}
+            data.append(datum(point, tips, low=max(queries, 1)))
+    if data:
+        against = listed(sorted({point.algorithm for point in baselines.values()}))
+        caption = f"From here on, building and searching has taken less time than {against}."
+        if never:
+            caption += f" Never, being no faster: {listed(never, most=20)}."
+        title = "Queries until the build is repaid"
+        yield Chart("payback", title, caption, _dots(data, "queries", looks))
+
+
+def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
+    """A line for each algorithm, with a dot at `low` and, if there is one, a tail to `high`."""
+    data.sort(key=lambda each: each["low"])
+    values = [each[end] for each in data for end in ("low", "high") if end in each]
+    linear = {"field": "low", "type": "quantitative", "title": unit, "axis": {"tickCount": 5}}
+    names = sorted({each["algorithm"] for each in data})
+    axis = {"labelLimit": 160, "labelOverlap": False, "grid": True, "ticks": False}
+    shared = {
+        "x": log_axis("low", unit, values) if log else linear,
+        "y": {"field": "series", "sort": None, "title": None, "axis": axis | {"labelPadding": 8}},
+        "color": by_algorithm(names, (looks[name].colour for name in names)) | {"legend": None},
+        "tooltip": {"field": "tip"},
+    }
+    shape = by_algorithm(names, (looks[name].shape for name in names)) | {"legend": None}
+    dot = {"type": "point", "filled": True, "size": 90, "opacity": 1}
+    layers = [{"mark": dot, "encoding": shared | {"shape": shape}}]
+    if "high" in data[0]:
+        tail = {"type": "rule", "strokeWidth": 2}
+        layers.append({"mark": tail, "encoding": shared | {"x2": {"field": "high"}}})
+    return layered(data, layers, {"step": 22})

@@ -1,0 +1,115 @@
+"""What a report says, in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from annbench.reporting import tables
+from annbench.reporting.chart_style import Looks, looks
+from annbench.reporting.classes import class_tables
+from annbench.reporting.cost_charts import cost_charts
+from annbench.reporting.ranking import BRUTE_FORCE, Arena, arenas, most_accurate, points_of
+from annbench.reporting.sections import Chart, Section, Table
+from annbench.reporting.tradeoff_charts import tradeoff_charts
+from annbench.reporting.verdict import SAME_QUERIES, findings
+from annbench.reporting.words import counted, listed
+from annbench.results import Results
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+    looks: Looks
+
+    @property
+    def charts(self) -> list[Chart]:
+        return [chart for section in self.sections for chart in section.charts]
+
+
+def compose(runs: Mapping[str, Results]) -> Document:
+    """`runs` are by name; a lone run's name is empty."""
+    points = [point for name, results in runs.items() for point in points_of(results, name)]
+    groups, style = arenas(points), looks(points)
+    tradeoffs = _placed(groups, [list(tradeoff_charts(arena, style)) for arena in groups])
+    costs = _placed(groups, [list(cost_charts(arena, style)) for arena in groups])
+    summary = tables.runs_table if len(runs) > 1 else tables.summary_table
+    sections = [
+        Section(
+            "Verdict",
+            findings=[finding for arena in groups for finding in findings(arena)],
+            paragraphs=[*_warnings(runs, groups), *([SAME_QUERIES] if points else [])],
+        ),
+        Section("Quality against speed", charts=tradeoffs),
+        Section("Best settings", tables=[summary(arena) for arena in groups]),
+        Section("Costs", paragraphs=_about_costs(costs), charts=costs),
+        Section("All settings", tables=_filled([tables.settings_table(points)])),
+        Section("Classes", tables=_filled([t for arena in groups for t in _classes(arena)])),
+        Section("Failed and skipped", tables=_filled([tables.failures_table(runs)])),
+        Section(
+            "Conditions",
+            tables=[tables.conditions_table(runs)],
+            commands=[command for results in runs.values() for command in results.run.commands],
+        ),
+    ]
+    names = dict.fromkeys(results.run.dataset for results in runs.values())
+    title = f"Nearest neighbours on {listed(names)}"
+    return Document(title, _subtitle(runs), list(filter(None, sections)), style)
+
+
+def _subtitle(runs: Mapping[str, Results]) -> str:
+    first, *others = runs.values()
+    if others:
+        return f"{len(runs)} runs side by side: {', '.join(runs)}"
+    run = first.run
+    folds = f" in {run.folds} folds" if run.folds > 1 else ""
+    return (
+        f"{counted(run.rows, 'row')} of {counted(run.dimensions, 'dimension')}, "
+        f"{run.queries:,} queries{folds}, k = {run.k}, {counted(run.threads, 'thread')}"
+    )
+
+
+def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[str]:
+    if not groups:
+        yield "No setting was measured."
+    if len(groups) > 1:
+        yield "The data, k, threads or machines differ, so each kind is ranked on its own."
+    rows = [row for results in runs.values() for row in results.rows]
+    if failed := [row.algorithm for row in rows if row.status not in ("ok", "skipped")]:
+        names = listed(dict.fromkeys(failed))
+        yield f"Left out of the ranking: {counted(len(failed), 'failed setting')} of {names}."
+    if unfinished := sum(results.unfinished for results in runs.values()):
+        yield f"Unfinished: {counted(unfinished, 'setting')}. The same command finishes the run."
+
+
+def _about_costs(charts: Sequence[Chart]) -> list[str]:
+    if not charts:
+        return []
+    text = "Each algorithm is shown at its setting under Best settings."
+    if not any(chart.kind.startswith("payback") for chart in charts):
+        text += f" No index repays its build here, or the run lacks {BRUTE_FORCE} to tell."
+    return [text]
+
+
+def _placed(groups: Sequence[Arena], charts: Sequence[Sequence[Chart]]) -> list[Chart]:
+    """Charts named for their arena, where there are several."""
+    return [
+        replace(chart, kind=f"{chart.kind}-{place}", title=f"{chart.title} ({arena.name})")
+        if arena.name
+        else chart
+        for place, (arena, own) in enumerate(zip(groups, charts, strict=True), 1)
+        for chart in own
+    ]
+
+
+def _classes(arena: Arena) -> list[Table]:
+    best = most_accurate(arena.points)
+    labels, votes = best.results.labels, best.row.votes
+    if labels is None or votes is None:
+        return []
+    name = f"{best.name} on {arena.name}" if arena.name else best.name
+    return class_tables(name, best.results.run.classes, labels, votes)
+
+
+def _filled(candidates: Sequence[Table]) -> list[Table]:
+    return [table for table in candidates if table.rows]

@@ -1,0 +1,150 @@
+"""Which settings may be held against each other, and which of them win."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench.reporting.words import counted, setting
+from annbench.results import Results, Row
+from annbench.terminal import printable
+
+HEADLINE_RECALL = 0.95
+BASELINE = "sklearn"
+BRUTE_FORCE = "brute-force"
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A setting that was measured, with the figures that every such row has."""
+
+    row: Row
+    results: Results
+    run_name: str
+    """Empty in a report of one run."""
+    recall: float
+    qps: float
+    best_qps: float
+    build_seconds: float
+
+    @property
+    def algorithm(self) -> str:
+        return printable(self.row.algorithm)
+
+    @property
+    def series(self) -> str:
+        return f"{self.algorithm} [{self.run_name}]" if self.run_name else self.algorithm
+
+    @property
+    def name(self) -> str:
+        return f"{self.series} ({params})" if (params := setting(self.row)) else self.series
+
+    def right(self) -> NDArray[np.bool_]:
+        """Whether each query was classified correctly."""
+        return np.asarray(self.row.votes == self.results.labels)
+
+
+@dataclass(frozen=True)
+class Arena:
+    """Settings measured on the same data, k, threads and kind of machine."""
+
+    name: str
+    """What sets it apart from the report's other arenas, if there are any."""
+    points: Sequence[Point]
+
+    def by_metric(self) -> dict[str, list[Point]]:
+        """The points whose recall can be ranked, the data set's own metric first."""
+        ranked = [point for point in self.points if not point.row.learns_metric]
+        ranked.sort(key=lambda point: point.row.metric != point.results.run.metric)
+        return grouped(ranked, lambda point: point.row.metric)
+
+    def headlines(self) -> list[Point]:
+        """One setting for each algorithm: metric by metric, those at the target fastest first."""
+        groups = [*self.by_metric().values(), [p for p in self.points if p.row.learns_metric]]
+        return [
+            point
+            for group in groups
+            for point in sorted(
+                map(headline, by_series(group)),
+                key=lambda point: (not reaches(point, HEADLINE_RECALL), -point.qps),
+            )
+        ]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def by_series(points: Iterable[Point]) -> list[list[Point]]:
+    return list(grouped(points, lambda point: (point.series, point.row.metric)).values())
+
+
+def points_of(results: Results, run_name: str = "") -> list[Point]:
+    return [
+        Point(
+            row, results, run_name, row.recall or 0, row.qps, row.qps_high, row.build_seconds or 0
+        )
+        for row in results.rows
+        if row.qps and row.qps_high
+    ]
+
+
+def arenas(points: Iterable[Point]) -> list[Arena]:
+    def conditions(point: Point) -> tuple[str, ...]:
+        run = point.results.run
+        return run.data_hash, f"k={run.k}", counted(run.threads, "thread"), point.row.machine
+
+    def name(key: tuple[str, ...], first: Point) -> str:
+        run = first.results.run
+        words = (f"{run.dataset} ({counted(run.rows, 'row')}, hash {key[0][:6]})", *key[1:])
+        return ", ".join(word for word, varies in zip(words, varying, strict=True) if varies)
+
+    groups = grouped(points, conditions)
+    varying = [len(set(values)) > 1 for values in zip(*groups, strict=True)]
+    return [Arena(printable(name(key, group[0])), group) for key, group in groups.items()]
+
+
+def reaches(point: Point, recall: float) -> bool:
+    return point.recall >= recall - 1e-12  # the mean over folds is rounded
+
+
+def fastest_at(points: Iterable[Point], recall: float) -> Point | None:
+    enough = (point for point in points if reaches(point, recall))
+    return max(enough, key=lambda point: point.qps, default=None)
+
+
+def most_accurate(points: Iterable[Point]) -> Point:
+    return max(points, key=lambda point: (point.row.accuracy or 0, point.qps))
+
+
+def headline(points: Sequence[Point]) -> Point:
+    """An algorithm's fastest setting at the headline recall, or else its best."""
+    if points[0].row.learns_metric:
+        return most_accurate(points)
+    return fastest_at(points, HEADLINE_RECALL) or max(points, key=lambda p: (p.recall, p.qps))
+
+
+def frontier(
+    points: Iterable[Point], quality: Callable[[Point], float] = lambda point: point.recall
+) -> list[Point]:
+    """The points that no other beats in both quality and throughput, worst quality first."""
+    kept: list[Point] = []
+    for point in sorted(points, key=lambda point: (-quality(point), -point.qps)):
+        if not kept or point.qps > kept[-1].qps:
+            kept.append(point)
+    return kept[::-1]
+
+
+def payback_queries(point: Point, baseline: Point) -> float | None:
+    """After how many queries the index has cost less time in all. None means never."""
+    saved = 1 / baseline.qps - 1 / point.qps
+    return max(point.build_seconds - baseline.build_seconds, 0) / saved if saved > 0 else None

@@ -1,0 +1,158 @@
+"""The tables of settings, failures and conditions."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from annbench.reporting.ranking import BASELINE, HEADLINE_RECALL, Arena, Point, grouped, reaches
+from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.words import duration, number, score, setting, size
+from annbench.results import Results, Row
+
+LEARNED = "A recall in brackets is agreement with exact search: that algorithm learns its metric."
+
+
+def summary_table(arena: Arena) -> Table:
+    """Per algorithm, its fastest setting at the headline recall, or else its best."""
+    points = arena.headlines()
+    baselines = {p.run_name: p.qps for p in reversed(points) if p.row.algorithm == BASELINE}
+    several_metrics = len({point.row.metric for point in points}) > 1
+
+    def cells(point: Point) -> dict[str, Cell]:
+        baseline = baselines.get(point.run_name)
+        speed_up = point.qps / baseline if baseline else None
+        return {
+            "algorithm": Cell(point.algorithm),
+            "run": Cell(point.run_name),
+            "setting": Cell(setting(point.row)),
+            "metric": Cell(point.row.metric if several_metrics else ""),
+            "recall": _recall(point),
+            "accuracy": figure(point.row.accuracy, score),
+            "queries/s": figure(point.qps, number),
+            f"vs {BASELINE}": figure(speed_up, lambda ratio: f"{number(ratio)}x"),
+            "build": figure(point.build_seconds, duration),
+        }
+
+    caption = f"Each algorithm's fastest setting at recall {HEADLINE_RECALL} or more"
+    if not all(reaches(p, HEADLINE_RECALL) and not p.row.learns_metric for p in points):
+        caption += ", or else its best"
+    caption += f" ({arena.name})." if arena.name else "."
+    return _table(map(cells, points), caption, points)
+
+
+def settings_table(points: Sequence[Point]) -> Table:
+    several_hosts = len({point.row.host for point in points}) > 1
+
+    def cells(point: Point) -> dict[str, Cell]:
+        row = point.row
+        return {
+            "algorithm": Cell(point.algorithm),
+            "run": Cell(point.run_name),
+            "setting": Cell(setting(row)),
+            "metric": Cell(row.metric),
+            "recall": _recall(point),
+            "queries/s": figure(row.qps, number),
+            "accuracy": figure(row.accuracy, score),
+            "build": figure(row.build_seconds, duration),
+            "latency p50": figure(row.latency_p50_ms, lambda ms: duration(ms / 1e3)),
+            "latency p99": figure(row.latency_p99_ms, lambda ms: duration(ms / 1e3)),
+            "index": figure(row.index_bytes, size),
+            "peak": figure(row.peak_bytes, size),
+            "tail recall": figure(row.tail_recall, score),
+            "recall, 95%": _range(row.recall_low, row.recall_high, score),
+            "accuracy, 95%": _range(row.accuracy_low, row.accuracy_high, score),
+            "queries/s, all passes": _range(row.qps_low, row.qps_high, number),
+            "host": Cell(row.host if several_hosts else ""),
+            "flags": Cell(row.flags),
+        }
+
+    return _table(map(cells, points), "", points)
+
+
+def runs_table(arena: Arena) -> Table:
+    """Algorithms down, runs across."""
+    headlines = arena.headlines()
+    runs = list(dict.fromkeys(point.run_name for point in arena.points))
+    rows = []
+    for (algorithm, metric), points in grouped(
+        headlines, lambda point: (point.algorithm, point.row.metric)
+    ).items():
+        found = {p.run_name: Cell(f"{number(p.qps)} at {_recall(p).text}", p.qps) for p in points}
+        rows.append([Cell(algorithm), Cell(metric), *(found.get(run, Cell("")) for run in runs)])
+    caption = f"Queries/s at recall, for each algorithm's headline setting. {arena.name}"
+    return Table(["algorithm", "metric", *runs], rows, caption.strip())
+
+
+def failures_table(runs: Mapping[str, Results]) -> Table:
+    """Settings of one algorithm that ended alike share a line."""
+
+    def cells(run_name: str, rows: Sequence[Row]) -> dict[str, Cell]:
+        first = rows[0]
+        more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
+        return {
+            "algorithm": Cell(first.algorithm),
+            "run": Cell(run_name),
+            "setting": Cell(setting(first) + more),
+            "status": Cell(first.status),
+            "reason": Cell(first.reason),
+            "log": Cell(first.log),
+        }
+
+    return _table(
+        cells(name, rows) for name, results in runs.items() for rows in failure_groups(results)
+    )
+
+
+def failure_groups(results: Results) -> list[list[Row]]:
+    unmeasured = (row for row in results.rows if row.status != "ok")
+    return list(grouped(unmeasured, lambda row: (row.algorithm, row.status, row.reason)).values())
+
+
+def conditions_table(runs: Mapping[str, Results]) -> Table:
+    columns = [_conditions(results) for results in runs.values()]
+    names = dict.fromkeys(name for column in columns for name, text in column.items() if text)
+    rows = [[Cell(name), *(Cell(column.get(name, "")) for column in columns)] for name in names]
+    return Table(["condition", *(name or "value" for name in runs)], rows)
+
+
+def _conditions(results: Results) -> dict[str, str]:
+    run, rows = results.run, results.rows
+    versions = {pair for row in rows for pair in row.versions.items()} | run.versions.items()
+    return {
+        "data set": run.dataset,
+        "size": f"{run.rows:,} rows of {run.dimensions:,} dimensions, {run.queries:,} queries",
+        "data hash": run.data_hash,
+        "notes": "; ".join(run.notes),
+        **{name: str(getattr(run, name)) for name in ("metric", "k", "folds", "threads", "seed")},
+        "tied votes": run.ties if run.classes else "",
+        **{name: str(value) for name, value in run.options.items() if value is not None},
+        "started": run.started,
+        "machine": _distinct(row.machine for row in rows) or run.machine.kind,
+        "BLAS": _distinct(row.blas for row in rows),
+        "versions": ", ".join(f"{name} {version}" for name, version in sorted(versions)),
+    }
+
+
+def _distinct(texts: Iterable[str]) -> str:
+    return "; ".join(sorted({part for text in texts for part in text.split("; ") if part}))
+
+
+def _recall(point: Point) -> Cell:
+    text = score(point.recall)
+    return Cell(f"({text})" if point.row.learns_metric else text, point.recall)
+
+
+def _range(low: float | None, high: float | None, words: Callable[[float], str]) -> Cell:
+    if low is None or high is None:
+        return Cell("")
+    return Cell(f"{words(low)} to {words(high)}", low)
+
+
+def _table(
+    records: Iterable[Mapping[str, Cell]], caption: str = "", points: Sequence[Point] = ()
+) -> Table:
+    rows = list(records)
+    if any(point.row.learns_metric for point in points):
+        caption = f"{caption} {LEARNED}".strip()
+    columns = list(rows[0]) if rows else []
+    algorithms = [point.algorithm for point in points]
+    table = Table(columns, [list(row.values()) for row in rows], caption, algorithms)
+    return table.without_empty_columns()

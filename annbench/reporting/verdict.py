@@ -1,0 +1,82 @@
+"""The answer in plain sentences, with how sure it is."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, most_accurate
+from annbench.reporting.sections import Finding
+from annbench.reporting.words import listed, number, score
+from annbench.scoring import paired_p_value
+
+TARGETS = (0.9, 0.95, 0.99)
+SIGNIFICANCE = 0.05
+TIMING_NOISE = 0.05
+"""Throughputs this close are a tie even if their passes are steady: processes differ too."""
+
+SAME_QUERIES = (
+    "Each best setting was chosen on the same queries that score it, so its figures lean high. "
+    "annbench tune confirms a choice on fresh queries."
+)
+
+
+def findings(arena: Arena) -> Iterator[Finding]:
+    metrics = arena.by_metric()
+    for metric, points in metrics.items():
+        where = ", ".join(filter(None, [metric if len(metrics) > 1 else "", arena.name]))
+        yield from _fastest(points, f" ({where})" if where else "")
+    if classifiers := [point for point in arena.points if point.row.accuracy is not None]:
+        yield _most_accurate(classifiers, f" ({arena.name})" if arena.name else "")
+
+
+def _fastest(points: Sequence[Point], where: str) -> Iterator[Finding]:
+    for winner, group in groupby(TARGETS, lambda target: fastest_at(points, target)):
+        targets = list(group)
+        if winner is None:
+            best = max(points, key=lambda point: (point.recall, point.qps))
+            yield Finding(
+                f"No setting reaches recall {targets[0]}{where}.",
+                f"The nearest is {best.name}, with {score(best.recall)}.",
+            )
+            continue
+        sentences = [f"It answers {number(winner.qps)} queries/s at recall {score(winner.recall)}."]
+        if winner.row.recall_low is not None and winner.row.recall_low < targets[-1]:
+            low = score(winner.row.recall_low)
+            sentences.append(f"Its 95% interval reaches down to {low}, under {targets[-1]}.")
+        sentences.extend(_rivals(winner, points, targets[0]))
+        if winner.row.flags:
+            sentences.append(f"Its timing is flagged: {winner.row.flags}.")
+        lead = f"Fastest at recall {listed(map(str, targets))}{where}: {winner.name}."
+        yield Finding(lead, " ".join(sentences))
+
+
+def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[str]:
+    others = by_series(point for point in points if point.series != winner.series)
+    rivals = [rival for series in others if (rival := fastest_at(series, target))]
+    rivals.sort(key=lambda rival: -rival.qps)
+    slowest = min(winner.row.qps_low or winner.qps, winner.qps * (1 - TIMING_NOISE))
+    if close := [rival.series for rival in rivals if rival.best_qps >= slowest]:
+        yield f"It is too close to call against {listed(close)}: their timings overlap."
+    elif rivals:
+        ratio = number(winner.qps / rivals[0].qps)
+        yield f"That is {ratio} times the next at recall {target}, {rivals[0].series}."
+
+
+def _most_accurate(points: Sequence[Point], where: str) -> Finding:
+    best = most_accurate(points)
+    row = best.row
+    accuracy, low, high = (
+        score(value or 0) for value in (row.accuracy, row.accuracy_low, row.accuracy_high)
+    )
+    sentences = [f"Its accuracy is {accuracy} (95% interval {low} to {high})."]
+    rivals = [most_accurate(series) for series in by_series(points) if best not in series]
+    rivals.sort(key=lambda rival: -(rival.row.accuracy or 0))
+    right = best.right()
+    if close := [rival for rival in rivals if paired_p_value(right, rival.right()) > SIGNIFICANCE]:
+        names = listed(rival.series for rival in close)
+        quickest = max([best, *close], key=lambda point: point.qps)
+        sentences.append(f"By a paired test it is too close to call against {names}.")
+        sentences.append(f"The fastest of these is {quickest.name}.")
+    elif rivals:
+        runner_up = f"{rivals[0].series}, at {score(rivals[0].row.accuracy or 0)}"
+        sentences.append(f"A paired test confirms its lead over {runner_up}.")
+    return Finding(f"Most accurate classifier{where}: {best.name}.", " ".join(sentences))

@@ -1,0 +1,48 @@
+"""Figures and names as people read them."""
+
+import math
+from collections.abc import Iterable
+
+from annbench.results import Row
+from annbench.terminal import printable
+
+
+def number(value: float) -> str:
+    """Three significant digits, or the whole number."""
+    decimals = max(2 - math.floor(math.log10(abs(value))), 0) if value else 0
+    return f"{value:,.{decimals}f}"
+
+
+def score(value: float) -> str:
+    """Only a perfect score reads 1.0000."""
+    return f"{value if value >= 1 else min(value, 0.9999):.4f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{number(seconds / size)} {unit}"
+    return f"{number(seconds * 1e6)} µs"
+
+
+def size(count: float) -> str:
+    for unit, step in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= step:
+            return f"{number(count / step)} {unit}"
+    return f"{count:.0f} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    items = list(names)
+    if len(items) > most:
+        items[most - 1 :] = [f"{len(items) - most + 1} others"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def setting(row: Row) -> str:
+    params = (*row.build_params.items(), *row.query_params.items())
+    return printable(" ".join(f"{name}={value}" for name, value in params))
