@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
 from typing import IO, Concatenate, Generic, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
 
@@ -47,6 +47,11 @@ class ChildError(Exception):
         return self.reason
 
 
+def over_memory_limit(limit_bytes: float) -> ChildError:
+    limit = f"{limit_bytes / 1e6:,.0f} MB"
+    return ChildError("out-of-memory", f"it went over the memory limit of {limit}")
+
+
 class Child(Generic[Served]):
     """`make()` in a fresh process. Closing it ends that process and all that it started."""
 
@@ -56,6 +61,7 @@ class Child(Generic[Served]):
         seconds: float,
         memory_bytes: float = math.inf,
         environment: Mapping[str, str] | None = None,
+        descriptors: Sequence[int] = (),
     ) -> None:
         self.seconds = seconds
         """The time limit of each call; it may be changed between calls."""
@@ -68,14 +74,14 @@ class Child(Generic[Served]):
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), *descriptors],
                 env={**os.environ, **(environment or {})},
                 start_new_session=True,
             )
         self._output = _Output(cast(IO[bytes], self._guardian.stdout))
         self._descendants: list[psutil.Process] = []
         self._next_census = 0.0
-        self._connection.send(make)
+        self._make: Callable[[], Served] | None = make
 
     @property
     def alive(self) -> bool:
@@ -94,7 +100,8 @@ class Child(Generic[Served]):
     ) -> Reply:
         """Call an importable function on the child's object, or raise ChildError."""
         try:
-            self._connection.send((function, arguments, keywords))
+            self._connection.send((self._make, function, arguments, keywords))
+            self._make = None
             self._wait_for_reply()
             reply = self._connection.recv()
         except (EOFError, ConnectionError):
@@ -126,8 +133,7 @@ class Child(Generic[Served]):
         while True:
             replied = self._connection.poll(_POLL_SECONDS)
             if self._allocated_bytes() > self._memory_bytes:
-                limit = f"{self._memory_bytes / 1e6:,.0f} MB"
-                raise ChildError("out-of-memory", f"it went over the memory limit of {limit}")
+                raise over_memory_limit(self._memory_bytes)
             if replied:
                 return
             if time.monotonic() > deadline:

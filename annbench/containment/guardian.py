@@ -57,12 +57,13 @@ def main(channel: int) -> NoReturn:
 
 
 def _serve(connection: Connection) -> NoReturn:
-    """Make the object that the first message names, then call a function on it per message."""
-    served = connection.recv()()
+    """Call one function per message on the object that the first message makes."""
+    served = None
     while True:
         request = connection.recv_bytes()
         try:
-            function, arguments, keywords = pickle.loads(request)
+            make, function, arguments, keywords = pickle.loads(request)
+            served = make() if make else served
             reply: Any = function(served, *arguments, **keywords)
         except BaseException as error:
             traceback.print_exc()

@@ -11,7 +11,7 @@ def allocated_bytes(pid: int) -> int:
     if sys.platform != "linux":
         return psutil.Process(pid).memory_info().rss
     status = linux_status(pid)
-    return status.get("RssAnon", 0) + status.get("RssShmem", 0)
+    return status.get("RssAnon", status.get("VmRSS", 0)) + status.get("RssShmem", 0)
 
 
 def linux_status(pid: int) -> dict[str, int]:

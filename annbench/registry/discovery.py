@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,11 +26,15 @@ class Loaded(NamedTuple):
 def installed_plugins() -> tuple[Plugin, ...]:
     """Every entry point; the built-in ones first, so that they keep their names."""
     plugins = [
-        Plugin(point.name, point.dist.name, point.dist.version, point.value)
+        Plugin(point.name, point.dist.name, point.dist.version, _target(point))
         for point in entry_points(group=PROJECT)
         if point.dist
     ]
-    return tuple(sorted(plugins, key=lambda plugin: (plugin.package != PROJECT, plugin.package)))
+    return tuple(sorted(plugins, key=lambda plugin: (not plugin.built_in, plugin.package)))
+
+
+def _target(point: EntryPoint) -> str:
+    return f"{point.module}:{point.attr or ''}"
 
 
 def file_plugin(file: str | Path) -> Plugin:
@@ -47,7 +51,7 @@ def load_installed(plugins: tuple[Plugin, ...], import_seconds: float) -> Loaded
 
 def load(plugins: Sequence[Plugin], import_seconds: float) -> Loaded:
     """Import the plugins here, third-party ones only after they survive it in a child."""
-    foreign = [plugin for plugin in plugins if plugin.package != PROJECT]
+    foreign = [plugin for plugin in plugins if not plugin.built_in]
     with ThreadPoolExecutor(4) as pool:
         faults = [fault for fault in pool.map(partial(_try, import_seconds), foreign) if fault]
     broken = {fault.plugin for fault in faults}

@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import pkgutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -37,8 +38,16 @@ class Plugin:
     """The distribution, or the file's name."""
     version: str = ""
     target: str = ""
-    """`module` or `module:object`, for an entry point."""
+    """`module:` or `module:object`, for an entry point."""
     path: Path | None = None
+
+    @property
+    def built_in(self) -> bool:
+        return self.package == hookspecs.PROJECT and not self.path
+
+    @property
+    def title(self) -> str:
+        return f"{self.package} {self.version}".strip()
 
     def algorithms(self) -> list[type[Algorithm]]:
         return [checked_algorithm(found) for found in self._call("annbench_algorithms")]
@@ -86,6 +95,9 @@ def checked_algorithm(found: object) -> type[Algorithm]:
         names = getattr(found, attribute)
         if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
             raise PluginError(f"{name}.{attribute} must be a tuple of names, not {names!r}")
+    for attribute in ("build_grid", "query_grid"):
+        if not isinstance(getattr(found, attribute), Mapping):
+            raise PluginError(f"{name}.{attribute} must be a dict of parameters and their values")
     if not found.metrics:
         raise PluginError(f"{name}.metrics is empty")
     if strange := set(found.metrics).difference(METRICS):

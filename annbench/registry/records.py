@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from annbench.algorithm import Algorithm
+from annbench.containment.child import FailureStatus
 from annbench.registry.plugins import Plugin
 
 if TYPE_CHECKING:
@@ -53,12 +54,11 @@ class Fault:
     name: str
     plugin: Plugin
     reason: str
-    status: str = "failed"
+    status: FailureStatus = "failed"
     log: str = ""
 
     def __str__(self) -> str:
-        package = f"{self.plugin.package} {self.plugin.version}".strip()
-        return f"plugin {self.plugin.name!r} of {package} is broken: {self.reason}"
+        return f"plugin {self.plugin.name!r} of {self.plugin.title} is broken: {self.reason}"
 
 
 def _is_installed(import_name: str) -> bool:

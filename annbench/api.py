@@ -1,0 +1,195 @@
+"""`annbench.run`, and the steps that it shares with the command line."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from annbench import grids
+from annbench.data_options import DataOptions
+from annbench.datasets import Source, load
+from annbench.errors import InputError, unknown
+from annbench.registry import IMPORT_SECONDS, Choice, Registry, load_registry
+from annbench.reporting import write_reports
+from annbench.results import Results, RunWriter, describe_run
+from annbench.running.bench import Bench
+from annbench.running.choosing import choose, given_values
+from annbench.running.options import TIMEOUT_SECONDS, Conditions, parse_size
+from annbench.running.progress import Progress
+from annbench.running.runner import Runner
+from annbench.scoring import Ties
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import ArrayLike
+
+
+def run(
+    dataset: Source,
+    algos: Choice | Iterable[Choice] = "all",
+    *,
+    queries: int | ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    query_labels: ArrayLike | None = None,
+    k: int = 10,
+    threads: int = 1,
+    params: Mapping[str, Any] | str | Iterable[str] = (),
+    ties: Ties = "nearest",
+    plugins: str | Path | Iterable[str | Path] = (),
+    timeout: float = TIMEOUT_SECONDS,
+    memory_limit: int | str | None = None,
+    out: str | Path | None = None,
+    again: bool = False,
+    progress: bool = True,
+    **data_options: Any,
+) -> pd.DataFrame:
+    """Benchmark algorithms as `annbench run` does, and return results.csv as a DataFrame.
+
+    Its `attrs` hold the paths of the run `folder` and of the HTML `report`. A job that fails is
+    a row with a status and a reason; bad input raises `annbench.InputError`.
+
+    dataset: a set's name, a path, or training vectors of any type and order.
+    algos: names, groups and `Algorithm` classes.
+    queries: the query vectors, or how many to use or hold out.
+    labels, query_labels: the class of each training vector, and of each query vector.
+    params: values to measure, as `{"kd-forest": {"trees": [4, 8]}}` or `"kd-forest.trees=4,8"`.
+    data_options: `metric`, `seed`, `train_size`, `folds` and the rest of `DataOptions`.
+    """
+    known = {each.name for each in fields(DataOptions)}
+    if strange := data_options.keys() - known:
+        raise unknown("argument", min(strange), [*known, *run.__annotations__])
+    arrays = {"train_labels": labels, "test_labels": query_labels}
+    if np.ndim(queries):  # type: ignore[arg-type]
+        arrays["test"] = queries
+    else:
+        data_options["queries"] = queries
+    data = DataOptions(**data_options)
+    request = Request(
+        dataset=_with_arrays(dataset, arrays),
+        data=data,
+        algos=algos,
+        params=params if isinstance(params, Mapping) else grids.parse_params(_several(params)),
+        plugins=_several(plugins),
+        conditions=Conditions(k, threads, data.seed, ties, timeout, parse_size(memory_limit)),
+        out=out,
+        again=again,
+        command=_call_text(locals(), data_options),
+    )
+    results, _ = benchmark(request, Progress(progress))
+    frame = results.frame()
+    frame.attrs = {"folder": str(results.path), "report": str(results.path / "report.html")}
+    return frame
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    dataset: Source
+    data: DataOptions
+    algos: Choice | Iterable[Choice]
+    params: Mapping[str, Any]
+    plugins: Iterable[str | Path]
+    conditions: Conditions
+    out: str | Path | None
+    again: bool
+    command: str
+    """What repeats the run, for the report."""
+
+
+def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
+    """The whole folder's results, and whether every job of this request ended well."""
+    conditions = request.conditions
+    registry = load_registry(request.plugins, min(conditions.timeout, IMPORT_SECONDS))
+    selection = choose(registry, request.algos, progress)
+    given = given_values(registry, selection, request.params)
+    with open_bench(request.dataset, request.data, conditions, registry, progress) as bench:
+        description = describe_run(
+            bench.folds,
+            k=conditions.k,
+            threads=conditions.threads,
+            seed=conditions.seed,
+            ties=conditions.ties,
+            command=request.command,
+            notes=bench.folds[0].notes,
+        )
+        with RunWriter(out_folder(request.out, description.dataset), description) as writer:
+            try:
+                runner = Runner(bench, writer, progress, request.again)
+                runner.run(selection.algorithms, given, selection.faults)
+            except KeyboardInterrupt:
+                progress.note(f"Interrupted. To go on, repeat it with --out {writer.path}")
+                write_reports(writer.write_results())
+                raise
+            results = writer.write_results()
+            write_reports(results)
+    names = {entry.name for entry in selection.algorithms} | {f.name for f in selection.faults}
+    statuses = {row.status for row in results.rows if row.algorithm in names}
+    return results, statuses <= {"ok", "skipped"}
+
+
+def open_bench(
+    dataset: Source,
+    data: DataOptions,
+    conditions: Conditions,
+    registry: Registry,
+    progress: Progress,
+) -> Bench:
+    """Load the data, say what was understood, and share it for workers."""
+    known_faults = len(registry.faults)
+    named_sets = registry.named_sets
+    for fault in registry.faults[known_faults:]:
+        progress.note(f"Warning: {fault}")
+    bench = Bench(load(dataset, data, named_sets), conditions, one_metric=data.metric is not None)
+    for note in bench.folds[0].notes:
+        progress.note(note)
+    return bench
+
+
+def out_folder(out: str | Path | None, dataset: str) -> Path:
+    """The folder that the user chose, or a new one under reports/."""
+    if out is not None:
+        return Path(out).expanduser()
+    readable = re.sub(r"[^\w]+", "-", dataset.partition(":")[0])[:40].strip("-") or "run"
+    return Path("reports", f"{readable}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+
+
+def _several(one_or_more: Any) -> list[Any]:
+    return [one_or_more] if isinstance(one_or_more, str | os.PathLike) else list(one_or_more)
+
+
+def _with_arrays(dataset: Source, arrays: Mapping[str, Any]) -> Source:
+    given = {name: array for name, array in arrays.items() if array is not None}
+    if not given:
+        return dataset
+    if isinstance(dataset, str | os.PathLike | Mapping):
+        raise InputError("query vectors and labels go with training vectors, not with a data set")
+    return {"train": dataset, **given}
+
+
+def _call_text(arguments: Mapping[str, Any], data_options: Mapping[str, Any]) -> str:
+    """The call, with `...` for each array or class."""
+
+    def is_plain(value: object) -> bool:
+        if isinstance(value, dict):
+            return all(map(is_plain, value.values()))
+        if isinstance(value, list | tuple):
+            return len(value) <= 50 and all(map(is_plain, value))
+        return isinstance(value, str | int | float | None)
+
+    defaults = run.__kwdefaults__ or {}
+    values = {name: arguments[name] for name in ("dataset", "algos", *defaults)} | {**data_options}
+    words = []
+    for name, value in values.items():
+        plain = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if not is_plain(plain):
+            words.append(f"{name}=...")
+        elif plain != defaults.get(name):
+            words.append(f"{name}={plain!r}")
+    return f"annbench.run({', '.join(words)})"

@@ -1,0 +1,96 @@
+"""One job while it lives: a contained worker on cores of its own, driven call by call."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+from annbench.algorithm import Params
+from annbench.containment.child import Child, over_memory_limit
+from annbench.running.cores import claim_cores, thread_environment
+from annbench.running.shared import SharedFold
+from annbench.running.timing import Sampling, Timing
+from annbench.running.worker import Built, Recipe, Worker
+
+NO_OWN_CORES = "had fewer free cores than threads"
+ALL_ROWS = slice(None)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One setting on one fold, not yet scored."""
+
+    built: Built
+    timing: Timing
+    peak_bytes: int | None
+    flags: Sequence[str]
+
+
+class LiveJob:
+    """`build` a fold's index, then `measure` settings on it, in any order and number.
+
+    Both raise `ChildError` with a status and a reason. If the plugin only raised or gave a bad
+    answer, the job is still `alive`.
+    """
+
+    def __init__(
+        self, recipe: Recipe, folds: Sequence[SharedFold], seconds: float, memory_bytes: int
+    ) -> None:
+        self._folds, self._memory_bytes = folds, memory_bytes
+        self._warm = False
+        with ExitStack() as stack:
+            cores = stack.enter_context(claim_cores(recipe.threads))
+            crowded = cores is not None and len(cores) < recipe.threads
+            self._flags = {NO_OWN_CORES} if crowded else set()
+            self.child = stack.enter_context(
+                Child(
+                    partial(Worker, recipe, None if crowded else cores),
+                    seconds,
+                    memory_bytes,
+                    thread_environment(recipe.threads) | {"PYTHONHASHSEED": "0"},
+                    sorted({fold.train.descriptor for fold in folds}),
+                )
+            )
+            """Its `seconds` limit each step, and its `output` is the job's log."""
+            self._resources = stack.pop_all()
+
+    @property
+    def alive(self) -> bool:
+        return self.child.alive
+
+    def build(self, fold: int, warm_up_params: Params) -> Built:
+        """Replace the index. The first build is preceded by a warm-up with these query params."""
+        if not self._warm:
+            self.child.call(Worker.warm_up, self._folds[fold], warm_up_params)
+            self._warm = True
+        self._built = self.child.call(Worker.build, self._folds[fold])
+        self._check_peak(self._built.peak_bytes)
+        return self._built
+
+    def measure(
+        self, query_params: Params, sampling: Sampling, rows: slice = ALL_ROWS
+    ) -> Measurement:
+        """Time a search for these rows of the fold's queries."""
+        built = self._built
+        searched = self.child.call(Worker.search, query_params, rows, sampling)
+        self._check_peak(searched.peak_bytes)
+        peak = None
+        if built.peak_bytes is not None and searched.peak_bytes is not None:
+            peak = max(built.index_bytes, built.peak_bytes, searched.peak_bytes)
+        flags = sorted(self._flags | built.flags | searched.timing.flags)
+        return Measurement(built, searched.timing, peak, flags)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_peak(self, peak_bytes: int | None) -> None:
+        """Catches a spike that fell between two looks at the worker's memory."""
+        if peak_bytes and peak_bytes > self._memory_bytes:
+            raise over_memory_limit(self._memory_bytes)

@@ -1,0 +1,55 @@
+"""The conditions that a user sets for every job. This module loads no NumPy."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Literal
+
+from annbench.errors import InputError, unknown
+
+TIES = ("nearest", "lowest-label")
+TIMEOUT_SECONDS = 1800.0
+MAX_THREADS = 1024
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Conditions:
+    k: int = 10
+    threads: int = 1
+    seed: int = 0
+    ties: Literal["nearest", "lowest-label"] = "nearest"
+    timeout: float = TIMEOUT_SECONDS
+    """Seconds for each step of a job: the warm-up, a build, a setting."""
+    memory_limit: int | None = None
+    """Bytes for a job's processes together; by default, most of what is free."""
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("k", 1, 2**31 - 1),
+            ("threads", 1, MAX_THREADS),
+            ("seed", 0, MAX_SEED),
+        ):
+            value = getattr(self, name)
+            if not isinstance(value, Integral) or not least <= int(value) <= most:
+                raise InputError(
+                    f"{name} must be a whole number from {least} to {most:,}, not {value!r}"
+                )
+            object.__setattr__(self, name, int(value))
+        if self.ties not in TIES:
+            raise unknown("tie rule", str(self.ties), TIES)
+        if not (isinstance(self.timeout, Real) and self.timeout > 0):
+            raise InputError(f"the timeout must be above 0 seconds, not {self.timeout!r}")
+
+
+def parse_size(size: str | float | None) -> int | None:
+    """Bytes, from a number or a text such as `500MB`, `2G` or `1.5GiB`."""
+    if size is None:
+        return None
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?) *([kmgt]?)(i?)b?", str(size).strip().lower())
+    if match:
+        number, prefix, binary = match.groups()
+        count = float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
+        if count >= 1e6:
+            return int(count)
+    raise InputError(f"the memory limit must be a size such as 500MB or 4GiB, not {size!r}")

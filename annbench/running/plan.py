@@ -1,0 +1,91 @@
+"""Which jobs an algorithm has, from its grids and the user's values."""
+
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from annbench import grids
+from annbench.algorithm import Algorithm, Grid, Params, Problem
+from annbench.containment.child import Child, ChildError, FailureStatus
+from annbench.containment.guardian import summarize
+from annbench.registry import Registered
+from annbench.running.source import source_of
+
+Given = tuple[Grid, Grid]
+"""The user's build and query values, as `grids.split_params` returns them."""
+
+
+@dataclass(frozen=True)
+class JobPlan:
+    build_params: Params
+    query_grid: Grid
+    knob: str | None
+    """The parameter that is swept adaptively. Without one, every combination is measured."""
+
+    @property
+    def lines(self) -> list[dict[str, Any]]:
+        """The combinations of the other query parameters; each gets a sweep of the knob."""
+        return grids.combinations({n: v for n, v in self.query_grid.items() if n != self.knob})
+
+
+@dataclass(frozen=True)
+class NoPlan:
+    status: FailureStatus | Literal["skipped"]
+    reason: str
+    log: str = ""
+
+
+def plan_jobs(
+    entry: Registered, problem: Problem, given: Given, seconds: float
+) -> Sequence[JobPlan] | NoPlan:
+    """Asking for grids runs the plugin's code, so a third party's is asked in a child."""
+    if entry.missing:
+        return NoPlan("skipped", f"needs {', '.join(entry.missing)}, which is not installed")
+    if problem.metric not in entry.algorithm.metrics:
+        offered = ", ".join(entry.algorithm.metrics)
+        return NoPlan("skipped", f"it has no {problem.metric} metric, only {offered}")
+    if (entry.plugin and entry.plugin.built_in) or not _has_planning_code(entry.algorithm):
+        return _plan(entry.algorithm, problem, given)
+    with Child(source_of(entry).load, seconds) as child:
+        try:
+            return child.call(_plan, problem, given)
+        except ChildError as error:
+            child.close()
+            return NoPlan(error.status, f"on planning, {error.reason}", child.output)
+
+
+def _has_planning_code(algorithm: type[Algorithm]) -> bool:
+    overriders = algorithm.__mro__[: algorithm.__mro__.index(Algorithm)]
+    methods = {"build_grid_for", "query_grid_for", "skip_reason"}
+    return any(methods.intersection(vars(each)) for each in overriders)
+
+
+def _plan(algorithm: type[Algorithm], problem: Problem, given: Given) -> Sequence[JobPlan] | NoPlan:
+    try:
+        if reason := algorithm.skip_reason(problem):
+            return NoPlan("skipped", str(reason))
+        build_grid = {**algorithm.build_grid_for(problem), **given[0]}
+        return [
+            _job(algorithm, build_params, algorithm.query_grid_for(problem, build_params), given[1])
+            for build_params in grids.combinations(build_grid)
+        ]
+    except Exception as error:
+        return NoPlan("failed", f"on planning, {summarize(error)}", traceback.format_exc())
+
+
+def _job(algorithm: type[Algorithm], build_params: Params, own: Grid, given: Grid) -> JobPlan:
+    grid: Mapping[str, Sequence[Any]] = {
+        name: grids.values_of(name, values) for name, values in {**own, **given}.items()
+    }
+    grids.check_build_params(algorithm, build_params)
+    for query_params in grids.combinations(grid):
+        grids.check_query_params(algorithm, query_params)
+    knob = next(reversed(list(own)), None)
+    adaptive = (
+        knob is not None
+        and knob not in given
+        and not algorithm.learns_metric
+        and not any(isinstance(effort, str | bool) for effort in grid[knob])
+    )
+    return JobPlan(build_params, grid, knob if adaptive else None)

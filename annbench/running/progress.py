@@ -1,0 +1,42 @@
+"""Telling the user, on standard error, what a run is doing."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from annbench.terminal import printable
+
+Item = TypeVar("Item")
+
+
+class Progress:
+    def __init__(self, shown: bool = True) -> None:
+        self._shown = shown
+        self._bar: tqdm[Any] | None = None
+
+    def note(self, text: object) -> None:
+        """A line that stays."""
+        if self._shown:
+            tqdm.write(printable(text), file=sys.stderr)
+
+    def doing(self, text: str) -> None:
+        """A few words beside the bar."""
+        if self._bar is not None:
+            self._bar.set_postfix_str(printable(text))
+
+    @contextmanager
+    def counting(self, items: Sequence[Item], unit: str) -> Iterator[Iterable[Item]]:
+        with tqdm(
+            items,
+            unit=unit,
+            disable=not self._shown,
+            leave=False,
+            mininterval=0,
+            dynamic_ncols=True,
+            bar_format="{percentage:3.0f}%|{bar:20}| {n}/{total} {unit} [{elapsed}{postfix}]",
+        ) as self._bar:
+            yield self._bar
+        self._bar = None

@@ -1,0 +1,77 @@
+"""A whole run: every chosen algorithm's jobs, one at a time, into a run folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from annbench.algorithm import Metric
+from annbench.atomic import write_atomically
+from annbench.registry import Fault, Registered
+from annbench.results import Job, RunWriter, library_versions
+from annbench.results.folder import Folder
+from annbench.running.bench import Bench
+from annbench.running.job_run import JobRun
+from annbench.running.plan import Given, JobPlan, NoPlan
+from annbench.running.progress import Progress
+from annbench.running.source import versions_of
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    entry: Registered
+    plan: JobPlan
+    job: Job
+
+
+class Runner:
+    """With `again`, jobs are measured even if the folder holds their answers."""
+
+    def __init__(self, bench: Bench, writer: RunWriter, progress: Progress, again: bool) -> None:
+        self._bench, self._writer, self._progress, self._again = bench, writer, progress, again
+
+    def run(
+        self, algorithms: Sequence[Registered], given: Mapping[str, Given], faults: Sequence[Fault]
+    ) -> None:
+        for fault in faults:
+            job = Job(fault.name, self._bench.folds[0].metric)
+            self._record(job, NoPlan(fault.status, str(fault), fault.log))
+        jobs = [job for entry in algorithms for job in self._plan(entry, given)]
+        for metric in dict.fromkeys(planned.job.metric for planned in jobs):
+            self._find_truth(metric)
+        with self._progress.counting(jobs, "jobs") as counted:
+            for planned in counted:
+                self._run_job(planned)
+
+    def _plan(self, entry: Registered, given: Mapping[str, Given]) -> list[PlannedJob]:
+        metric = self._bench.metric_for(entry)
+        plans = self._bench.plan(entry, given.get(entry.name, ({}, {})))
+        if isinstance(plans, NoPlan):
+            self._record(Job(entry.name, metric), plans)
+            return []
+        versions = library_versions() | versions_of(entry)
+        learns = bool(entry.algorithm.learns_metric)
+        return [
+            PlannedJob(
+                entry, plan, Job(entry.name, metric, plan.build_params, (), versions, learns)
+            )
+            for plan in plans
+        ]
+
+    def _record(self, job: Job, outcome: NoPlan) -> None:
+        self._writer.start(job)
+        self._writer.fail(job, outcome.status, outcome.reason)
+        if outcome.status != "skipped":
+            write_atomically(self._writer.log_path(job), f"{outcome.log}{outcome.reason}\n")
+
+    def _find_truth(self, metric: Metric) -> None:
+        for fold in range(len(self._bench.folds)):
+            self._writer.save_reference(metric, fold, self._bench.scorer(metric, fold))
+        self._progress.note(f"Truth under {metric}: {self._bench.scorer(metric, 0).truth.origin}")
+
+    def _run_job(self, planned: PlannedJob) -> None:
+        def tell(step: str) -> None:
+            self._progress.doing(f"{planned.job.algorithm}: {step}")
+
+        if self._again:
+            for answer in Folder(self._writer.path).job_path(planned.job).glob("*.h5"):
+                answer.unlink()
+        JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell).run()

@@ -1,0 +1,70 @@
+"""Arrays that workers map and cannot change.
+
+They lie in one temporary file that has no name, so nothing is left when a run is killed, and a
+worker gets only a descriptor that is open for reading.
+"""
+
+import math
+import mmap
+import os
+import tempfile
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from annbench.errors import InputError
+
+
+@dataclass(frozen=True)
+class SharedArray:
+    descriptor: int
+    offset: int
+    shape: tuple[int, ...]
+    dtype: str
+
+    def map(self, *, preload: bool = False) -> NDArray[Any]:
+        """A read-only view. Preloading keeps page faults out of whatever is timed next."""
+        mapping = mmap.mmap(
+            self.descriptor,
+            math.prod(self.shape) * np.dtype(self.dtype).itemsize,
+            flags=mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if preload else 0),
+            prot=mmap.PROT_READ,
+            offset=self.offset,
+        )
+        return np.frombuffer(mapping, self.dtype).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class SharedFold:
+    """All that a worker sees of the data: no test labels and no truth."""
+
+    train: SharedArray
+    labels: SharedArray | None
+    test: SharedArray
+
+
+class SharedFile:
+    def __init__(self) -> None:
+        writing, name = tempfile.mkstemp(prefix="annbench-")
+        self.descriptor = os.open(name, os.O_RDONLY)
+        os.unlink(name)  # noqa: PTH108
+        self._file = os.fdopen(writing, "wb", buffering=0)
+
+    def add(self, array: NDArray[Any]) -> SharedArray:
+        offset = self._file.seek(-self._file.tell() % mmap.ALLOCATIONGRANULARITY, os.SEEK_CUR)
+        rest = np.ascontiguousarray(array).data.cast("B")
+        try:
+            while rest:
+                rest = rest[self._file.write(rest) :]
+        except OSError as error:
+            raise InputError(
+                f"cannot put the data in {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a folder with more room"
+            ) from error
+        return SharedArray(self.descriptor, offset, array.shape, array.dtype.str)
+
+    def close(self) -> None:
+        self._file.close()
+        os.close(self.descriptor)

@@ -1,0 +1,92 @@
+"""How another process gets an algorithm's class, and how to tell that its code has changed."""
+
+import hashlib
+import pickle
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from annbench.algorithm import Algorithm
+from annbench.errors import InputError
+from annbench.registry import Plugin, Registered
+
+
+@dataclass(frozen=True)
+class Source:
+    """A plugin to ask for the class, or else the pickled class."""
+
+    name: str
+    origin: Plugin | bytes
+
+    def load(self) -> type[Algorithm]:
+        if isinstance(self.origin, Plugin):
+            return self.origin.algorithm(self.name)
+        algorithm: type[Algorithm] = pickle.loads(self.origin)
+        return algorithm
+
+
+def source_of(entry: Registered) -> Source:
+    return Source(entry.name, entry.plugin or _pickled(entry.algorithm))
+
+
+def versions_of(entry: Registered) -> dict[str, str]:
+    """The plugin's version, a hash of its code, and the versions of what it requires."""
+    versions = {entry.package: entry.version} if entry.version else {}
+    for import_name in entry.algorithm.requires:
+        versions |= _distributions(import_name.partition(".")[0])
+    return versions | {"code": _code_hash(entry)}
+
+
+def _pickled(algorithm: type[Algorithm]) -> bytes:
+    """By value if it is from a script, a notebook or a module that cannot be imported by name."""
+    import cloudpickle  # only for a class that was passed directly
+
+    with ExitStack() as stack:
+        module = sys.modules.get(algorithm.__module__)
+        top = algorithm.__module__.partition(".")[0]
+        if module and not any(finder.find_spec(top, None) for finder in sys.meta_path):
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            pickled: bytes = cloudpickle.dumps(algorithm)
+        except Exception as error:
+            raise InputError(
+                f"{algorithm.name} cannot be sent to a worker ({error}); "
+                "create such objects inside its methods"
+            ) from error
+    return pickled
+
+
+def _code_hash(entry: Registered) -> str:
+    if entry.plugin and entry.plugin.path:
+        return _hash([entry.plugin.path.read_bytes()])
+    if not entry.plugin:
+        # It may refer to anything in its script. The pickle holds all that, and differs from one
+        # process to the next, so the class is measured again rather than wrongly kept.
+        return _hash([_pickled(entry.algorithm)])
+    packages = [entry.plugin.target.partition(":")[0].partition(".")[0]]
+    packages += ["annbench"] if entry.plugin.built_in else []  # the kernels
+    return _hash(_package_hash(package).encode() for package in packages)
+
+
+@cache
+def _package_hash(name: str) -> str:
+    module = sys.modules[name]
+    folders = getattr(module, "__path__", ())
+    files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    return _hash(file.read_bytes() for file in files or [Path(str(module.__file__))])
+
+
+def _hash(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def _distributions(import_name: str) -> dict[str, str]:
+    return {name: metadata.version(name) for name in _providers().get(import_name, ())}
+
+
+_providers = cache(metadata.packages_distributions)

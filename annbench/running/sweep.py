@@ -1,0 +1,79 @@
+"""Which values of the effort knob to measure. It depends on recall alone, so it repeats."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+TARGETS = (0.9, 0.95, 0.99)
+NEGLIGIBLE = 0.001
+ADDED_PER_TARGET = 3
+CLOSE_MISSES = 0.88
+"""A setting is close above a target if it has at least this share of the misses allowed."""
+CLOSE_EFFORTS = 1.05
+
+Measure: TypeAlias = Callable[[Any], float | None]
+"""The recall at an effort, or None if that setting failed."""
+
+
+def sweep(efforts: Sequence[Any], listed: Measure, added: Measure, capped: bool = False) -> None:
+    """Measure `efforts` in order until recall is complete, then close in on each target.
+
+    A sweep that is `capped` by another parameter also ends once recall has stopped rising.
+    """
+    points: list[tuple[Any, float]] = []
+    for effort in efforts:
+        if (recall := listed(effort)) is None:
+            continue
+        points.append((effort, recall))
+        recalls = [recall for _, recall in points]
+        if _complete(recalls) or (capped and _levelled_off(recalls)):
+            break
+    for target in TARGETS:
+        for _ in range(ADDED_PER_TARGET):
+            crossings = (
+                place
+                for place, (below, above) in enumerate(pairwise(points), start=1)
+                if below[1] < target <= above[1]
+            )
+            if not (place := next(crossings, 0)):
+                break
+            if (effort := effort_between(points[place - 1], points[place], target)) is None:
+                break
+            if (recall := added(effort)) is None:
+                return
+            points.insert(place, (effort, recall))
+
+
+def _complete(recalls: Sequence[float]) -> bool:
+    return recalls[-1] == 1 or (len(recalls) > 1 and min(recalls[-2:]) >= 1 - NEGLIGIBLE)
+
+
+def _levelled_off(recalls: Sequence[float]) -> bool:
+    """It rose, then stayed put for two steps. A flat start is only efforts too low to matter."""
+    return len(recalls) > 3 and recalls[-1] - recalls[-3] < NEGLIGIBLE < recalls[-3] - recalls[0]
+
+
+def effort_between(below: tuple[Any, float], above: tuple[Any, float], target: float) -> Any:
+    """An untried effort that should just reach `target`, between two (effort, recall) points.
+
+    None if `above` is close enough already, or if no value lies between. The share of misses
+    falls roughly as a power of the effort, so both are interpolated as logarithms.
+    """
+    (start, low_recall), (end, high_recall) = below, above
+    if not all(type(effort) in (int, float) and 0 <= effort < math.inf for effort in (start, end)):
+        return None
+    if 1 - high_recall >= CLOSE_MISSES * (1 - target):
+        return None
+    if max(start, end) <= CLOSE_EFFORTS * min(start, end):
+        return None
+    aim = (1 + CLOSE_MISSES) / 2 * (1 - target)
+    most, least = 1 - low_recall, max(1 - high_recall, aim / 20)
+    share = min(max(math.log(most / aim) / math.log(most / least), 0.05), 0.95)
+    guess = start * (end / start) ** share if start and end else start + share * (end - start)
+    smaller, larger = sorted((start, end))
+    if isinstance(start, int) and isinstance(end, int):
+        effort = min(max(round(guess), smaller + 1), larger - 1)
+    else:
+        effort = float(f"{guess:.3g}")
+    return effort if smaller < effort < larger else None
