@@ -1,6 +1,7 @@
 """Choosing the coded space from a sample of the data: how many axes, and bytes or floats."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +17,7 @@ LOST_WEIGHT = 0.5
 
 _SAMPLE = 3072  # rows for the principal axes, and as many others to try a space on
 _PROBES = 96
+_ALLOWED_DISORDER = 0.33
 _FEWEST_BYTE_AXES = 12  # below this, floats cost little and neighbours lie within a byte's step
 _MOST_BYTE_AXES = 16384  # costs must fit an int32
 
@@ -36,7 +38,11 @@ class Sample:
         self.axes = np.empty((self.dimensions, 0))
         if count >= 2 * _SAMPLE and self.dimensions > AXIS_COUNTS[0] and train.metric != "ip":
             self.axes = self._principal_axes(train.vectors[chosen[_SAMPLE:]])
-        self.true = self._squared_distances(self.centred)
+
+    @cached_property
+    def true(self) -> Array:
+        """Squared distances from the first rows, the probes, to all rows."""
+        return self._squared_distances(self.centred)
 
     def _as_searched(self, rows: Array) -> Array:
         rows = rows.astype(np.float64)
@@ -74,6 +80,8 @@ class Sample:
 
     def space(self, axes: int, in_bytes: bool, multiple: int = 1) -> Space:
         """A space of about `axes` axes, whose codes are a `multiple` of words long."""
+        step = multiple * (4 if in_bytes else 1)
+        axes = -(-axes // step) * step
         whole = axes >= self.dimensions and (self.rotate or self.axes.shape[1] < self.dimensions)
         if whole or not self.axes.size:
             axes, basis = self.dimensions, np.empty((self.dimensions, 0))
@@ -89,7 +97,7 @@ class Sample:
             coordinates = self.centred @ basis if basis.size else self.centred
             extent = self.unit * np.quantile(np.abs(coordinates).max(axis=1), 0.998)
         scale = float(BYTE_RANGE / (extent or self.unit))
-        words = -(-axes // (multiple * (4 if in_bytes else 1))) * multiple
+        words = -(-axes // step) * multiple
         metric = METRICS.index(self.train.metric)
         return Space(metric, self.centre, scale, _axis_panels(basis), words, in_bytes)
 
@@ -117,17 +125,17 @@ def space_for_exact(train: TrainingSet, rotate: bool = True) -> Space:
     """The space in which scanning, plus measuring what the scan lets through, costs least."""
     with blas_threads(train.threads):
         sample = Sample(train, rotate)
-        best_cycles, best = np.inf, None
-        for axes in sample.axis_counts():
-            for in_bytes in sample.precisions(axes):
-                scanning = axes / (64 if in_bytes else 16)  # cycles for one point
-                if scanning < best_cycles:
-                    space = sample.space(axes, in_bytes)
-                    cycles = scanning + _passing(sample, space) * (80 + sample.dimensions / 2)
-                    if cycles < best_cycles:
-                        best_cycles, best = cycles, space
-    assert best is not None
-    return best
+        options = [(n, bytes_) for n in sample.axis_counts() for bytes_ in sample.precisions(n)]
+        if len(options) == 1:
+            return sample.space(*options[0])
+        tried: list[tuple[float, Space]] = []
+        for axes, in_bytes in options:
+            scanning = axes / (64 if in_bytes else 16)  # cycles for one point
+            if all(scanning < cycles for cycles, _ in tried):
+                space = sample.space(axes, in_bytes)
+                measuring = _passing(sample, space) * (80 + sample.dimensions / 2)
+                tried.append((scanning + measuring, space))
+    return min(tried, key=lambda entry: entry[0])[1]
 
 
 def _passing(sample: Sample, space: Space) -> float:
@@ -139,23 +147,20 @@ def _passing(sample: Sample, space: Space) -> float:
 
 def space_for_ranking(
     train: TrainingSet, axes: int | None, rotate: bool = True, multiple: int = 1
-) -> Space:
-    """The smallest space that ranks neighbours nearly as the true distances do."""
+) -> tuple[Space, float]:
+    """The smallest space that ranks neighbours nearly as true distances do, and its disorder."""
     with blas_threads(train.threads):
         sample = Sample(train, rotate)
-        counts = [axes] if axes else list(sample.axis_counts())
-        for count in counts:
+        for count in [axes] if axes else sample.axis_counts():
             space = sample.space(count, False, multiple)
-            if count == counts[-1] or _disorder(sample, space) < _ALLOWED_DISORDER:
+            disorder = _disorder(sample, space)
+            if disorder < _ALLOWED_DISORDER:
                 break
         if True in sample.precisions(count):
             compact = sample.space(count, True, multiple)
-            if _disorder(sample, compact) < _disorder(sample, space) + _ALLOWED_DISORDER / 2:
-                return compact
-    return space
-
-
-_ALLOWED_DISORDER = 0.4
+            if (in_bytes := _disorder(sample, compact)) < disorder + _ALLOWED_DISORDER / 2:
+                return compact, in_bytes
+    return space, disorder
 
 
 def _disorder(sample: Sample, space: Space) -> float:

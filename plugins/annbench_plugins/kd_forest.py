@@ -1,0 +1,44 @@
+"""`kd-forest`: randomised k-d trees (Silpa-Anan and Hartley 2008; Muja and Lowe 2014)."""
+
+import annbench
+from annbench.algorithm import Params
+from annbench.kernels.effort import checks_grid, whole_number
+from annbench.kernels.kd import build_kd_forest
+from annbench.kernels.kd_search import search_forest
+from annbench.kernels.ranking import Ranking
+
+TREES = 8
+
+
+class KdForest(annbench.Algorithm):
+    """Several k-d trees on the principal axes, searched through one priority queue."""
+
+    name = "kd-forest"
+    metrics = ("euclidean", "cosine")
+    groups = ("core",)
+
+    def __init__(
+        self,
+        train: annbench.TrainingSet,
+        trees: int = TREES,
+        leaf_size: int = 128,
+        components: int | None = None,
+    ) -> None:
+        shape = whole_number("trees", trees), whole_number("leaf_size", leaf_size)
+        self._ranking = ranking = Ranking(train, components, rotate=False)
+        self._forest = build_kd_forest(
+            ranking.space, *ranking.encode(), *shape, train.seed, train.threads
+        )
+
+    def search(self, queries: annbench.Vectors, k: int, checks: int = 8192) -> annbench.Ids:
+        return self._ranking.search_tree(search_forest, self._forest, queries, k, checks)
+
+    @classmethod
+    def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
+        trees = whole_number("trees", build_params.get("trees", TREES))
+        return {"checks": checks_grid(problem, trees)}
+
+
+@annbench.hookimpl
+def annbench_algorithms() -> list[type[annbench.Algorithm]]:
+    return [KdForest]

@@ -1,0 +1,52 @@
+"""`kmeans-tree`: the priority-search k-means tree of Muja and Lowe (2009)."""
+
+import math
+
+import annbench
+from annbench.algorithm import Params
+from annbench.kernels.effort import checks_grid, whole_number
+from annbench.kernels.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
+from annbench.kernels.ranking import Ranking
+
+
+class KMeansTree(annbench.Algorithm):
+    """Recursive k-means, searched through a priority queue on the distance to the centres."""
+
+    name = "kmeans-tree"
+    metrics = ("euclidean", "cosine", "ip")
+    groups = ("core",)
+    build_grid = {"spill": (False, True)}
+
+    def __init__(
+        self,
+        train: annbench.TrainingSet,
+        branching: int = 4096,
+        iterations: int = 8,
+        leaf_size: int | None = None,
+        spill: bool = False,
+        components: int | None = None,
+    ) -> None:
+        if leaf_size is None:
+            leaf_size = max(32, round(math.sqrt(len(train.vectors)) / 4))
+        shape = Shape(
+            whole_number("branching", branching, least=2),
+            whole_number("iterations", iterations, least=0),
+            whole_number("leaf_size", leaf_size),
+            spill,
+        )
+        self._ranking = ranking = Ranking(train, components)
+        self._tree = build_kmeans_tree(
+            ranking.space, *ranking.encode(), shape, train.seed, train.threads
+        )
+
+    def search(self, queries: annbench.Vectors, k: int, checks: int = 4096) -> annbench.Ids:
+        return self._ranking.search_tree(search_kmeans_tree, self._tree, queries, k, checks)
+
+    @classmethod
+    def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
+        return {"checks": checks_grid(problem, 2 if build_params.get("spill") else 1)}
+
+
+@annbench.hookimpl
+def annbench_algorithms() -> list[type[annbench.Algorithm]]:
+    return [KMeansTree]

@@ -1,0 +1,100 @@
+"""The two rules by which `weighted-knn` learns its feature weights."""
+
+import numpy as np
+
+from annbench import Labels, Vectors
+from annbench.kernels.exact import ExactIndex
+from annbench.kernels.memory import Array
+
+_LOGISTIC_SAMPLE = 1024
+_ANCHORS, _REFERENCES = 256, 2048  # a mini-batch: points, and those that may be their neighbours
+_SPARSITY = 0.01
+
+
+class Weighing:
+    """Maps vectors to where plain distances are proportional to the weighted ones."""
+
+    def __init__(self, weights: Array, vectors: Vectors) -> None:
+        self._origin = np.median(vectors[:9], axis=0)  # so that an offset costs no precision
+        self._factors = np.sqrt(weights / (weights.max() or 1)).astype(np.float32)
+
+    def __call__(self, vectors: Vectors) -> Vectors:
+        moved: Vectors = vectors - self._origin
+        moved *= self._factors
+        return moved
+
+
+def logistic_weights(
+    vectors: Vectors, labels: Labels, rate: float, steps: int, k: int, seed: int
+) -> Array:
+    """The original rule. With more classes, the mean of its updates for each class but the
+    first against the rest, which for two classes is the original update."""
+    random, weights = np.random.default_rng(seed), np.ones(vectors.shape[1])
+    for _ in range(steps):
+        rows = _batch(random, len(vectors), _LOGISTIC_SAMPLE)
+        points, own = vectors[rows], labels[rows]
+        weighed = Weighing(weights, points)(points)
+        votes = own[ExactIndex(weighed, "euclidean").search(weighed, min(k, len(rows)))]
+        # Each vote carries 1/share of its class's term, so no table of all classes is needed.
+        share = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
+        terms = (share - (votes == own[:, None])) * (1 - share) * (votes > 0)
+        weights = np.maximum(0, weights - rate * terms.mean(axis=1) @ points / max(labels.max(), 1))
+    return weights
+
+
+def gradient_weights(vectors: Vectors, labels: Labels, rate: float, steps: int, seed: int) -> Array:
+    """Adam on log-weights, raising leave-one-out soft-neighbour accuracy (diagonal NCA).
+
+    Features are first divided by their range, so their units do not matter.
+    """
+    random = np.random.default_rng(seed)
+    low = vectors.min(axis=0).astype(np.float64)
+    ranges = vectors.max(axis=0) - low
+    units = np.where(ranges > 0, ranges, 1)
+    middle = (low + ranges / 2).astype(np.float32)
+    logs, mean, square = np.zeros((3, len(units)))
+    sharpness = 0.0
+    for step in range(1, steps + 1 if len(vectors) > 2 else 0):
+        rows = random.permutation(_batch(random, len(vectors), _REFERENCES))
+        points = (vectors[rows] - middle) / units.astype(np.float32)
+        sharpness = sharpness or _sharpness(points)
+        weights = sharpness * np.exp(logs)
+        slope = weights * _loss_slope(points, labels[rows], weights.astype(np.float32))
+        mean += 0.1 * (slope - mean)
+        square += 0.001 * (slope**2 - square)
+        spread = np.sqrt(square / (1 - 0.999**step))
+        # A floor under the spread keeps features with next to no gradient from wandering.
+        logs -= rate * mean / (1 - 0.9**step) / (spread + _FLOOR * spread.mean() + 1e-12)
+        logs = logs.clip(-30, 30)
+    return np.asarray(np.exp(logs) * (ranges > 0) / units**2)
+
+
+_FLOOR = 1.0
+
+
+def _batch(random: np.random.Generator, count: int, most: int) -> Array:
+    return np.arange(count) if count <= most else random.choice(count, most, replace=False)
+
+
+def _distances(points: Array, weights: Array) -> Array:
+    """From each anchor to every other point: squared distances, less the smallest."""
+    distances = points**2 @ weights - 2 * (points[:_ANCHORS] * weights) @ points.T
+    np.fill_diagonal(distances, np.inf)
+    return np.asarray(distances - distances.min(axis=1, keepdims=True))
+
+
+def _sharpness(points: Array) -> float:
+    """The common weight at which a point has a handful of soft neighbours."""
+    rank = min(5, len(points) - 2)
+    gaps = np.partition(_distances(points, np.ones_like(points[0])), rank, axis=1)[:, rank]
+    return 1 / float(gaps.mean() or 1)
+
+
+def _loss_slope(points: Array, labels: Labels, weights: Array) -> Array:
+    """The gradient in `weights` of the soft error rate plus the sparsity penalty."""
+    chances = np.exp(-np.minimum(_distances(points, weights), 40))
+    chances /= chances.sum(axis=1, keepdims=True)
+    alike = labels[:_ANCHORS, None] == labels
+    pulls = chances * (alike - (chances * alike).sum(axis=1, keepdims=True))
+    slope = pulls.sum(axis=0) @ points**2 - 2 * (points[:_ANCHORS] * (pulls @ points)).sum(axis=0)
+    return np.asarray(slope / len(pulls) + _SPARSITY / np.sqrt(len(weights)) * points.var(axis=0))

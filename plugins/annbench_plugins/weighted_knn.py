@@ -1,0 +1,63 @@
+"""`weighted-knn`: exact search under one learned, non-negative weight per feature."""
+
+from numbers import Real
+
+import numpy as np
+
+import annbench
+from annbench.errors import unknown
+from annbench.kernels.effort import whole_number
+from annbench.kernels.exact import ExactIndex
+from annbench.kernels.threads import blas_threads
+from annbench_plugins.weight_rules import Weighing, gradient_weights, logistic_weights
+
+_NO_LABELS = "it learns its weights from labels, and the data has none"
+_DEFAULTS = {"gradient": (0.1, 60), "logistic": (0.01, 25)}  # learning rate, iterations
+
+
+class WeightedKnn(annbench.Algorithm):
+    """k-NN under `sqrt(sum(w * (a - b)**2))`, with `w` learned from the labels."""
+
+    name = "weighted-knn"
+    groups = ("core",)
+    learns_metric = True
+    build_grid = {"rule": tuple(_DEFAULTS)}
+
+    def __init__(
+        self,
+        train: annbench.TrainingSet,
+        rule: str = "gradient",
+        learning_rate: float | None = None,
+        iterations: int | None = None,
+        neighbours: int = 5,
+    ) -> None:
+        if train.labels is None:
+            raise annbench.InputError(f"{self.name}: {_NO_LABELS}")
+        if rule not in _DEFAULTS:
+            raise unknown("rule", str(rule), _DEFAULTS)
+        rate = _DEFAULTS[rule][0] if learning_rate is None else learning_rate
+        if not (isinstance(rate, Real) and 0 < rate < np.inf):
+            raise annbench.InputError(f"learning_rate must be a positive number, not {rate!r}")
+        steps = _DEFAULTS[rule][1] if iterations is None else iterations
+        steps = whole_number("iterations", steps, least=0)
+        with blas_threads(train.threads):
+            if rule == "gradient":
+                weights = gradient_weights(train.vectors, train.labels, rate, steps, train.seed)
+            else:
+                k = whole_number("neighbours", neighbours)
+                weights = logistic_weights(train.vectors, train.labels, rate, steps, k, train.seed)
+        self.feature_weights = weights
+        self._weigh = Weighing(weights, train.vectors)
+        self._index = ExactIndex(self._weigh(train.vectors), "euclidean", train.threads)
+
+    def search(self, queries: annbench.Vectors, k: int) -> annbench.Ids:
+        return self._index.search(self._weigh(queries), k)
+
+    @classmethod
+    def skip_reason(cls, problem: annbench.Problem) -> str | None:
+        return None if problem.labelled else _NO_LABELS
+
+
+@annbench.hookimpl
+def annbench_algorithms() -> list[type[annbench.Algorithm]]:
+    return [WeightedKnn]
