@@ -56,7 +56,7 @@ class AnnBenchmarksAlgorithm(Algorithm):
 
         vars(build).update(constructor=construct, __signature__=building.signature("train"))
         vars(search).update(__signature__=querying.signature("queries", "k"))
-        cls.__init__, cls.search = build, search  # type: ignore[method-assign]
+        cls.__init__, cls.search = build, search  # type: ignore[assignment, method-assign]
         if "name" not in vars(cls):
             cls.name = cls.__name__.lower()
 

@@ -39,8 +39,8 @@ class Index:
         """The plugin's own object."""
         self.train = train
         self._columns, self._centre = columns, centre
-        self._rows, dimensions = train.vectors.shape
-        self._direct_shape = (dimensions,) if centre is None else None
+        self._rows = len(train.vectors)
+        self._direct_shape = train.vectors.shape[1:] if centre is None else None
         self._checked_params: dict[str, Any] = {}
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from annbench.checking.checks import CHECKS
 from annbench.checking.outcomes import Outcome, run_check
 from annbench.containment.child import Child, ChildError
 from annbench.errors import InputError
-from annbench.registry import Choice, Registered, load_registry
+from annbench.registry import IMPORT_SECONDS, Choice, Registered, load_registry
 from annbench.running.cores import thread_environment
 from annbench.running.source import source_of
 
@@ -56,7 +56,9 @@ def check_registered(entry: Registered, timeout: float = CHECK_SECONDS) -> Itera
     if entry.missing:
         raise InputError(f"cannot check {entry.name}: install {', '.join(entry.missing)} first")
     memory = psutil.virtual_memory().total / 2
-    with Child(source_of(entry).load, timeout, memory, thread_environment(1)) as child:
+    with Child(
+        source_of(entry).load, timeout + IMPORT_SECONDS, memory, thread_environment(1)
+    ) as child:
         stopped_by = None
         for name in CHECKS:
             if stopped_by:
@@ -64,6 +66,7 @@ def check_registered(entry: Registered, timeout: float = CHECK_SECONDS) -> Itera
                 continue
             try:
                 yield child.call(run_check, name)
+                child.seconds = timeout  # only the first call waits for imports
             except ChildError as error:
                 child.close()
                 stopped_by = name

@@ -149,7 +149,10 @@ def threads(algorithm: type[Algorithm]) -> None:
     batch = trial.train.vectors
     params = combinations(built.query_grid)[-1]
     built.search(queries=batch)
-    stages = {"building": trial.build, "searching": lambda: built.index.search(batch, K, **params)}
+    stages: dict[str, Callable[[], object]] = {
+        "building": trial.build,
+        "searching": lambda: built.index.search(batch, K, **params),
+    }
     for stage, work in stages.items():
         # A second look, since a library's new pool may spin for a moment.
         if busy_threads(work) > MOST_THREADS and (busy := busy_threads(work)) > MOST_THREADS:

@@ -5,7 +5,6 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 
 from annbench.algorithm import Algorithm, Grid, Metric, Params, Problem, TrainingSet
 from annbench.arrays import Ids, Vectors
@@ -44,8 +43,8 @@ class Sample:
         """Rows of many lengths, on which the three metrics find different neighbours."""
         random = np.random.default_rng(_SEED)
         points = random.standard_normal((rows + QUERIES, dimensions))
-        points = (points * random.lognormal(0, 0.5, (len(points), 1))).astype(np.float32)
-        return cls(points[:rows], points[rows:])
+        points *= random.lognormal(0, 0.5, (len(points), 1))
+        return cls(points[:rows].astype(np.float32), points[rows:].astype(np.float32))
 
 
 class Trial:
@@ -81,10 +80,14 @@ class Trial:
         return self.algorithm.query_grid_for(self.problem, build_params)
 
     def distances(self, metric: Metric | None = None) -> NDArray[np.float64]:
-        """(queries, rows), in plain float64."""
+        """(queries, rows) in float64: for each query, lower is nearer."""
         metric = metric or self.metric
         rows, queries = self.train.vectors.astype(np.float64), self.queries.astype(np.float64)
-        return -(queries @ rows.T) if metric == "ip" else np.asarray(cdist(queries, rows, metric))
+        if metric == "euclidean":
+            return np.asarray(np.linalg.norm(queries[:, None] - rows, axis=2))
+        if metric == "cosine":
+            rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        return -(queries @ rows.T)
 
     def recall(self, ids: Ids, metric: Metric | None = None) -> float:
         """The share of the k places that hold a row as near as the true k-th."""

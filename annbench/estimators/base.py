@@ -102,19 +102,28 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
     def _search(self, queries: Vectors, count: int) -> tuple[Floats, Ids]:
         train = self.index_.train
         ids = self.index_.search(queries, count, **(self.query_params or {})).astype(np.intp)
-        vectors = train.vectors
-        if hasattr(self, "feature_weights_"):
-            scales = np.sqrt(self.feature_weights_).astype(np.float32)
-            vectors, queries = vectors * scales, queries * scales
+        queries = self._weighted(queries)
         # scikit-learn has no way to say "no neighbour", so short answers are found exactly.
         if (short := (ids < 0).any(axis=1)).any():
-            exact = ExactIndex(vectors, train.metric, train.threads)
+            exact = ExactIndex(self._weighted(train.vectors), train.metric, train.threads)
             ids[short] = exact.search(queries[short], count)
-        distances = distances_to(vectors, queries, ids, train.metric, train.threads)
+        vectors, places = train.vectors, ids
+        if hasattr(self, "feature_weights_"):
+            used, places = np.unique(ids, return_inverse=True)
+            vectors = self._weighted(vectors[used])
+        distances = distances_to(vectors, queries, places, train.metric, train.threads)
+        if train.metric == "cosine":
+            distances = np.maximum(distances, 0)  # rounding, which later steps would refuse
         if self.index_.algorithm.learns_metric:
             return distances, ids
         order = distances.argsort(axis=1, kind="stable")
         return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
+
+    def _weighted(self, vectors: Vectors) -> Vectors:
+        """The vectors in the space where a learned metric is the plain one."""
+        if not hasattr(self, "feature_weights_"):
+            return vectors
+        return (vectors * np.sqrt(self.feature_weights_)).astype(np.float32)
 
 
 def _check_count(count: Any) -> int:

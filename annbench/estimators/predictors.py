@@ -12,6 +12,7 @@ from annbench.algorithm import Metric, Params
 from annbench.arrays import Ids
 from annbench.errors import InputError
 from annbench.estimators.base import Floats, NeighborsEstimator, RandomState, check_choice
+from annbench.index import find_algorithm
 from annbench.registry import Choice
 from annbench.scoring import Ties, vote
 
@@ -21,13 +22,17 @@ Weights = Literal["uniform", "distance"]
 class _Predictor(NeighborsEstimator):
     weights: Weights
 
+    def _check_weights(self) -> None:
+        check_choice("weights", self.weights, "uniform", "distance")
+        metric = self.metric or find_algorithm(self.algorithm).metrics[0]
+        if (self.weights, metric) == ("distance", "ip"):
+            raise InputError("weights='distance' needs a distance, which the metric ip is not")
+
     def _weighed_neighbors(self, X: ArrayLike | None) -> tuple[Floats, Ids]:
         """Each neighbour's weight, and its id."""
         distances, ids = self._neighbors(X)
         if self.weights == "uniform":
             return np.ones_like(distances), ids
-        if self.index_.train.metric == "ip":
-            raise InputError("weights='distance' needs a distance, which the metric ip is not")
         # Rows that the query coincides with take all the weight.
         same = distances <= 0
         inverse = 1 / np.where(same, 1, distances)
@@ -56,7 +61,7 @@ class NeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        check_choice("weights", self.weights, "uniform", "distance")
+        self._check_weights()
         check_choice("ties", self.ties, "nearest", "lowest-label")
         vectors, targets = validate_data(self, X, y)
         check_classification_targets(targets)
@@ -108,7 +113,7 @@ class NeighborsRegressor(MultiOutputMixin, RegressorMixin, _Predictor):  # type:
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        check_choice("weights", self.weights, "uniform", "distance")
+        self._check_weights()
         vectors, targets = validate_data(self, X, y, multi_output=True, y_numeric=True)
         self._targets = np.array(targets, dtype=np.float64)
         self._build(vectors)

@@ -49,16 +49,16 @@ def test_a_crash_is_a_failure_that_names_the_line(write):
 
 
 def test_a_hang_is_cut_short(write):
-    outcomes = check("broken", [write("time.sleep(600)")], timeout=1.5)
+    outcomes = check("broken", [write("time.sleep(600)")], timeout=0.5)
     (failed,) = [outcome for outcome in outcomes if outcome.status == "failed"]
-    assert "time limit of 1.5 s" in failed.message
+    assert (failed.check, "time limit of 0.5 s" in failed.message) == ("shape", True)
     assert outcomes[-1].status == "skipped"
 
 
 def test_an_unknown_name_is_bad_input():
-    done = command("kd-tre")
+    done = command("sklern")
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == "annbench: unknown algorithm 'kd-tre'; did you mean 'kd-tree'?\n"
+    assert done.stderr == "annbench: unknown algorithm 'sklern'; did you mean 'sklearn'?\n"
 
 
 def test_turning_down_all_the_data_is_no_pass():

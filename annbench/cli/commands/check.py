@@ -1,19 +1,17 @@
 """`annbench check`."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from annbench.cli.flags import PluginFlag
 from annbench.terminal import printable
 
 
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The algorithm to check.")],
-    plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE.py", help="A plugin in a single file.")
-    ] = None,
+    plugin: PluginFlag = None,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time limit of each check.")
     ] = 180,

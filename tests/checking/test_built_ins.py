@@ -1,0 +1,27 @@
+"""Every built-in algorithm and adapter goes through the checks."""
+
+import pytest
+
+from annbench.checking import assert_conforms
+from annbench.registry import load_registry
+
+REGISTRY = load_registry()
+
+
+def built_ins():
+    for entry in REGISTRY.algorithms.values():
+        if entry.plugin.built_in:
+            algorithm = entry.algorithm
+            extra = "peers" if "peers" in algorithm.groups else None
+            extra = "gpu" if "torch" in algorithm.requires else extra
+            marks = [pytest.mark.needs(extra, *algorithm.requires)] if extra else []
+            yield pytest.param(entry.name, marks=marks)
+
+
+@pytest.mark.parametrize("name", list(built_ins()))
+def test_conforms(name):
+    assert_conforms(name)
+
+
+def test_none_is_left_out_for_being_broken():
+    assert [str(fault) for fault in REGISTRY.faults if fault.plugin.built_in] == []
