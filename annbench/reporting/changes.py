@@ -13,6 +13,8 @@ from annbench.results import Row
 from annbench.results.records import params_json
 from annbench.scoring import paired_p_value
 
+TOLERANCE = 0.15
+"""The share of throughput that may be lost to noise."""
 SCORE_MARGINS = {"recall": 0.01, "accuracy": 0.005}
 SIGNIFICANCE = 0.01
 # A build is timed once, so it gets more room than a search.

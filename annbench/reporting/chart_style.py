@@ -88,7 +88,7 @@ def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:
     }
 
 
-def layered(data: Sequence[Spec], layers: Sequence[Spec], height: object) -> Spec:
+def layered(data: Sequence[Spec], layers: Sequence[Spec], height: int) -> Spec:
     """The page's legend filters a chart by setting its `hidden` parameter."""
     return {
         "data": {"values": data},

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from annbench.errors import InputError
-from annbench.reporting.changes import Change, identity, measure
+from annbench.reporting.changes import TOLERANCE, Change, identity, measure
 from annbench.reporting.ranking import grouped, points_of
 from annbench.reporting.sections import Cell, Table, figure
 from annbench.reporting.words import counted
@@ -20,7 +20,7 @@ class Comparison:
     def regressed(self) -> bool:
         return any(change.worse for change in self.changes)
 
-    def table(self) -> Table:
+    def table(self, base: str = "the base run", new: str = "the new one") -> Table:
         rows = [
             [
                 Cell(change.algorithm),
@@ -32,12 +32,14 @@ class Comparison:
             for change in self.changes
         ]
         columns = ["algorithm", "metric", "throughput", "build", "recall", "accuracy", "verdict"]
-        caption = "Change from the base run to the new one; throughput is at equal recall."
+        caption = f"Change from {base} to {new}; throughput is at equal recall."
         return Table(columns, rows, caption).without_empty_columns()
 
 
-def compare(base: Results, new: Results, tolerance: float) -> Comparison:
-    """`tolerance` is the share of throughput that may be lost to noise."""
+def compare(base: Results, new: Results, tolerance: float | None = None) -> Comparison:
+    tolerance = TOLERANCE if tolerance is None else tolerance
+    if not 0 <= tolerance < 1:
+        raise InputError(f"--tolerance is a share from 0 to under 1, such as 0.15, not {tolerance}")
     _refuse_unlike(base, new)
     before, after = (
         grouped(points_of(results), lambda point: _key(point.row)) for results in (base, new)

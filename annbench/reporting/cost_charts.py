@@ -7,6 +7,7 @@ from annbench.reporting.ranking import BASELINE, BRUTE_FORCE, Arena, Point, payb
 from annbench.reporting.sections import Chart
 from annbench.reporting.words import duration, listed, number, size
 
+LINE_HEIGHT = 22
 SHORTEST_SECONDS = 1e-6
 """A log axis has no zero."""
 
@@ -83,4 +84,4 @@ def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
     if "high" in data[0]:
         tail = {"type": "rule", "strokeWidth": 2}
         layers.append({"mark": tail, "encoding": shared | {"x2": {"field": "high"}}})
-    return layered(data, layers, {"step": 22})
+    return layered(data, layers, LINE_HEIGHT * len(data))

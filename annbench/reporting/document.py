@@ -1,11 +1,14 @@
 """What a report says, in order."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from annbench.errors import InputError
 from annbench.reporting import tables
 from annbench.reporting.chart_style import Looks, looks
 from annbench.reporting.classes import class_tables
+from annbench.reporting.comparison import compare
 from annbench.reporting.cost_charts import cost_charts
 from annbench.reporting.ranking import BRUTE_FORCE, Arena, arenas, most_accurate, points_of
 from annbench.reporting.sections import Chart, Section, Table
@@ -42,6 +45,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
         ),
         Section("Quality against speed", charts=tradeoffs),
         Section("Best settings", tables=[summary(arena) for arena in groups]),
+        Section("Changes", tables=list(_changes(runs))),
         Section("Costs", paragraphs=_about_costs(costs), charts=costs),
         Section("All settings", tables=_filled([tables.settings_table(points)])),
         Section("Classes", tables=_filled([t for arena in groups for t in _classes(arena)])),
@@ -80,6 +84,14 @@ def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[
         yield f"Left out of the ranking: {counted(len(failed), 'failed setting')} of {names}."
     if unfinished := sum(results.unfinished for results in runs.values()):
         yield f"Unfinished: {counted(unfinished, 'setting')}. The same command finishes the run."
+
+
+def _changes(runs: Mapping[str, Results]) -> Iterator[Table]:
+    """Each further run against the first."""
+    (base_name, base), *others = runs.items()
+    for name, results in others:
+        with suppress(InputError):  # runs that cannot be compared are only shown side by side
+            yield compare(base, results).table(base_name, name)
 
 
 def _about_costs(charts: Sequence[Chart]) -> list[str]:

@@ -2,7 +2,9 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
 
 from annbench.reporting.chart_style import Looks, Spec, by_algorithm, datum, layered, log_axis
 from annbench.reporting.ranking import Arena, Point, by_series, frontier
@@ -10,7 +12,6 @@ from annbench.reporting.sections import Chart
 from annbench.reporting.words import score
 
 RECALL_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
-HEIGHT = 380
 
 
 def tradeoff_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
@@ -20,44 +21,57 @@ def tradeoff_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
         yield _accuracy_chart(classifiers, looks)
 
 
-def _nines(recall: float) -> float:
+def _nines(share: float) -> float:
     """0.9 lies at 1, 0.99 at 2, and so on."""
-    return -math.log10(1 - recall)
+    return -math.log10(1 - share)
+
+
+class _SpreadAxis:
+    """An axis of nines, which gives high scores room. A perfect score gets a place at its end."""
+
+    def __init__(self, scores: Sequence[float]) -> None:
+        places = [_nines(value) for value in scores if value < 1] or [2]
+        self.left, self.right = max(min(places) - 0.03, 0), max(places) + 0.03
+        self._perfect = 1 in scores
+        self._end = self.right + self._perfect * (self.right - self.left) / 8
+
+    def place(self, value: float) -> float:
+        return _nines(value) if value < 1 else self._end
+
+    def spec(self, title: str, ticks: Iterable[float]) -> Spec:
+        shown = [tick for tick in ticks if self.left <= _nines(tick) <= self.right]
+        labels = {self.place(tick): f"{tick:g}" for tick in shown + [1] * self._perfect}
+        texts = json.dumps(list(labels.values()))
+        return {
+            "title": f"{title} (spread out towards 1)",
+            "scale": {"domain": [self.left, self._end], "nice": False, "padding": 10},
+            "axis": {
+                "values": list(labels),
+                "labelExpr": f"{texts}[indexof({list(labels)}, datum.value)]",
+            },
+        }
 
 
 def _recall_chart(metric: str, points: Sequence[Point], looks: Looks) -> Chart:
-    inexact = [_nines(point.recall) for point in points if point.recall < 1]
-    left, right = max(min([*inexact, 1]) - 0.1, 0), max([*inexact, 2]) + 0.1
-    exact = right + (right - left) / 8
-    ticks = {_nines(tick): f"{tick:g}" for tick in RECALL_TICKS if left <= _nines(tick) <= right}
-    ticks[exact] = "1"
-    x = {
-        "title": "recall (spread out towards 1)",
-        "scale": {"domain": [left, exact], "nice": False, "zero": False, "padding": 10},
-        "axis": {
-            "values": list(ticks),
-            "labelExpr": f"{json.dumps(list(ticks.values()))}[indexof({list(ticks)}, datum.value)]",
-        },
-    }
+    axis = _SpreadAxis([0.9, 0.99, *(point.recall for point in points)])
+    x = axis.spec("recall", RECALL_TICKS)
+    spec, legend = _scatter(points, lambda point: axis.place(point.recall), x, looks)
     caption = "Up and to the right is better. A line joins an algorithm's best settings."
-    spec, legend = _scatter(points, lambda p: _nines(p.recall) if p.recall < 1 else exact, x, looks)
     return Chart(f"recall-{metric}", f"Recall against throughput, {metric}", caption, spec, legend)
 
 
 def _accuracy_chart(points: Sequence[Point], looks: Looks) -> Chart:
-    x = {"title": "accuracy", "scale": {"zero": False, "padding": 14, "nice": False}}
-    x["axis"] = {"tickCount": 6, "format": ".4~f"}
-    spec, legend = _scatter(points, lambda point: point.row.accuracy or 0, x, looks)
     sources = {point.row.metric: point.results for point in points}
     exact = {metric: results.exact_accuracy(metric) or 0 for metric, results in sources.items()}
-    middle = (
-        min(point.row.accuracy or 0 for point in points)
-        + max(point.row.accuracy or 0 for point in points)
-    ) / 2
+    axis = _SpreadAxis([*exact.values(), *(point.row.accuracy or 0 for point in points)])
+    errors = np.logspace(-axis.left, -axis.right, 8)
+    x = axis.spec("accuracy", [1 - float(f"{error:.2g}") for error in errors])
+    spec, legend = _scatter(points, lambda point: axis.place(point.row.accuracy or 0), x, looks)
     for line, (metric, accuracy) in enumerate(exact.items()):
-        side, offset = ("right", -5) if accuracy >= middle else ("left", 5)
+        place = axis.place(accuracy)
+        side, offset = ("right", -5) if 2 * place >= axis.left + axis.right else ("left", 5)
         shared = {
-            "data": {"values": [{"x": accuracy}]},
+            "data": {"values": [{"x": place}]},
             "encoding": {"x": {"field": "x", "type": "quantitative"}},
         }
         label = {"text": f"exact k-NN, {metric}", "align": side, "dx": offset, "y": 8 + 14 * line}
@@ -99,4 +113,4 @@ def _scatter(
             "tooltip": {"field": "tip"},
         },
     }
-    return layered(data, [lines, marks], HEIGHT), names
+    return layered(data, [lines, marks], height=400 if len(points) > 2 else 190), names

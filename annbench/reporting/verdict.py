@@ -15,7 +15,7 @@ TIMING_NOISE = 0.05
 
 SAME_QUERIES = (
     "Each best setting was chosen on the same queries that score it, so its figures lean high. "
-    "annbench tune confirms a choice on fresh queries."
+    "The tune command confirms a choice on fresh queries."
 )
 
 
@@ -39,10 +39,12 @@ def _fastest(points: Sequence[Point], where: str) -> Iterator[Finding]:
             )
             continue
         sentences = [f"It answers {number(winner.qps)} queries/s at recall {score(winner.recall)}."]
+        sentences.extend(_rivals(winner, points, targets[0]))
         if winner.row.recall_low is not None and winner.row.recall_low < targets[-1]:
             low = score(winner.row.recall_low)
-            sentences.append(f"Its 95% interval reaches down to {low}, under {targets[-1]}.")
-        sentences.extend(_rivals(winner, points, targets[0]))
+            sentences.append(
+                f"Its recall may be under {targets[-1]}: the 95% interval starts at {low}."
+            )
         if winner.row.flags:
             sentences.append(f"Its timing is flagged: {winner.row.flags}.")
         lead = f"Fastest at recall {listed(map(str, targets))}{where}: {winner.name}."
@@ -58,7 +60,7 @@ def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[s
         yield f"It is too close to call against {listed(close)}: their timings overlap."
     elif rivals:
         ratio = number(winner.qps / rivals[0].qps)
-        yield f"That is {ratio} times the next at recall {target}, {rivals[0].series}."
+        yield f"That is {ratio} times as fast as the runner-up at {target}, {rivals[0].series}."
 
 
 def _most_accurate(points: Sequence[Point], where: str) -> Finding:

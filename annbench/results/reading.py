@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from annbench.algorithm import Metric
+from annbench.algorithm import Metric, Params
 from annbench.arrays import Labels
 from annbench.results.folder import Failures, Folder
 from annbench.results.records import Job, Run, params_json
@@ -59,16 +59,20 @@ class Results:
 
 
 class Reader:
-    """Reads each job once, until it is told to forget it."""
+    """Reads each job and each setting's answers once, until it is told to forget them."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._run = folder.read_run()
         self._references: dict[Metric, list[Reference]] = {}
         self._jobs: dict[Path, tuple[Job, list[Row]]] = {}
+        self._measured: dict[tuple[Path, str], dict[str, Any] | None] = {}
 
-    def forget(self, job: Job) -> None:
-        self._jobs.pop(self._folder.job_path(job), None)
+    def forget(self, job: Job, sweep: Iterable[Params] = ()) -> None:
+        path = self._folder.job_path(job)
+        self._jobs.pop(path, None)
+        for params in sweep:
+            self._measured.pop((path, params_json(params)), None)
 
     def results(self) -> Results:
         for path in self._folder.job_paths():
@@ -94,18 +98,25 @@ class Reader:
             "versions": job.versions,
             "log": log.relative_to(self._folder.path).as_posix() if log.exists() else "",
         }
-        for params in job.sweep:
+        for params in sorted(job.sweep, key=_natural):
             if failure := failures.get(params_json(params)):
                 yield Row(**shared, query_params=params, **vars(failure))
-                continue
+            elif measured := self._measures(job, params):
+                yield Row(**shared, query_params=params, status="ok", **measured)
+
+    def _measures(self, job: Job, params: Params) -> dict[str, Any] | None:
+        """None unless every fold has its answer."""
+        key = self._folder.job_path(job), params_json(params)
+        if key not in self._measured:
             answers = [
                 answer
-                for fold in range(run.folds)
+                for fold in range(self._run.folds)
                 if (answer := self._folder.read_answer(job, params, fold, with_ids=False))
             ]
-            if len(answers) == run.folds:
-                measured = measures(run, answers, self._references_for(job.metric))
-                yield Row(**shared, query_params=params, status="ok", **measured)
+            self._measured[key] = None
+            if len(answers) == self._run.folds:
+                self._measured[key] = measures(self._run, answers, self._references_for(job.metric))
+        return self._measured[key]
 
     def _references_for(self, metric: Metric) -> list[Reference]:
         if metric not in self._references:
@@ -119,9 +130,12 @@ def read_results(path: Path) -> Results:
 
 
 def _order(job: Job) -> tuple[Any, ...]:
-    """By algorithm, then by parameters, with numbers in numeric order."""
-    params = [
+    return job.algorithm, job.metric, _natural(job.build_params)
+
+
+def _natural(params: Params) -> list[tuple[str, float, str]]:
+    """A sort key that puts numbers in numeric order, before any other value."""
+    return [
         (name, value, "") if isinstance(value, int | float) else (name, np.inf, str(value))
-        for name, value in sorted(job.build_params.items())
+        for name, value in params.items()
     ]
-    return job.algorithm, job.metric, params

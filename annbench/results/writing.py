@@ -68,21 +68,19 @@ class RunWriter:
 
     def missing(self, job: Job) -> list[tuple[Params, int]]:
         """The (query parameters, fold) pairs still to measure, fold after fold."""
-        stored, _ = self._stored_job(job)
         return [
             (params, fold)
             for fold in range(self.run.folds)
             for params in job.sweep
-            if stored.versions != job.versions or not self._folder.read_answer(job, params, fold)
+            if not self.answer(job, params, fold)
         ]
 
     def start(self, job: Job) -> list[tuple[Params, int]]:
         """Record the job and return what is `missing`. Failed settings are tried again."""
         stored, failures = self._stored_job(job)
         if stored.versions != job.versions:
+            self.discard(job)
             stored, failures = job, {}
-            for outdated in self._folder.job_path(job).glob("*.h5"):
-                outdated.unlink()
         for params in job.sweep:
             failures.pop(params_json(params), None)
         sweep = {params_json(params): params for params in (*stored.sweep, *job.sweep)}
@@ -92,7 +90,21 @@ class RunWriter:
 
     def save(self, job: Job, answer: Answer) -> None:
         self._folder.write_answer(job, answer)
-        self._reader.forget(job)
+        self._reader.forget(job, [answer.query_params])
+
+    def discard(self, job: Job) -> None:
+        """Remove what is stored of a job. Its record goes last, as it vouches for the answers."""
+        stored, _ = self._stored_job(job)
+        path = self._folder.job_path(job)
+        for file in (*path.glob("*.h5"), self._folder.log_path(job), path / "job.json"):
+            file.unlink(missing_ok=True)
+        self._reader.forget(job, stored.sweep)
+
+    def answer(self, job: Job, query_params: Params, fold: int) -> Answer | None:
+        """What is stored and still current."""
+        stored, _ = self._stored_job(job)
+        current = stored.versions == job.versions
+        return self._folder.read_answer(job, query_params, fold) if current else None
 
     def fail(
         self, job: Job, status: Status, reason: str, sweep: Iterable[Params] | None = None
@@ -137,8 +149,7 @@ class RunWriter:
             bare = Job(job.algorithm, metric)
             path = self._folder.job_path(bare)
             if path != self._folder.job_path(job) and not any(path.glob("*.h5")):
-                (path / "job.json").unlink(missing_ok=True)
-                self._reader.forget(bare)
+                self.discard(bare)
 
 
 def _continued(stored: Run, wanted: Run, path: Path) -> Run:

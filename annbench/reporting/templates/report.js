@@ -59,7 +59,11 @@ for (const [place, element] of all(".chart").entries()) {
   const spec = specs[place];
   spec.width = "container";
   spec.autosize = { type: "fit-x", contains: "padding", resize: true };
-  spec.config.legend = { disable: true }; // the page has its own
+  // The page has its own legend of algorithms. That of runs stays in the chart.
+  Object.assign(spec.config.legend, { orient: "bottom", columns: 3 });
+  for (const { encoding } of spec.layer) {
+    for (const channel of [encoding.color, encoding.shape]) if (channel) channel.legend = null;
+  }
   views.push((await vegaEmbed(element, spec, { actions: false, renderer: "svg" })).view);
 }
 hide(hidden);

@@ -1,0 +1,144 @@
+import errno
+import json
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from annbench import InputError
+from annbench.results import Answer, Job, Machine, RunWriter, read_results
+from annbench.scoring import Marks, Reference, Truth
+
+STORED = Path(__file__).with_name("format-1")
+JOB = Job("tree", "euclidean", {"leaf": 8}, [{"checks": 1}, {"checks": 2}], {"tree": "1"})
+
+
+@pytest.fixture
+def run():
+    return read_results(STORED).run
+
+
+def save_references(writer):
+    for fold in range(2):
+        reference = Reference(np.zeros((2, 10), np.int32), np.array([0, 1]), np.array([0, 0]))
+        scorer = SimpleNamespace(reference=reference, truth=Truth(reference.truth, "made up"))
+        writer.save_reference("euclidean", fold, scorer)
+
+
+def answer(params, fold):
+    marks = Marks(np.array([10, 4 + 4 * fold], np.int32), np.array([0, fold], np.int32))
+    passes, latencies = np.array([1, 2, 4]) * (1 + fold), [0.001 * (1 + fold)] * 3
+    ids = np.arange(20, dtype=np.int32).reshape(2, 10)
+    return Answer(params, fold, ids, marks, 1 + fold, passes, latencies, index_bytes=100 + 2 * fold)
+
+
+def fill(path, run, job=JOB):
+    with RunWriter(path, run) as writer:
+        save_references(writer)
+        missing = writer.start(job)
+        for params, fold in missing:
+            writer.save(job, answer(params, fold))
+        return missing, writer.write_results()
+
+
+def test_a_folder_of_format_1_opens_whole_and_folds_are_averaged():
+    """The stored folder is never regenerated: every release must read these bytes."""
+    results = read_results(STORED)
+    skipped, row, timed_out = results.rows
+    assert (skipped.status, skipped.reason, skipped.recall) == ("skipped", "needs torch", None)
+    assert (timed_out.status, timed_out.query_params) == ("timeout", {"checks": 2})
+    assert (row.recall, row.accuracy, row.tail_recall) == pytest.approx((0.8, 0.75, 0.25))
+    assert (row.build_seconds, row.query_seconds, row.index_bytes) == (1.5, 3, 101)
+    assert (row.qps_low, row.qps, row.qps_high) == pytest.approx((2 / 6, 2 / 3, 2 / 1.5))
+    assert (row.latency_p50_ms, row.peak_bytes) == (1.5, None)
+    assert (row.host, row.versions, row.build_params) == ("here", {"tree": "1"}, {"leaf": 8})
+    assert results.exact_accuracy("euclidean") == 0.5
+
+
+def test_added_fields_are_ignored_and_a_later_format_is_refused(tmp_path):
+    path = shutil.copytree(STORED, tmp_path / "run") / "run.json"
+    stored = json.loads(path.read_text())
+    path.write_text(json.dumps(stored | {"novelty": 1}))
+    assert len(read_results(path.parent).rows) == 3
+    path.write_text(json.dumps(stored | {"format_version": 2}))
+    with pytest.raises(InputError, match="format version 2"):
+        read_results(path.parent)
+
+
+def test_the_spreadsheet_leaves_empty_what_does_not_apply(tmp_path, run):
+    _, results = fill(tmp_path, run)
+    table = pd.read_csv(tmp_path / "results.csv")
+    assert table.peak_bytes.isna().all()
+    assert [json.loads(text) for text in table.query_params] == JOB.sweep
+    assert table.recall.tolist() == results.frame().recall.tolist() == [0.8, 0.8]
+
+
+def test_only_missing_damaged_or_outdated_answers_are_measured_again(tmp_path, run):
+    assert len(fill(tmp_path, run)[0]) == 4
+    assert fill(tmp_path, run)[0] == []
+    cut, flipped, *_ = sorted(tmp_path.glob("jobs/*/*.h5"))
+    cut.write_bytes(cut.read_bytes()[:500])
+    ids = np.arange(20, dtype=np.int32).tobytes()
+    flipped.write_bytes(flipped.read_bytes().replace(ids, ids[::-1]))
+    assert read_results(tmp_path).unfinished == 1
+    assert len(fill(tmp_path, run)[0]) == 2
+    missing, results = fill(tmp_path, run, replace(JOB, versions={"tree": "2"}, sweep=[{}]))
+    assert len(missing) == 2
+    assert [row.versions for row in results.rows] == [{"tree": "2"}]
+
+
+def test_a_skip_gives_way_once_the_algorithm_runs(tmp_path, run):
+    with RunWriter(tmp_path, run) as writer:
+        writer.start(bare := Job("tree", "cosine"))
+        writer.fail(bare, "skipped", "needs a library")
+    assert [row.status for row in fill(tmp_path, run)[1].rows] == ["ok", "ok"]
+
+
+def test_a_full_disk_loses_nothing(tmp_path, run, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    fill(tmp_path, run)
+    before = {path: path.read_bytes() for path in tmp_path.glob("jobs/*/*")}
+    with RunWriter(tmp_path, run) as writer:
+        monkeypatch.setattr(os, "fsync", full)
+        with pytest.raises(InputError, match="No space left"):
+            writer.save(JOB, replace(answer(JOB.sweep[0], 0), build_seconds=9))
+    assert {path: path.read_bytes() for path in tmp_path.glob("jobs/*/*")} == before
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"data_hash": "ff"}, "data"),
+        ({"k": 5}, r"k \(10 there, 5 now\)"),
+        ({"options": {"shards": 2}}, "shards"),
+        ({"machine": Machine("here", "Other CPU", 2, 8, "Linux x86_64")}, "Other CPU"),
+    ],
+)
+def test_other_conditions_are_refused_by_name(tmp_path, run, change, named):
+    fill(tmp_path, run)
+    with pytest.raises(InputError, match=named):
+        fill(tmp_path, replace(run, **change))
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "run.json", "results.csv", ".hidden"])
+def test_a_folder_that_is_not_ours_is_left_alone(tmp_path, run, name):
+    (tmp_path / name).write_text("{}")
+    for path in (tmp_path, tmp_path / name):
+        with pytest.raises(InputError):
+            fill(path, run)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_there_is_one_writer_and_the_next_clears_its_leavings(tmp_path, run):
+    (leaving := tmp_path / ".annbench-123.partial").touch()
+    with RunWriter(tmp_path, run), pytest.raises(InputError, match="another run"):
+        fill(tmp_path, run)
+    assert not leaving.exists()
+    assert len(fill(tmp_path, run)[1].rows) == 2
