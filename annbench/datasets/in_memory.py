@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from annbench.datasets.column_roles import contents_of_sheet
+from annbench.datasets.columns import Sheet, columns_of_frame
 from annbench.datasets.dataset import Dataset
 from annbench.datasets.named_arrays import contents_of_arrays
-from annbench.datasets.readers.request import Request
+from annbench.datasets.request import Request
 from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents
 from annbench.errors import InputError
@@ -21,9 +23,7 @@ def contents_of(source: Any, origin: str, request: Request) -> tuple[str, Conten
     if isinstance(source, Dataset):
         return source.name, contents_of(_mapping(source), source.name, request)[1]
     if hasattr(source, "iloc") and source.ndim == 2:
-        from annbench.datasets.columns import contents_of_frame
-
-        return UNNAMED, contents_of_frame(source, origin, request)
+        return UNNAMED, contents_of_sheet(Sheet(origin, columns_of_frame(source)), request)
     if isinstance(source, tuple) and len(source) == 2:
         source = {"train": source[0], "train_labels": source[1]}
     elif not isinstance(source, Mapping):
@@ -43,7 +43,7 @@ def as_array(values: Any, origin: str) -> Array:
         raise InputError(f"{origin} is sparse, which is not supported; call its .toarray()")
     try:
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array: Array = np.asarray(values)
         if array.dtype == object and array.ndim == 1 and len(array) and np.ndim(array[0]):
             return np.stack(list(array))  # a column of embeddings

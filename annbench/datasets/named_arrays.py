@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from annbench.datasets.labels import as_label_list
-from annbench.datasets.readers.request import Request
+from annbench.datasets.request import Request
 from annbench.datasets.rows import Rows
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
 from annbench.errors import InputError, unknown

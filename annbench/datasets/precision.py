@@ -77,7 +77,7 @@ def _fingerprints(selection: Selection, dtype: type, features: int | None = None
     words_per_row = selection.dimensions * np.dtype(dtype).itemsize // 4
     odd = np.random.default_rng(0).integers(2**63, size=words_per_row, dtype=np.uint64) * 2 + 1
     for positions, block in selection.blocks():
-        values = selection.transformed(block)[:, :features].astype(dtype, order="C")
+        values: Array = selection.transformed(block)[:, :features].astype(dtype, order="C")
         words = (values + 0).view(np.uint32)  # adding 0 turns -0.0 into 0.0
         prints[positions] = words @ odd[: words.shape[1]]
     return prints

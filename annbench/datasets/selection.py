@@ -54,7 +54,7 @@ class Selection:
         require_memory(self.table.origin, (len(part), self.dimensions), 4)
         vectors: Vectors
         if self.shift is None and self.table.rows.dtype == np.float32 and is_range(part.numbers):
-            vectors = np.require(self._stored(part.numbers), requirements="CAE").view()
+            vectors = np.require(self._stored(part.numbers), requirements=("C", "A")).view()
         else:
             vectors = np.empty((len(part), self.dimensions), np.float32)
             for positions, block in part.blocks():

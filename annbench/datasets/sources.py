@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from annbench.data_options import DataOptions
 from annbench.datasets import readers
 from annbench.datasets.in_memory import contents_of
-from annbench.datasets.readers.request import Request
+from annbench.datasets.request import Request
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
@@ -43,7 +43,7 @@ def open_source(
     else:
         own_name, contents = contents_of(source, name or "the data", request)
         name = name or own_name
-    if contents.train.columns is None and (options.ignore or options.keep):
+    if not contents.train.all_columns and (options.ignore or options.keep):
         raise InputError(f"{contents.train.origin} has no named columns for --ignore or --keep")
     if options.label is not None and contents.train.label_column is None:
         raise InputError(

@@ -24,6 +24,8 @@ class Table:
     labels: Array | None = None
     columns: Sequence[str] | None = None
     """The features' names, if they have any."""
+    all_columns: Sequence[str] = ()
+    """The names of all the file's columns, used or not."""
     label_column: str | None = None
     place: Callable[[int], str] = row_number
     """Where the user finds a row."""

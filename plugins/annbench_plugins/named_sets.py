@@ -22,9 +22,15 @@ def make_classification(seed: int, **arguments: Any) -> Any:
 
     from sklearn import datasets
 
-    known = signature(datasets.make_classification).parameters.keys() - {"return_X_y"}
+    from annbench.datasets.rows import require_memory
+
+    parameters = signature(datasets.make_classification).parameters
+    known = parameters.keys() - {"return_X_y"}
     for name in arguments.keys() - known:
         raise unknown("make_classification argument", name, known)
+    shape = [arguments.get(name, parameters[name].default) for name in ("n_samples", "n_features")]
+    if all(isinstance(length, int) for length in shape):
+        require_memory("make_classification", tuple(shape), 8)
     try:
         return datasets.make_classification(**{"random_state": seed} | arguments)
     except (ValueError, TypeError) as error:

@@ -1,15 +1,17 @@
 """One reader per format, chosen by suffix and imported only when it is used."""
 
+import csv
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from zipfile import BadZipFile
-from zlib import error as ZlibError  # noqa: N812
 
 from annbench.datasets.labels import as_label_list
-from annbench.datasets.readers.request import Request
+from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS, TRUTH
+from annbench.datasets.request import Request
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents
 from annbench.errors import InputError
@@ -36,7 +38,7 @@ ADVICE = {
     ".ods": "save the sheet as CSV",
     ".gz": "unpack it first",
     ".zip": "unpack it first",
-    ".bin": "only the suffix tells the type of its values: rename it .fbin, .u8bin, .i8bin or .ibin",
+    ".bin": "its suffix must tell the type of its values: name it .fbin, .u8bin or .i8bin",
 }
 
 
@@ -47,34 +49,32 @@ def read(path: Path, request: Request) -> Contents:
 
 
 def read_labels(path: Path, rows: int) -> Array:
-    from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS
-
     with _reader(path) as reader:
         return as_label_list(reader.read_array(path, TRAIN_LABELS + TEST_LABELS, rows)[:], path)
 
 
 def read_truth(path: Path) -> Rows:
-    from annbench.datasets.named_arrays import TRUTH
-
-    with _reader(path) as reader:
+    # big-ann and DiskANN give their truth files these suffixes, or none.
+    big_ann = path.suffix.lower() in ("", ".bin", ".gt", ".gt100")
+    with _reader(path, "big_ann" if big_ann else None) as reader:
         truth: Rows = reader.read_array(path, TRUTH, None)
         return truth
 
 
 @contextmanager
-def _reader(path: Path) -> Iterator[ModuleType]:
+def _reader(path: Path, module: str | None = None) -> Iterator[ModuleType]:
     """The path's reader. What its library raises about a bad file becomes an `InputError`."""
     try:
         if path.stat().st_size == 0 and not path.is_dir():
             raise InputError(f"{path} is empty")
-        yield import_module(f"{__name__}.{_format(path)}")
+        yield import_module(f"{__name__}.{module or _format(path)}")
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    except (OSError, ValueError, EOFError, BadZipFile, ZlibError) as error:
+    except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
         raise InputError(f"cannot read {path}: {' '.join(cause.split())}") from error
 
@@ -82,7 +82,7 @@ def _reader(path: Path) -> Iterator[ModuleType]:
 def _format(path: Path) -> str:
     suffix = path.suffix.lower()
     for module, suffixes in SUFFIXES.items():
-        if suffix in suffixes and (module == "parquet" or not path.is_dir()):
+        if suffix in suffixes and not path.is_dir():
             return module
     if path.is_dir() or "idx" in path.name.lower():
         return "idx"

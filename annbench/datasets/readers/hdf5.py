@@ -10,7 +10,7 @@ import h5py
 
 from annbench.datasets.named_arrays import contents_of_arrays, only_array
 from annbench.datasets.readers.hdf5_rows import ChunkedRows
-from annbench.datasets.readers.request import Request
+from annbench.datasets.request import Request
 from annbench.datasets.rows import MappedRows, Rows, shape_text
 from annbench.datasets.table import NUMBER_KINDS, Contents
 from annbench.errors import InputError
@@ -41,15 +41,14 @@ def _text(file: Any, attribute: str) -> str | None:
 
 
 def _arrays(path: Path, file: Any) -> dict[str, Rows]:
-    arrays: dict[str, Rows] = {}
-
-    def add(name: str) -> None:
-        item = file.get(name)
-        if isinstance(item, h5py.Dataset) and item.shape:
-            arrays[name] = _rows(path, name, item)
-
-    file.visit_links(add)
-    return arrays
+    names: list[str] = []
+    file.visit_links(names.append)
+    items = {name: file.get(name) for name in names}
+    return {
+        name: _rows(path, name, item)
+        for name, item in items.items()
+        if isinstance(item, h5py.Dataset) and item.shape
+    }
 
 
 def _rows(path: Path, name: str, array: Any) -> Rows:

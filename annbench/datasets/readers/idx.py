@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from annbench.datasets.named_arrays import contents_of_arrays
-from annbench.datasets.readers.request import Request
 from annbench.datasets.readers.streams import unpack
+from annbench.datasets.request import Request
 from annbench.datasets.rows import MappedRows, Rows, require_bytes
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError

@@ -1,8 +1,10 @@
 """What a reader is asked for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from annbench.data_options import DataOptions
+from annbench.datasets.lookalikes import LABEL_NAMES
 from annbench.datasets.table import Table
 
 
@@ -13,3 +15,8 @@ class Request:
     """If the file has no labels, rows after this many are not needed."""
     like: Table | None = None
     """When reading queries, the training rows, whose columns they must have."""
+
+    def limit_for(self, columns: Sequence[str]) -> int | None:
+        """The limit for a file with these columns. All labels are needed to sample by class."""
+        named = any(name.lower() in LABEL_NAMES for name in columns)
+        return None if named or self.options.label is not None else self.limit

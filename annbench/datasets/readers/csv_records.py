@@ -1,0 +1,82 @@
+"""The records of a delimited file, and the delimiter that makes sense of them."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from annbench.datasets.columns import NUMBER, is_embedding
+from annbench.errors import InputError
+
+ENCODING = "utf-8-sig"
+SPACES = " "
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
+SURVEYED_RECORDS = 100
+SURVEYED_CHARACTERS = 2**16
+FEWEST_RECORDS = 12
+JUDGED_COLUMNS = 64
+
+
+class Record(NamedTuple):
+    number: int
+    """Its position among all records, blank ones included."""
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
+    if delimiter == SPACES:
+        lines = (line.strip() for line in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    for number, cells in enumerate(reader):
+        yield Record(number, reader.line_num, cells)
+
+
+def survey(path: Path) -> tuple[str, list[Record]]:
+    """The delimiter, and the first records that are not blank."""
+    lines: list[str] = []
+    size = 0
+    with path.open(encoding=ENCODING, newline="") as stream:
+        for line in stream:
+            lines.append(line)
+            size += len(line)
+            enough = size > SURVEYED_CHARACTERS or len(lines) > 10 * SURVEYED_RECORDS
+            if enough and len(lines) > FEWEST_RECORDS and line.strip():
+                break
+    if any("\0" in line for line in lines):
+        raise UnicodeError
+    splits = {}
+    for delimiter in DELIMITERS:
+        with suppress(csv.Error):  # one field that is too long, under the wrong delimiter
+            filled = (record for record in records(lines, delimiter) if record.filled)
+            splits[delimiter] = list(islice(filled, SURVEYED_RECORDS))
+    if not any(splits.values()):
+        raise InputError(f"{path} has no rows of data")
+    dividing = [each for each, found in splits.items() if found and usual_width(found) > 1]
+    # Text has spaces in it, so they count only if nothing else divides the lines.
+    candidates = [each for each in dividing if each != SPACES] or dividing or [",", *splits]
+    usable = [each for each in candidates if splits.get(each)]
+    delimiter = max(usable, key=lambda each: _share_of_numbers(splits[each]))
+    return delimiter, splits[delimiter]
+
+
+def is_number(cell: str) -> bool:
+    cell = cell.strip()
+    return bool(NUMBER.fullmatch(cell.replace(",", ".", 1))) or is_embedding(cell)
+
+
+def usual_width(found: Sequence[Record]) -> int:
+    """The most common number of cells; among equals, the one met last."""
+    return Counter(len(record.cells) for record in reversed(found)).most_common(1)[0][0]
+
+
+def _share_of_numbers(found: Sequence[Record]) -> float:
+    cells = [cell for record in found[-10:] for cell in record.cells[:JUDGED_COLUMNS] if cell]
+    return sum(map(is_number, cells)) / len(cells) if cells else 0

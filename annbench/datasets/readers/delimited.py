@@ -1,0 +1,180 @@
+"""CSV and TSV, as people save them."""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from annbench.datasets.column_roles import contents_of_sheet, lone_column, position_of
+from annbench.datasets.columns import NUMBER, Column, Sheet, columns_of_frame
+from annbench.datasets.labels import MISSING_TEXTS
+from annbench.datasets.readers.csv_layout import THOUSANDS, Layout, ambiguous_number, layout_of
+from annbench.datasets.readers.csv_records import ENCODING, SPACES, Record, records, survey
+from annbench.datasets.request import Request
+from annbench.datasets.rows import Rows, require_memory
+from annbench.datasets.table import Contents
+from annbench.datasets.validation import counted
+from annbench.errors import InputError
+
+TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    layout: Layout
+
+    def records(self) -> Iterator[Record]:
+        """The records from the first row of data on. This is slow, and used only for faults."""
+        with self.path.open(encoding=ENCODING, newline="") as stream:
+            yield from islice(
+                records(stream, self.layout.delimiter), self.layout.first.number, None
+            )
+
+    def is_row(self, record: Record) -> bool:
+        return len(record.cells) == len(self.layout.names) and record.filled > 0
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(filter(self.is_row, self.records()), row, None)).line}"
+
+
+def read(path: Path, request: Request) -> Contents:
+    file = _File(path, layout_of(path, request.options))
+    notes = [file.layout.note()]
+    columns = columns_of_frame(_frame(file, request, notes), file.layout.names)
+    columns = [_with_points(column, file, request) for column in columns]
+    _refuse_totals(columns, file)
+    sheet = Sheet(str(path), columns, file.place, named=file.layout.header is not None)
+    contents = contents_of_sheet(sheet, request)
+    return replace(contents, notes=[*notes, *contents.notes])
+
+
+def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
+    """Text has no types to tell a header by, so here it is known by its names or by the count."""
+    delimiter, _ = survey(path)
+    if rows is not None and delimiter == SPACES:
+        delimiter = "\t"  # a label may have spaces in it
+    with path.open(encoding=ENCODING, newline="") as stream:
+        found = [record for record in records(stream, delimiter) if record.filled]
+    top = [cell.strip() for cell in found[0].cells]
+    for record in found:
+        if len(record.cells) != len(top):
+            raise _ragged(path, record, len(top))
+    spare = len(found) - 1 == rows and all(record.cells != top for record in found[1:])
+    worded = not all(map(NUMBER.fullmatch, top)) and (spare or rows is None)
+    has_header = worded or any(cell.lower() in names for cell in top)
+    cells = np.array([record.cells for record in found[has_header:]], object).reshape(-1, len(top))
+    titles = top if has_header else [str(number + 1) for number in range(len(top))]
+    columns = [Column(title, cells[:, at]) for at, title in enumerate(titles)]
+    return lone_column(Sheet(str(path), columns), names)
+
+
+def _frame(file: _File, request: Request, notes: list[str]) -> Any:
+    """The rows of data. pandas pads a short row, so a gap in the last column starts a recount."""
+    limit = request.limit_for(file.layout.names)
+    if limit is None:
+        line = sum(map(len, file.layout.first.cells)) + len(file.layout.names)
+        require_memory(
+            file.path, (file.path.stat().st_size // (4 * line), len(file.layout.names)), 8
+        )
+    frame = None
+    if file.is_row(file.layout.first):
+        with suppress(pd.errors.ParserError):
+            frame = _parse(file, request, limit, file.layout.first.number)
+    if frame is not None and not frame.iloc[:, -1].isna().any():
+        return frame
+    skipped, ragged, rows = list(range(file.layout.first.number)), 0, 0
+    for record in file.records():
+        if file.is_row(record):
+            if (rows := rows + 1) == limit:
+                break
+            continue
+        if record.filled and not request.options.drop_invalid:
+            raise _ragged(file.path, record, len(file.layout.names))
+        ragged += bool(record.filled)
+        skipped.append(record.number)
+    if ragged:
+        notes.append(f"Dropped {counted(ragged, 'row')} with the wrong number of cells")
+    if frame is not None and len(frame) == rows and not ragged and limit is None:
+        return frame
+    return _parse(file, request, limit, skipped)
+
+
+def _parse(file: _File, request: Request, limit: int | None, skipped: int | list[int]) -> Any:
+    layout, label = file.layout, request.options.label
+    if request.like is not None:
+        label = request.like.label_column if request.like.label_column in layout.names else None
+    as_text = {} if label is None else {position_of(str(label), layout.names, file.path): str}
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(
+            file.path,
+            sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
+            decimal=layout.decimal,
+            header=None,
+            names=list(range(len(layout.names))),
+            skiprows=skipped,
+            nrows=limit,
+            dtype=as_text,
+            na_values=list(MISSING_TEXTS),
+            keep_default_na=False,
+            skipinitialspace=True,
+            encoding=ENCODING,
+            compression=None,
+        )
+
+
+def _with_points(column: Column, file: _File, request: Request) -> Column:
+    """A column that pandas left as text, with its numbers respelled with a decimal point."""
+    if column.cells.dtype != object or column.kind not in ("numbers", "formatted"):
+        return column
+    decimal = file.layout.decimal
+    other = "." if decimal == "," else ","
+    plain = re.compile(rf"[-+]?\d*[{decimal}]\d*([eE][-+]?\d+)?")
+    grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+([{decimal}]\d*)?")
+    foreign = re.compile(rf"[-+]?\d*[{other}]\d+([eE][-+]?\d+)?")
+    cells = column.cells.copy()
+    for row, cell in enumerate(cells):
+        text = cell.strip().replace("\N{MINUS SIGN}", "-") if isinstance(cell, str) else ""
+        if plain.fullmatch(text):
+            cells[row] = text.replace(decimal, ".")
+        elif grouped.fullmatch(text) and (request.options.decimal or not THOUSANDS.fullmatch(text)):
+            cells[row] = re.sub(rf"[^-+\d{decimal}]", "", text).replace(decimal, ".")
+        elif foreign.fullmatch(text) and not _is_left_aside(column, request):
+            where = f"{file.path}, {file.place(row)}, column {column.name!r}"
+            if grouped.fullmatch(text):
+                raise ambiguous_number(where, text)
+            raise InputError(
+                f"{where}: {text[:40]!r} does not use the decimal mark {decimal!r}; "
+                "use one mark throughout, and name it with --decimal"
+            )
+    return Column(column.name, cells)
+
+
+def _is_left_aside(column: Column, request: Request) -> bool:
+    ignored = [part for text in request.options.ignore for part in (text, *text.split(","))]
+    return column.name in (request.options.label, *ignored)
+
+
+def _refuse_totals(columns: Sequence[Column], file: _File) -> None:
+    for column in columns:
+        if column.cells.dtype == object and len(column.cells):
+            last = column.cells[-1]
+            if TOTALS.fullmatch(str(last).strip()) and (column.cells == last).sum() == 1:
+                place = file.place(len(column.cells) - 1)
+                raise InputError(
+                    f"{file.path}, {place}: {last!r} begins a row of totals; delete it"
+                )
+
+
+def _ragged(path: Path, record: Record, width: int) -> InputError:
+    return InputError(
+        f"{path}, line {record.line}: {counted(len(record.cells), 'cell')} where other rows have "
+        f"{width:,}; mend the line, or pass --drop-invalid to drop such rows"
+    )

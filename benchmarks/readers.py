@@ -1,0 +1,152 @@
+"""Each reader against its bare library call: `python benchmarks/readers.py [ROWS]`.
+
+Both sides end with the same thing, a C-order float32 matrix whose every page has been touched.
+`load` also checks every value. Files are in the page cache; each time is the best of five.
+Exits with status 1 if a reader takes more than 1.5 times as long as the bare call.
+"""
+
+import gzip
+import sys
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from annbench.data_options import DataOptions
+from annbench.datasets import load
+
+DIMENSIONS = 128
+MOST_RATIO = 1.5
+SLOW_FORMAT_SHARE = 5
+"""Text and compressed files get one row in this many."""
+
+
+def write_hdf5(path, rows, **storage):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("train", data=rows, **storage)
+
+
+def read_hdf5(path):
+    with h5py.File(path) as file:
+        return file["train"][:]
+
+
+def write_vecs(path, rows):
+    lengths = np.full((len(rows), 1), DIMENSIONS, "<i4").view(rows.dtype)
+    np.hstack([lengths, rows]).tofile(path)
+
+
+def read_vecs(path, dtype):
+    skipped = 4 // np.dtype(dtype).itemsize
+    return np.fromfile(path, dtype).reshape(-1, skipped + DIMENSIONS)[:, skipped:]
+
+
+def write_bin(path, rows):
+    path.write_bytes(np.array(rows.shape, "<u4").tobytes() + rows.tobytes())
+
+
+def read_bin(path, dtype):
+    return np.fromfile(path, dtype, offset=8).reshape(-1, DIMENSIONS)
+
+
+def write_idx(path, rows):
+    header = np.array([0x802, *rows.shape], ">u4").tobytes()
+    path.write_bytes(gzip.compress(header + rows.tobytes(), 1))
+
+
+def read_idx(path):
+    data = gzip.decompress(path.read_bytes())
+    return np.frombuffer(data, "u1", offset=12).reshape(-1, DIMENSIONS)
+
+
+def write_lists(path, rows):
+    lists = pa.FixedSizeListArray.from_arrays(rows.ravel(), DIMENSIONS)
+    pq.write_table(pa.table({"embedding": lists}), path)
+
+
+def read_lists(path):
+    return pq.read_table(path)[0].combine_chunks().flatten().to_numpy().reshape(-1, DIMENSIONS)
+
+
+def frame(rows):
+    return pd.DataFrame(rows).add_prefix("x")
+
+
+def write_csv(path, rows):
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame(rows)), path)
+
+
+def cases(count):
+    """(file name, rows, writer, bare reader)"""
+    random = np.random.default_rng(0)
+    floats = random.standard_normal((count, DIMENSIONS), np.float32)
+    small = random.integers(0, 100, (count, DIMENSIONS), np.uint8)
+    few = floats[: count // SLOW_FORMAT_SHARE]
+    return [
+        ("float32.npy", floats, np.save, np.load),
+        ("float64.npy", random.standard_normal(floats.shape), np.save, np.load),
+        ("plain.npz", floats, np.savez, lambda path: np.load(path)["arr_0"]),
+        ("packed.npz", few, np.savez_compressed, lambda path: np.load(path)["arr_0"]),
+        ("plain.hdf5", floats, write_hdf5, read_hdf5),
+        ("packed.hdf5", few, partial(write_hdf5, compression=1), read_hdf5),
+        ("rows.fvecs", floats, write_vecs, partial(read_vecs, dtype="f4")),
+        ("rows.bvecs", small, write_vecs, partial(read_vecs, dtype="u1")),
+        ("rows.fbin", floats, write_bin, partial(read_bin, dtype="f4")),
+        ("rows.u8bin", small, write_bin, partial(read_bin, dtype="u1")),
+        ("rows.i8bin", small.view("i1"), write_bin, partial(read_bin, dtype="i1")),
+        ("rows-idx2.gz", small[: len(few)], write_idx, read_idx),
+        ("lists.parquet", floats, write_lists, read_lists),
+        ("columns.parquet", few, lambda path, rows: frame(rows).to_parquet(path), pd.read_parquet),
+        ("columns.csv", few, write_csv, pd.read_csv),
+    ]
+
+
+def touched(rows):
+    matrix = np.ascontiguousarray(rows, np.float32)
+    matrix[:, 0].sum()
+    return matrix
+
+
+def seconds(action):
+    return min(timeit.repeat(action, number=1, repeat=5))
+
+
+def measure(path, options, read):
+    """The bare call's seconds and annbench's, once they are seen to agree."""
+
+    def bare():
+        return touched(read(path))
+
+    def ours():
+        return touched(load(path, options)[0].train)
+
+    if not np.array_equal(ours(), bare()):
+        sys.exit(f"{path.name}: the two readers disagree")
+    return seconds(bare), seconds(ours)
+
+
+def main(count=200_000):
+    worst = 0
+    print("| File | Rows | Bare call, s | `load`, s | Ratio |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        queries = Path(folder, "queries.npy")
+        np.save(queries, np.ones((10, DIMENSIONS), np.float32))
+        for name, rows, write, read in cases(count):
+            path = Path(folder, name)
+            write(path, rows)
+            bare, ours = measure(path, DataOptions(query_file=queries), read)
+            path.unlink()
+            worst = max(worst, ours / bare)
+            print(f"| {name} | {len(rows):,} | {bare:.3f} | {ours:.3f} | {ours / bare:.2f} |")
+    return int(worst > MOST_RATIO)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

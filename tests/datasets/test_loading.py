@@ -1,0 +1,168 @@
+import pickle
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from scipy.spatial.distance import cdist
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.preprocessing import StandardScaler
+
+from annbench.data_options import DataOptions
+from annbench.datasets import as_vectors, load, load_lazily, rows, selection
+from annbench.errors import InputError
+
+NUMBERED = np.arange(200, dtype=np.float32)[:, None]
+SORTED_LABELS = np.repeat([10, 2, 7], [100, 60, 40])
+
+
+@pytest.fixture(autouse=True)
+def several_blocks(monkeypatch):
+    monkeypatch.setattr(selection, "BLOCK_VALUES", 64)
+
+
+def test_hold_out_is_seeded_stratified_and_never_indexed(loaded, assert_rows):
+    data = loaded((NUMBERED, SORTED_LABELS))
+    assert_rows(data, NUMBERED, SORTED_LABELS)
+    assert data.classes == ("2", "7", "10")
+    assert np.bincount(data.test_labels).tolist() == [12, 8, 20]
+    np.testing.assert_array_equal(loaded((NUMBERED, SORTED_LABELS)).test, data.test)
+    assert not np.array_equal(loaded((NUMBERED, SORTED_LABELS), seed=1).test, data.test)
+
+
+def test_train_size_takes_the_first_rows_unless_they_are_sorted_by_class(loaded):
+    split = {"train": NUMBERED, "test": NUMBERED, "test_labels": SORTED_LABELS}
+    mixed = np.random.default_rng(0).permutation(SORTED_LABELS)
+    data = loaded(split | {"train_labels": mixed}, train_size=50, queries=10)
+    np.testing.assert_array_equal(data.train, NUMBERED[:50])
+    assert np.bincount(data.test_labels).tolist() == [3, 2, 5]
+    data = loaded((NUMBERED, SORTED_LABELS), train_size=50, queries=10)
+    assert np.bincount(data.train_labels).tolist() == [15, 10, 25]
+    assert "only 160" in loaded(NUMBERED, train_size=999).notes[-1]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_folds_are_scikit_learns_over_all_rows(labelled):
+    labels = np.random.default_rng(0).permutation(SORTED_LABELS)
+    source = {"train": NUMBERED[:150], "test": NUMBERED[150:].astype("u1")}
+    if labelled:
+        source |= {"train_labels": labels[:150], "test_labels": labels[150:]}
+    expected = (StratifiedKFold if labelled else KFold)(3).split(NUMBERED, labels)
+    for fold, (train, test) in zip(load(source, DataOptions(folds=3)), expected, strict=True):
+        np.testing.assert_array_equal(fold.train[:, 0], train)
+        np.testing.assert_array_equal(fold.test[:, 0], test)
+        if labelled:
+            np.testing.assert_array_equal(np.array([2, 7, 10])[fold.test_labels], labels[test])
+
+
+def test_standardize_is_fitted_on_the_training_rows(points, loaded):
+    values = np.c_[points * [1, 100, 1e-3] + [0, 1e9, 0], np.full(40, 0.1)]
+    data = loaded({"train": values[:30], "test": values[30:] + 5}, standardize=True)
+    scaler = StandardScaler().fit(values[:30])
+    np.testing.assert_allclose(data.train, scaler.transform(values[:30]), atol=1e-5)
+    np.testing.assert_allclose(data.test, scaler.transform(values[30:] + 5), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "reason"),
+    [
+        ({}, {"train_size": 10}, "more training rows"),
+        ({}, {"folds": 2}, "other queries"),
+        ({}, {"standardize": True}, "unscaled"),
+        ({"metric": "angular"}, {"metric": "ip"}, "another metric"),
+        ({"neighbors": [[0]]}, {}, "one row per query"),
+        ({"neighbors": [[0], [40]]}, {}, "do not exist"),
+        ({"neighbors": [[0], [-1]]}, {}, "do not exist"),
+    ],
+)
+def test_truth_that_cannot_apply_is_set_aside(change, options, reason, points, loaded):
+    source = {"train": points, "test": points[:2], "neighbors": [[0], [1]]}
+    assert loaded(source).truth.tolist() == [[0], [1]]
+    data = loaded(source | change, **options)
+    assert data.truth is None and reason in data.notes[-1]
+
+
+def test_invalid_rows(points, loaded, refusal, assert_rows):
+    spoilt = np.r_[points, [[0, 0, 0], [1, np.inf, 1]]]
+    assert "row 41 (counted from 0), column 1: the value is infinite" in refusal(spoilt)
+    assert "row 40 (counted from 0): a zero vector" in refusal(spoilt, metric="cosine")
+    assert_rows(loaded(spoilt, metric="cosine", drop_invalid=True), points)
+    assert "zero vectors" in loaded(spoilt, drop_invalid=True).unsuited_to("cosine")
+    assert loaded(points).unsuited_to("cosine") is None
+    assert "row 39 (counted from 0), column 'train_labels': the label is missing" in refusal(
+        (points, ["a"] * 39 + [None])
+    )
+    assert "no row is valid" in refusal(points * np.nan, drop_invalid=True)
+    assert "leaves none" in refusal(points, queries=40)
+    assert "too few rows" in refusal(points, folds=41)
+    assert "--folds must be" in refusal(points, folds=1)
+
+
+def test_a_far_offset_is_removed_and_keeps_distances(points, loaded, refusal):
+    far = points.astype(np.float64) + 1e9
+    data = loaded({"train": far[:30], "test": far[30:]})
+    np.testing.assert_allclose(cdist(data.test, data.train), cdist(far[30:], far[:30]), rtol=1e-5)
+    assert "centred" in data.unsuited_to("cosine")
+    assert not loaded(far - 1e9 + 1e-12).centred
+    assert "float32 cannot tell" in refusal(far, metric="ip")
+
+
+def test_merged_rows_are_counted_or_refused(points, loaded, refusal):
+    exact = points.astype(np.float64)
+    data = loaded({"train": np.r_[exact, exact[:5], exact[7:8] + 1e-12], "test": exact})
+    assert "cannot tell 1 of 46 rows" in data.notes[-1] and "row 45" in data.notes[-1]
+    assert "float32 cannot tell" in refusal(np.r_[exact + 1e9, exact - 1e9])
+    assert "float32 cannot tell" in refusal(exact * 1e-60)
+    assert "float32 cannot tell" in refusal(np.r_[np.arange(40), 2**40 + np.arange(40)][:, None])
+
+
+def test_a_large_file_is_not_held(tmp_path, loaded, refusal, monkeypatch):
+    monkeypatch.setattr(selection, "BLOCK_VALUES", 2**14)
+    values = np.random.default_rng(0).random((4000, 256), np.float32)
+    np.save(tmp_path / "a.npy", values)
+    np.save(tmp_path / "queries.npy", values[:5])
+    whole = loaded(tmp_path / "a.npy")
+    tracemalloc.start()
+    mapped = loaded(tmp_path / "a.npy", query_file=tmp_path / "queries.npy")
+    [split] = load_lazily(tmp_path / "a.npy")
+    part = pickle.loads(pickle.dumps(split.train)).read(1000, 1100)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 4
+    np.testing.assert_array_equal(mapped.train, values)
+    np.testing.assert_array_equal(part, whole.train[1000:1100])
+
+    monkeypatch.setattr(rows.psutil, "virtual_memory", lambda: SimpleNamespace(total=2**20))
+    assert "--train-size" in refusal(tmp_path / "a.npy")
+    assert len(load_lazily(tmp_path / "a.npy")[0].train) == 3200
+
+
+def test_train_size_reads_no_later_row(tmp_path, points, loaded, assert_rows):
+    np.save(tmp_path / "a.npy", np.r_[points, points * np.nan])
+    assert_rows(loaded(tmp_path / "a.npy", train_size=30, queries=10), points)
+
+
+def test_a_dataset_is_a_source(points, loaded):
+    first = loaded((points, ["b", "a"] * 20), metric="ip")
+    again = loaded(first)
+    assert (again.metric, again.classes) == ("ip", ("a", "b"))
+    np.testing.assert_array_equal(again.test, first.test)
+    np.testing.assert_array_equal(again.test_labels, first.test_labels)
+
+
+def test_as_vectors(points):
+    assert np.shares_memory(as_vectors(points), points) and points.flags.writeable
+    for same in (points.tolist(), pd.DataFrame(points), pd.Series(list(points)), points[:, None]):
+        np.testing.assert_array_equal(as_vectors(same), points)
+    for bad, cause in [
+        ([[1, 2], [3]], "one length"),
+        ([["a", "b"]], "not real numbers"),
+        ([1, 2], "two axes"),
+        (scipy.sparse.eye(3), "sparse"),
+        (np.ma.masked_less(points, 0), "missing"),
+        (pd.DataFrame({"a": [1.5, 2], "b": pd.array([1, None])}), "row 1 .* column 'b'"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            as_vectors(bad)
