@@ -37,16 +37,21 @@ def load_faiss() -> Any:
 
 
 class FaissPeer(Peer):
-    """An index that faiss's factory makes from a description."""
+    """One of faiss's indexes, which a subclass puts in `_index`.
+
+    They are put together by hand: `index_factory` crashes a process that has loaded USearch.
+    """
 
     requires = ("faiss",)
+    _index: Any
 
-    def __init__(self, train: TrainingSet, description: str) -> None:
+    def __init__(self, train: TrainingSet) -> None:
         self._faiss = faiss = load_faiss()
         self._threads = train.threads
+        self._metric = (
+            faiss.METRIC_L2 if train.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
+        )
         faiss.omp_set_num_threads(train.threads)
-        metric = faiss.METRIC_L2 if train.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
-        self._index = faiss.index_factory(train.vectors.shape[1], description, metric)
 
     def _search(self, queries: Vectors, k: int) -> Ids:
         self._faiss.omp_set_num_threads(self._threads)  # another index may have changed it

@@ -2,7 +2,7 @@
 
 from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
 from annbench_plugins.peers.faiss_base import FaissPeer
-from annbench_plugins.peers.preparation import for_inner_product
+from annbench_plugins.peers.preparation import for_metric
 
 
 class FaissFlat(FaissPeer):
@@ -11,8 +11,9 @@ class FaissFlat(FaissPeer):
     name = "faiss-flat"
 
     def __init__(self, train: TrainingSet) -> None:
-        super().__init__(train, "Flat")
-        self._index.add(for_inner_product(train))
+        super().__init__(train)
+        self._index = self._faiss.IndexFlat(train.vectors.shape[1], self._metric)
+        self._index.add(for_metric(train.vectors, train.metric))
 
     def search(self, queries: Vectors, k: int) -> Ids:
         return self._search(queries, k)

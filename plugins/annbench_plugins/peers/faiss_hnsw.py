@@ -4,7 +4,7 @@ from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookim
 from annbench.algorithm import Params
 from annbench_plugins.peers.common import beam_widths
 from annbench_plugins.peers.faiss_base import FaissPeer
-from annbench_plugins.peers.preparation import fits_16_bits, for_inner_product
+from annbench_plugins.peers.preparation import fits_16_bits, for_metric
 
 
 class FaissHnsw(FaissPeer):
@@ -14,11 +14,16 @@ class FaissHnsw(FaissPeer):
     build_grid = {"links": (16,), "ef_construction": (128,)}
 
     def __init__(self, train: TrainingSet, links: int = 16, ef_construction: int = 128) -> None:
-        vectors = for_inner_product(train)
-        super().__init__(train, f"HNSW{links},{'SQfp16' if fits_16_bits(vectors) else 'Flat'}")
+        super().__init__(train)
+        faiss, vectors = self._faiss, for_metric(train.vectors, train.metric)
+        if fits_16_bits(vectors):
+            half = faiss.ScalarQuantizer.QT_fp16
+            self._index = faiss.IndexHNSWSQ(vectors.shape[1], half, links, self._metric)
+        else:
+            self._index = faiss.IndexHNSWFlat(vectors.shape[1], links, self._metric)
         self._graph = self._index.hnsw
         self._graph.efConstruction = ef_construction
-        self._graph.rng = self._faiss.RandomGenerator(train.seed)
+        self._graph.rng = faiss.RandomGenerator(train.seed)
         self._index.add(vectors)
 
     def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:

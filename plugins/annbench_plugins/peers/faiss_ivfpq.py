@@ -6,7 +6,7 @@ from annbench_plugins.peers.common import cluster_count, probe_grid, too_few_row
 from annbench_plugins.peers.faiss_base import FaissPeer
 from annbench_plugins.peers.preparation import (
     fits_16_bits,
-    for_inner_product,
+    for_metric,
     leading_dimensions,
     sample,
 )
@@ -23,15 +23,28 @@ class FaissIvfPq(FaissPeer):
     def __init__(
         self, train: TrainingSet, clusters: int | None = None, variance: float = 0.92
     ) -> None:
-        vectors = for_inner_product(train)
-        rows = len(vectors)
+        super().__init__(train)
+        faiss, vectors = self._faiss, for_metric(train.vectors, train.metric)
+        rows, dimensions = vectors.shape
         clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         # faiss's PCA centres the data, which keeps Euclidean distances but not inner products.
         kept = leading_dimensions(vectors, variance) if train.metric == "euclidean" else None
-        super().__init__(train, _describe(vectors, clusters, kept))
-        self._lists = self._faiss.downcast_index(self._faiss.extract_index_ivf(self._index))
-        self._lists.cp.seed = self._lists.pq.cp.seed = train.seed % 2**31
-        self._lists.cp.min_points_per_centroid = self._lists.pq.cp.min_points_per_centroid = 1
+        # A code covers two dimensions, or one if they are principal, few or odd in number.
+        codes = kept or (dimensions if dimensions % 2 or dimensions <= 64 else dimensions // 2)
+        centres = faiss.IndexFlat(kept or dimensions, self._metric)
+        scan = faiss.IndexIVFPQFastScan(centres, centres.d, clusters, codes, 4, self._metric)
+        for training in (scan.cp, scan.pq.cp):
+            training.seed, training.min_points_per_centroid = train.seed % 2**31, 1
+        self._lists = scan
+        if kept:
+            # Rotated at random, so that every code carries a like share of the variance.
+            scan = faiss.IndexPreTransform(faiss.PCAMatrix(dimensions, kept, 0, True), scan)
+        if fits_16_bits(vectors):
+            half = faiss.ScalarQuantizer.QT_fp16
+            store = faiss.IndexScalarQuantizer(dimensions, half, self._metric)
+            self._index = faiss.IndexRefine(scan, store)
+        else:
+            self._index = faiss.IndexRefineFlat(scan)
         training_rows = max(TRAINING_ROWS_PER_CLUSTER * clusters, 10_000)
         self._index.train(sample(vectors, training_rows, train.seed))
         self._index.add(vectors)
@@ -53,15 +66,6 @@ class FaissIvfPq(FaissPeer):
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
         return too_few_rows(problem, 16)  # one for each value of a 4-bit code
-
-
-def _describe(vectors: Vectors, clusters: int, kept: int | None) -> str:
-    """The factory string. A code covers two dimensions, or one if there are few or an odd count."""
-    dimensions = vectors.shape[1]
-    codes = kept or (dimensions if dimensions % 2 or dimensions <= 64 else dimensions // 2)
-    projection = f"PCAR{kept}," if kept else ""
-    refinement = "Refine(SQfp16)" if fits_16_bits(vectors) else "RFlat"
-    return f"{projection}IVF{clusters},PQ{codes}x4fs,{refinement}"
 
 
 @hookimpl

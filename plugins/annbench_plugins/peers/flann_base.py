@@ -3,7 +3,7 @@
 from annbench import Grid, Ids, Problem, TrainingSet, Vectors
 from annbench.algorithm import Params
 from annbench_plugins.peers.common import Peer, doublings, widened
-from annbench_plugins.peers.preparation import EuclideanView
+from annbench_plugins.peers.preparation import for_metric
 
 
 class FlannPeer(Peer):
@@ -16,13 +16,13 @@ class FlannPeer(Peer):
     def __init__(self, train: TrainingSet, **flann_params: str | float) -> None:
         from pyflann_ibeis import FLANN
 
-        self._view = EuclideanView(train)
+        self._metric, self._rows = train.metric, len(train.vectors)
         self._index = FLANN(cores=train.threads)
-        self._index.build_index(self._view.points, **flann_params)
+        self._index.build_index(for_metric(train.vectors, train.metric), **flann_params)
 
     def search(self, queries: Vectors, k: int, checks: int = 2048) -> Ids:
-        count = min(k, len(self._view.points))
-        ids = self._index.nn_index(self._view.of(queries), count, checks=checks)[0]
+        count = min(k, self._rows)
+        ids = self._index.nn_index(for_metric(queries, self._metric), count, checks=checks)[0]
         return widened(ids.reshape(len(queries), count), k)
 
     @classmethod

@@ -10,7 +10,7 @@ from annbench_plugins.peers.common import (
     usable_clusters,
     widened,
 )
-from annbench_plugins.peers.preparation import for_inner_product, leading_dimensions
+from annbench_plugins.peers.preparation import for_metric, leading_dimensions, zero_padded
 
 CLUSTERS_PER_ROOT = 2.0
 LEAST_DIMENSIONS = 64
@@ -33,7 +33,8 @@ class Lorann(Peer):
     ) -> None:
         import lorann
 
-        self._vectors = for_inner_product(train)  # LoRANN re-ranks from this array, uncopied
+        # LoRANN re-ranks from this array, and does not copy it.
+        self._vectors = zero_padded(for_metric(train.vectors, train.metric), LEAST_DIMENSIONS)
         self._rows = rows = len(self._vectors)
         self._threads = train.threads
         self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
@@ -50,7 +51,7 @@ class Lorann(Peer):
 
     def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
         ids = self._index.search(
-            queries,
+            zero_padded(queries, LEAST_DIMENSIONS),
             min(k, self._rows),
             min(probes, self._clusters),
             max(rerank, k),
@@ -69,8 +70,6 @@ class Lorann(Peer):
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
-        if problem.dimensions < LEAST_DIMENSIONS:
-            return f"needs at least {LEAST_DIMENSIONS} dimensions"
         return too_few_rows(problem, 64)
 
 

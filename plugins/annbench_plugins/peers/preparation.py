@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from annbench import TrainingSet, Vectors
+from annbench import Metric, Vectors
 
 SAMPLE_ROWS = 4096
 
@@ -14,12 +14,12 @@ def unit_rows(vectors: Vectors) -> Vectors:
     return np.divide(vectors, lengths[:, None], out=np.empty_like(vectors))
 
 
-def for_inner_product(train: TrainingSet) -> Vectors:
-    """The vectors for a library that does cosine as an inner product.
+def for_metric(vectors: Vectors, metric: Metric) -> Vectors:
+    """Under cosine, unit rows: on those, Euclidean distance and inner product rank as cosine does.
 
-    Queries need no such step: their length does not change the ranking.
+    An inner-product search need not do this to its queries, whose length changes no ranking.
     """
-    return unit_rows(train.vectors) if train.metric == "cosine" else train.vectors
+    return unit_rows(vectors) if metric == "cosine" else vectors
 
 
 def zero_padded(vectors: Vectors, dimensions: int) -> Vectors:
@@ -29,21 +29,6 @@ def zero_padded(vectors: Vectors, dimensions: int) -> Vectors:
     padded = np.zeros((len(vectors), dimensions), np.float32)
     padded[:, : vectors.shape[1]] = vectors
     return padded
-
-
-class EuclideanView:
-    """Points whose Euclidean distances rank as the training set's metric does."""
-
-    def __init__(self, train: TrainingSet) -> None:
-        self._cosine = train.metric == "cosine"
-        self.points = for_inner_product(train)
-        if self._cosine and (zero := ~self.points.any(axis=1)).any():
-            # A zero row has cosine 0 with every query, and so has a point on an axis of its own.
-            self.points = np.column_stack([self.points, zero])
-
-    def of(self, queries: Vectors) -> Vectors:
-        """The queries in the space of `points`."""
-        return zero_padded(unit_rows(queries), self.points.shape[1]) if self._cosine else queries
 
 
 def sample(vectors: Vectors, rows: int = SAMPLE_ROWS, seed: int = 0) -> Vectors:
@@ -74,7 +59,7 @@ def leading_dimensions(vectors: Vectors, variance: float) -> int | None:
     rows = sample(vectors).astype(np.float64)
     if min(rows.shape) < 128:
         return None
-    rows -= rows.mean(axis=0)
+    rows -= np.median(rows[:: len(rows) // 128], axis=0)
     # Each row counts alike, so that a few outliers do not pass for all the variance.
     rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(np.float64).tiny)
     gram = rows.T @ rows if len(rows) >= rows.shape[1] else rows @ rows.T

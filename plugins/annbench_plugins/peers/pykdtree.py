@@ -7,7 +7,7 @@ from threadpoolctl import ThreadpoolController
 
 from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids
-from annbench_plugins.peers.preparation import EuclideanView
+from annbench_plugins.peers.preparation import for_metric
 
 MOST_DIMENSIONS = 127  # it keeps the count in a signed byte
 
@@ -21,23 +21,21 @@ class PyKdTree(KdTreePeer):
     def __init__(self, train: TrainingSet, leaf_size: int = 16) -> None:
         from pykdtree.kdtree import KDTree
 
-        self._view = EuclideanView(train)
-        self._threads = train.threads
-        self._tree = KDTree(self._view.points, leaf_size)
+        self._metric, self._threads = train.metric, train.threads
+        self._tree = KDTree(for_metric(train.vectors, train.metric), leaf_size)
         self._openmp = _openmp_pools()
 
     def search(self, queries: Vectors, k: int, eps: float = 0.0) -> Ids:
         for pool in self._openmp:  # pykdtree has no argument for threads
             pool.set_num_threads(self._threads)
-        ids = self._tree.query(self._view.of(queries), k, eps=eps, sqr_dists=True)[1]
+        queries = for_metric(queries, self._metric)
+        ids = self._tree.query(queries, k, eps=eps, sqr_dists=True)[1]
         return found_ids(ids, self._tree.n, k)
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
-        # Cosine may take one more axis, for zero rows.
-        most = MOST_DIMENSIONS - (problem.metric == "cosine")
-        if problem.dimensions > most:
-            return f"takes at most {most} dimensions"
+        if problem.dimensions > MOST_DIMENSIONS:
+            return f"takes at most {MOST_DIMENSIONS} dimensions"
         return super().skip_reason(problem)
 
 

@@ -14,7 +14,7 @@ from annbench_plugins.peers.common import (
     usable_clusters,
     widened,
 )
-from annbench_plugins.peers.preparation import for_inner_product
+from annbench_plugins.peers.preparation import for_metric
 
 CLUSTERS_PER_ROOT = 1.4
 
@@ -40,7 +40,9 @@ class Scann(Peer):
         self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         euclidean, cosine = train.metric == "euclidean", train.metric == "cosine"
         builder = scann.scann_ops_pybind.builder(
-            for_inner_product(train), 10, "squared_l2" if euclidean else "dot_product"
+            for_metric(train.vectors, train.metric),
+            10,
+            "squared_l2" if euclidean else "dot_product",
         )
         builder.set_n_training_threads(train.threads)
         builder.tree(

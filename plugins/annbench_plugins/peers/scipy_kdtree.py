@@ -2,7 +2,7 @@
 
 from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
 from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids
-from annbench_plugins.peers.preparation import EuclideanView
+from annbench_plugins.peers.preparation import for_metric
 
 
 class ScipyKdTree(KdTreePeer):
@@ -14,14 +14,16 @@ class ScipyKdTree(KdTreePeer):
     def __init__(self, train: TrainingSet, leaf_size: int = 16) -> None:
         from scipy.spatial import cKDTree
 
-        self._view = EuclideanView(train)
-        self._threads = train.threads
+        self._metric, self._threads = train.metric, train.threads
         # Sliding midpoints build faster than medians and search as fast.
-        self._tree = cKDTree(self._view.points, leaf_size, balanced_tree=False)
+        self._tree = cKDTree(
+            for_metric(train.vectors, train.metric), leaf_size, balanced_tree=False
+        )
 
     def search(self, queries: Vectors, k: int, eps: float = 0.0) -> Ids:
         workers = self._threads if len(queries) > 1 else 1  # it starts its threads on each call
-        ids = self._tree.query(self._view.of(queries), k, eps=eps, workers=workers)[1]
+        queries = for_metric(queries, self._metric)
+        ids = self._tree.query(queries, k, eps=eps, workers=workers)[1]
         return found_ids(ids, self._tree.n, k)
 
 
