@@ -8,7 +8,6 @@ from annbench.atomic import write_atomically
 from annbench.containment.child import ChildError
 from annbench.registry import Registered
 from annbench.results import Answer, Job, RunWriter
-from annbench.results.folder import Folder
 from annbench.running.bench import Bench
 from annbench.running.live_job import LiveJob, Measurement
 from annbench.running.plan import JobPlan
@@ -80,7 +79,7 @@ class JobRun:
 
     def _recall(self, params: Params, fold: int) -> float | None:
         """From the folder, or else measured and stored. None if the setting failed."""
-        answer = Folder(self._writer.path).read_answer(self._job, params, fold)
+        answer = self._writer.answer(self._job, params, fold)
         stored = answer is not None
         if answer is None:
             try:
@@ -144,3 +143,4 @@ class JobRun:
     def _write_log(self) -> None:
         if self._live and (text := self._live.child.output + self._reasons):
             write_atomically(self._writer.log_path(self._job), text)
+            self._writer.start(self._job)  # so that its rows are read again, now with a log

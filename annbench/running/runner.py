@@ -7,7 +7,6 @@ from annbench.algorithm import Metric
 from annbench.atomic import write_atomically
 from annbench.registry import Fault, Registered
 from annbench.results import Job, RunWriter, library_versions
-from annbench.results.folder import Folder
 from annbench.running.bench import Bench
 from annbench.running.job_run import JobRun
 from annbench.running.plan import Given, JobPlan, NoPlan
@@ -72,6 +71,5 @@ class Runner:
             self._progress.doing(f"{planned.job.algorithm}: {step}")
 
         if self._again:
-            for answer in Folder(self._writer.path).job_path(planned.job).glob("*.h5"):
-                answer.unlink()
+            self._writer.discard(planned.job)
         JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell).run()

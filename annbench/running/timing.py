@@ -67,16 +67,12 @@ class Stopwatch:
     def __init__(self, rows: int, k: int, threads: int) -> None:
         self._rows, self._k, self._threads = rows, k, threads
         self._fastest_per_query: float | None = None
-        self._remembers = False
         self._nudges = 0
 
     def measure(self, search: Search, queries: Vectors, sampling: Sampling) -> Timing:
         flags: set[str] = set()
         ids, passes, ignored = self._passes(search, queries, sampling, flags)
-        per_query = median(passes) / len(queries)
-        latencies = self._latencies(search, queries, ids, per_query, sampling, flags)
         if honest := self._unflattered(search, queries, ids, passes):
-            self._remembers = True
             flags.add(FASTER_ON_REPEATS)
             passes, ignored = honest, [*ignored, *(s for s in passes if s not in honest)]
         elif len(passes) > 1:
@@ -85,6 +81,7 @@ class Stopwatch:
                 flags.add(NOISY)
         per_query = median(passes) / len(queries)
         self._fastest_per_query = min(self._fastest_per_query or per_query, per_query)
+        latencies = self._latencies(search, queries, ids, per_query, sampling, flags)
         return Timing(ids, passes, ignored, latencies, frozenset(flags))
 
     def _passes(
@@ -128,7 +125,7 @@ class Stopwatch:
             return [first]
         plausible = PLAUSIBLE_PASS_GAIN * usual + PASS_JITTER_SECONDS
         earlier = (self._fastest_per_query or 0) * len(queries)
-        if not self._remembers and max(first, earlier) <= plausible:
+        if max(first, earlier) <= plausible:
             return []
         fresh: list[float] = []
         for _ in range(FRESH_TRIES):
@@ -156,7 +153,6 @@ class Stopwatch:
         flags |= done.flags
         seconds, found = done.result
         if self._faster_when_seen(search, sample, seconds):
-            self._remembers = True
             flags.add(FASTER_ON_REPEATS)
             return self._calls(search, self._unseen(sample), sampling)[0]
         if median(seconds) < batch_per_query and _overlap(found, ids[: len(found)]) < 0.5:

@@ -1,0 +1,133 @@
+"""Nothing is lost, and nothing is measured twice."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from annbench.errors import InputError
+from annbench.results import read_results
+
+
+def scores(results):
+    return {
+        (row.algorithm, str(row.query_params)): (row.status, row.hits.tolist(), row.votes.tolist())
+        for row in results.rows
+    }
+
+
+def answer_files(folder):
+    return {path: path.read_bytes() for path in folder.glob("jobs/*/*.h5")}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def start_command(plugin_file, arrays, tmp_path):
+    np.savez(tmp_path / "data.npz", **arrays)
+    started = []
+
+    def start(algos):
+        options = {"--algos": algos, "--dataset": "data.npz", "--plugin": plugin_file}
+        words = [word for pair in options.items() for word in pair]
+        process = subprocess.Popen(
+            [sys.executable, "-m", "annbench", "run", *words, "--out", "out"],
+            cwd=tmp_path,
+            env=os.environ | {"PID_FILE": str(tmp_path / "pids")},
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        with process:
+            process.kill()
+
+
+def test_a_killed_run_resumes_to_the_same_scores(benchmark, start_command, tmp_path):
+    out = tmp_path / "out"
+    for answers_before_kill in (1, 3):
+        process = start_command("partial,exact")
+        wait_until(lambda n=answers_before_kill: len(list(out.glob("jobs/*/*.h5"))) >= n)
+        process.kill()
+        process.wait()
+    kept = answer_files(out)
+    resumed, succeeded = benchmark("partial,exact", out)
+    assert (succeeded, resumed.unfinished) == (True, 0)
+    assert kept.items() <= answer_files(out).items()
+    assert scores(resumed) == scores(benchmark("partial,exact", tmp_path / "calm")[0])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts daemons")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_leaves_results_and_no_process(benchmark, start_command, tmp_path, stop):
+    process, pids = start_command("exact,hangs"), tmp_path / "pids"
+    wait_until(lambda: pids.exists() and pids.read_text())
+    with pytest.raises(InputError, match="another run is writing"):
+        benchmark("exact", tmp_path / "out")
+    process.send_signal(stop)
+    messages = process.communicate()[1]
+    wait_until(lambda: not any(psutil.pid_exists(int(pid)) for pid in pids.read_text().split()))
+    assert [row.algorithm for row in read_results(tmp_path / "out").rows] == ["exact"]
+    assert "exact" in (tmp_path / "out" / "results.csv").read_text()
+    if stop == signal.SIGINT:
+        assert process.returncode == 130
+        assert "--out out" in messages
+        assert "Traceback" not in messages
+        assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_full_disk_loses_nothing(benchmark, tmp_path, monkeypatch):
+    def sync_until_full(descriptor):
+        if len(answer_files(tmp_path)) >= 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        patch.setattr(os, "fsync", sync_until_full)
+        benchmark("partial", tmp_path)
+    kept = answer_files(tmp_path)
+    results, succeeded = benchmark("partial", tmp_path)
+    assert (len(kept), succeeded, results.unfinished) == (2, True, 0)
+    assert kept.items() < answer_files(tmp_path).items()
+
+
+def test_only_what_is_new_changed_or_damaged_is_measured(benchmark, plugin_file, tmp_path):
+    plugin, out = shutil.copy(plugin_file, tmp_path / "mine.py"), tmp_path / "out"
+
+    def remeasured(algos, **options):
+        before = answer_files(out)
+        assert benchmark(algos, out, plugins=[plugin], **options)[1]
+        changed = answer_files(out).items() - before.items()
+        return sorted(path.parent.name.partition("-")[0] for path, _ in changed)
+
+    assert remeasured("exact") == ["exact"]
+    assert remeasured("exact,repeats") == ["repeats"]
+    next(out.glob("jobs/exact*/*.h5")).write_bytes(b"damaged")
+    assert remeasured("exact,repeats") == ["exact"]
+    assert remeasured("repeats", again=True) == ["repeats"]
+    plugin.write_text(plugin.read_text() + "# edited\n")
+    assert remeasured("exact") == ["exact"]
+    with pytest.raises(InputError, match=r"k \(10 there, 5 now\)"):
+        remeasured("exact", k=5)
+
+
+def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
+    results, _ = benchmark("partial", tmp_path, folds=3)
+    assert results.unfinished == 0
+    assert len(answer_files(tmp_path)) == 3 * len(results.rows)
+    assert max(row.recall for row in results.rows) == 1
