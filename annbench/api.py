@@ -42,6 +42,7 @@ def run(
     k: int = 10,
     threads: int = 1,
     params: Mapping[str, Any] | str | Iterable[str] = (),
+    max_recall: float = 1.0,
     ties: Ties = "nearest",
     plugins: str | Path | Iterable[str | Path] = (),
     timeout: float = TIMEOUT_SECONDS,
@@ -78,7 +79,9 @@ def run(
         algos=algos,
         params=params if isinstance(params, Mapping) else grids.parse_params(_several(params)),
         plugins=_several(plugins),
-        conditions=Conditions(k, threads, data.seed, ties, timeout, parse_size(memory_limit)),
+        conditions=Conditions(
+            k, threads, data.seed, ties, timeout, parse_size(memory_limit), max_recall
+        ),
         out=out,
         again=again,
         command=_call_text(locals(), data_options),

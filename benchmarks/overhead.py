@@ -48,15 +48,14 @@ def do_nothing_costs(scratch):
     from annbench.results import read_results
 
     options = ["--dataset", "mnist", "--plugin", __file__, "--algos", DoNothing.name]
-    seconds_to_run(scratch / "caches", *options)
-    one = seconds_to_run(scratch / "one", *options)
     copies = ",".join(map(str, range(JOBS)))
-    many = seconds_to_run(scratch / "many", *options, "--param", f"do-nothing.copy={copies}")
-    latency = np.median([row.latency_p50_ms for row in read_results(scratch / "many").rows])
-    print(f"a whole run of one do-nothing job, with loading and the report: {one:.1f} s")
+    seconds_to_run(scratch, *options, "--param", f"do-nothing.copy={copies}")
+    latency = np.median([row.latency_p50_ms for row in read_results(scratch).rows])
+    # From one job's stored answer to the next lies everything that a job costs.
+    stored = sorted(path.stat().st_mtime for path in scratch.glob("jobs/*/*.h5"))
     return [
         ("microseconds per timed query", 1000 * latency, 1),
-        ("seconds per job", (many - one) / (JOBS - 1), 1),
+        ("seconds per job", np.mean(np.diff(stored)), 1),
     ]
 
 

@@ -1,7 +1,6 @@
 """An object that lives in a contained process, and calls on it under time and memory limits."""
 
 import contextlib
-import math
 import os
 import signal
 import subprocess
@@ -21,6 +20,9 @@ FailureStatus: TypeAlias = Literal["failed", "timeout", "out-of-memory"]
 
 KEPT_OUTPUT_BYTES = 256 * 1024
 """This much of the start of a child's output is kept, and as much of the end."""
+
+SHARE_OF_FREE_MEMORY = 0.9
+"""The default memory limit."""
 
 _POLL_SECONDS = 0.05
 _CENSUS_SECONDS = 0.5
@@ -59,13 +61,14 @@ class Child(Generic[Served]):
         self,
         make: Callable[[], Served],
         seconds: float,
-        memory_bytes: float = math.inf,
+        memory_bytes: int | None = None,
         environment: Mapping[str, str] | None = None,
         descriptors: Sequence[int] = (),
     ) -> None:
         self.seconds = seconds
         """The time limit of each call; it may be changed between calls."""
-        self._memory_bytes = memory_bytes
+        free_bytes = psutil.virtual_memory().available
+        self.memory_bytes = memory_bytes or int(SHARE_OF_FREE_MEMORY * free_bytes)
         self._connection, theirs = Pipe()
         with theirs:
             self._guardian = subprocess.Popen(
@@ -132,8 +135,8 @@ class Child(Generic[Served]):
         deadline = time.monotonic() + self.seconds
         while True:
             replied = self._connection.poll(_POLL_SECONDS)
-            if self._allocated_bytes() > self._memory_bytes:
-                raise over_memory_limit(self._memory_bytes)
+            if self._allocated_bytes() > self.memory_bytes:
+                raise over_memory_limit(self.memory_bytes)
             if replied:
                 return
             if time.monotonic() > deadline:

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Self, cast
 
-import psutil
-
 from annbench.algorithm import Metric, Params, Problem
 from annbench.datasets import Dataset
 from annbench.registry import Registered
@@ -17,8 +15,6 @@ from annbench.running.shared import SharedFile, SharedFold
 from annbench.running.source import source_of
 from annbench.running.worker import Recipe
 from annbench.scoring import Scorer
-
-SHARE_OF_FREE_MEMORY = 0.9
 
 
 class Bench:
@@ -68,8 +64,7 @@ class Bench:
         given = self.conditions
         metric = self.metric_for(entry)
         recipe = Recipe(source_of(entry), build_params, metric, given.k, given.threads, given.seed)
-        free = int(SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available)
-        return LiveJob(recipe, self.shared, given.timeout, given.memory_limit or free)
+        return LiveJob(recipe, self.shared, given.timeout, given.memory_limit)
 
     def scorer(self, metric: Metric, fold: int) -> Scorer:
         """The first call for a metric and fold finds the truth, on every core."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from annbench.algorithm import Params
-from annbench.atomic import write_atomically
 from annbench.containment.child import ChildError
 from annbench.registry import Registered
 from annbench.results import Answer, Job, RunWriter
@@ -13,6 +12,7 @@ from annbench.running.live_job import LiveJob, Measurement
 from annbench.running.plan import JobPlan
 from annbench.running.sweep import sweep
 from annbench.running.timing import Sampling
+from annbench.scoring import estimate
 
 
 class _JobLostError(Exception):
@@ -75,7 +75,7 @@ class JobRun:
         def added(effort: object) -> float | None:
             return self._recall({**line, knob: effort}, 0)
 
-        sweep(self._plan.query_grid[knob], listed, added, capped)
+        sweep(self._plan.query_grid[knob], listed, added, self._bench.conditions.max_recall, capped)
 
     def _recall(self, params: Params, fold: int) -> float | None:
         """From the folder, or else measured and stored. None if the setting failed."""
@@ -93,7 +93,7 @@ class JobRun:
             self._writer.save(self._job, answer)
             if fold == len(self._bench.folds) - 1:
                 self._writer.write_results()
-        return float(answer.marks.hits.mean()) / self._bench.conditions.k
+        return estimate([answer.marks.hits], out_of=self._bench.conditions.k).value
 
     def _measure(self, params: Params, fold: int) -> Measurement:
         if self._built_fold != fold:
@@ -142,5 +142,5 @@ class JobRun:
 
     def _write_log(self) -> None:
         if self._live and (text := self._live.child.output + self._reasons):
-            write_atomically(self._writer.log_path(self._job), text)
+            self._writer.save_log(self._job, text)
             self._writer.start(self._job)  # so that its rows are read again, now with a log

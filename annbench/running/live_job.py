@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 from annbench.algorithm import Params
+from annbench.cache import CACHE_VARIABLE, cache_folder
 from annbench.containment.child import Child, over_memory_limit
 from annbench.running.cores import claim_cores, thread_environment
 from annbench.running.shared import SharedFold
@@ -35,10 +36,13 @@ class LiveJob:
     """
 
     def __init__(
-        self, recipe: Recipe, folds: Sequence[SharedFold], seconds: float, memory_bytes: int
+        self, recipe: Recipe, folds: Sequence[SharedFold], seconds: float, memory_bytes: int | None
     ) -> None:
-        self._folds, self._memory_bytes = folds, memory_bytes
+        self._folds = folds
         self._warm = False
+        # The cache is named, so that if it is a temporary one, all workers share this process's.
+        environment = {CACHE_VARIABLE: str(cache_folder()), "PYTHONHASHSEED": "0"}
+        environment |= thread_environment(recipe.threads)
         with ExitStack() as stack:
             cores = stack.enter_context(claim_cores(recipe.threads))
             crowded = cores is not None and len(cores) < recipe.threads
@@ -48,7 +52,7 @@ class LiveJob:
                     partial(Worker, recipe, None if crowded else cores),
                     seconds,
                     memory_bytes,
-                    thread_environment(recipe.threads) | {"PYTHONHASHSEED": "0"},
+                    environment,
                     sorted({fold.train.descriptor for fold in folds}),
                 )
             )
@@ -92,5 +96,5 @@ class LiveJob:
 
     def _check_peak(self, peak_bytes: int | None) -> None:
         """Catches a spike that fell between two looks at the worker's memory."""
-        if peak_bytes and peak_bytes > self._memory_bytes:
-            raise over_memory_limit(self._memory_bytes)
+        if peak_bytes and peak_bytes > self.child.memory_bytes:
+            raise over_memory_limit(self.child.memory_bytes)

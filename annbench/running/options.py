@@ -23,6 +23,8 @@ class Conditions:
     """Seconds for each step of a job: the warm-up, a build, a setting."""
     memory_limit: int | None = None
     """Bytes for a job's processes together; by default, most of what is free."""
+    max_recall: float = 1.0
+    """A sweep stops raising the effort here."""
 
     def __post_init__(self) -> None:
         for name, least, most in (
@@ -40,6 +42,8 @@ class Conditions:
             raise unknown("tie rule", str(self.ties), TIES)
         if not (isinstance(self.timeout, Real) and self.timeout > 0):
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout!r}")
+        if not (isinstance(self.max_recall, Real) and 0 < self.max_recall <= 1):
+            raise InputError(f"the max recall must be above 0, up to 1, not {self.max_recall!r}")
 
 
 def parse_size(size: str | float | None) -> int | None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from annbench.algorithm import Metric
-from annbench.atomic import write_atomically
 from annbench.registry import Fault, Registered
 from annbench.results import Job, RunWriter, library_versions
 from annbench.running.bench import Bench
@@ -59,7 +58,7 @@ class Runner:
         self._writer.start(job)
         self._writer.fail(job, outcome.status, outcome.reason)
         if outcome.status != "skipped":
-            write_atomically(self._writer.log_path(job), f"{outcome.log}{outcome.reason}\n")
+            self._writer.save_log(job, f"{outcome.log}{outcome.reason}\n")
 
     def _find_truth(self, metric: Metric) -> None:
         for fold in range(len(self._bench.folds)):

@@ -65,9 +65,10 @@ def _code_hash(entry: Registered) -> str:
     if entry.plugin and entry.plugin.path:
         return _hash([entry.plugin.path.read_bytes()])
     if not entry.plugin:
-        # It may refer to anything in its script. The pickle holds all that, and differs from one
-        # process to the next, so the class is measured again rather than wrongly kept.
-        return _hash([_pickled(entry.algorithm)])
+        # A class from a script may refer to anything there. Its pickle holds all that, and differs
+        # between processes, so it is measured again. An importable one is pickled by name alone.
+        file = Path(getattr(sys.modules.get(entry.package), "__file__", None) or "")
+        return _hash([_pickled(entry.algorithm), file.read_bytes() if file.is_file() else b""])
     packages = [entry.plugin.target.partition(":")[0].partition(".")[0]]
     packages += ["annbench"] if entry.plugin.built_in else []  # the kernels
     return _hash(_package_hash(package).encode() for package in packages)

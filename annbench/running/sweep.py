@@ -16,8 +16,14 @@ Measure: TypeAlias = Callable[[Any], float | None]
 """The recall at an effort, or None if that setting failed."""
 
 
-def sweep(efforts: Sequence[Any], listed: Measure, added: Measure, capped: bool = False) -> None:
-    """Measure `efforts` in order until recall is complete, then close in on each target.
+def sweep(
+    efforts: Sequence[Any],
+    listed: Measure,
+    added: Measure,
+    max_recall: float = 1.0,
+    capped: bool = False,
+) -> None:
+    """Measure `efforts` in order up to `max_recall`, then close in on each target within it.
 
     A sweep that is `capped` by another parameter also ends once recall has stopped rising.
     """
@@ -27,9 +33,9 @@ def sweep(efforts: Sequence[Any], listed: Measure, added: Measure, capped: bool 
             continue
         points.append((effort, recall))
         recalls = [recall for _, recall in points]
-        if _complete(recalls) or (capped and _levelled_off(recalls)):
+        if recall >= max_recall or _nearly_complete(recalls) or (capped and _levelled_off(recalls)):
             break
-    for target in TARGETS:
+    for target in (target for target in TARGETS if target <= max_recall):
         for _ in range(ADDED_PER_TARGET):
             crossings = (
                 place
@@ -45,8 +51,8 @@ def sweep(efforts: Sequence[Any], listed: Measure, added: Measure, capped: bool 
             points.insert(place, (effort, recall))
 
 
-def _complete(recalls: Sequence[float]) -> bool:
-    return recalls[-1] == 1 or (len(recalls) > 1 and min(recalls[-2:]) >= 1 - NEGLIGIBLE)
+def _nearly_complete(recalls: Sequence[float]) -> bool:
+    return len(recalls) > 1 and min(recalls[-2:]) >= 1 - NEGLIGIBLE
 
 
 def _levelled_off(recalls: Sequence[float]) -> bool:

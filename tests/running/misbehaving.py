@@ -309,6 +309,8 @@ class Observes(Exact):
         print("pools", sorted({pool["num_threads"] for pool in threadpool_info()}))
         print("numba", os.environ["NUMBA_NUM_THREADS"])
         print("heavy", sorted({"pandas", "sklearn", "scipy", "numba", "h5py"} & {*sys.modules}))
+        print("cache", os.access(os.environ["ANNBENCH_CACHE"], os.W_OK))
+        print("cores", len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1)
         print("arrays", train.vectors.dtype, train.vectors.flags.writeable, len(train.vectors))
 
 

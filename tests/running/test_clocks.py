@@ -1,11 +1,13 @@
 """Flags and memory figures, from real workers. Times are bounded only by a plugin's own sleep."""
 
+import os
 import sys
 
 import pytest
 
 from annbench.running import meters, timing
 from annbench.running.cores import claim_cores
+from annbench.running.live_job import NO_OWN_CORES
 
 SLEEP_BOUND_QPS = 2000
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -49,12 +51,17 @@ def test_memory_is_what_the_plugin_allocates(benchmark, tmp_path):
     assert exact.index_bytes < 1e6
 
 
-def test_the_worker_is_light_and_held_to_its_threads(benchmark, tmp_path, monkeypatch):
+def test_the_worker_is_light_held_to_its_threads_and_given_a_writable_cache(
+    benchmark, tmp_path, monkeypatch
+):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "8")
+    monkeypatch.setenv("ANNBENCH_CACHE", f"{os.devnull}/unwritable")
     results, _ = benchmark("observes", tmp_path)
     seen = (tmp_path / results.rows[0].log).read_text().splitlines()
     assert seen[0] in ("pools [1]", "pools []")
-    assert seen[1:4] == ["numba 1", "heavy []", "arrays float32 False 1000"]
+    assert seen[1:4] == ["numba 1", "heavy []", "cache True"]
+    assert seen[4] == "cores 1" or NO_OWN_CORES in results.rows[0].flags
+    assert seen[5] == "arrays float32 False 1000"
     assert seen[-1] == "arrays float32 False 1200"
 
 

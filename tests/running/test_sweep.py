@@ -40,6 +40,15 @@ def test_it_stops_once_recall_is_complete():
     assert swept([1, 2, 3, 4], {1: 0.9992, 2: 0.9993}.get) == [1, 2]
 
 
+def test_max_recall_ends_the_sweep_and_drops_higher_targets():
+    def recall_at(effort):
+        return 1 - 10 / effort
+
+    measured = swept([20, 5000, 10000], recall_at, max_recall=0.95)
+    assert measured[:2] == [20, 5000]
+    assert 0.95 <= recall_at(max(measured[2:])) < 0.96
+
+
 def test_only_a_capped_sweep_stops_on_a_plateau_and_not_on_a_flat_start():
     recalls = dict(enumerate([0.3, 0.3, 0.3, 0.3, 0.8, 0.8, 0.8, 0.8], start=1))
     assert swept(list(recalls), recalls.get, capped=True) == [1, 2, 3, 4, 5, 6, 7]

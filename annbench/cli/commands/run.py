@@ -22,6 +22,9 @@ def command(
         list[str] | None,
         typer.Option(metavar="ALGO.NAME=V,V", help="Measure just these values; repeatable."),
     ] = None,
+    max_recall: Annotated[
+        float, typer.Option(metavar="R", help="Stop raising the effort at this recall.")
+    ] = 1.0,
     ties: flags.TiesFlag = "nearest",
     plugin: flags.PluginFlag = None,
     timeout: flags.TimeoutFlag = TIMEOUT_SECONDS,
@@ -34,7 +37,7 @@ def command(
 ) -> None:
     """Measure algorithms on a data set, and write the results and a report."""
     conditions = Conditions(
-        k, threads, data.seed, cast(Any, ties), timeout, parse_size(memory_limit)
+        k, threads, data.seed, cast(Any, ties), timeout, parse_size(memory_limit), max_recall
     )
     params = parse_params(param or ())
 
