@@ -6,39 +6,48 @@ from annbench_plugins.peers.common import Peer, beam_widths, too_few_rows, widen
 from annbench_plugins.peers.preparation import leading_dimensions
 
 METRICS = {"euclidean": "euclidean", "cosine": "cosine", "ip": "mips"}
+QUANTISED_ROWS = 20_000
+"""The search over 8-bit codes takes minutes to compile, once; on less data it gains too little."""
 
 
 class PyNNDescent(Peer):
-    """PyNNDescent: a pruned neighbour graph, searched over 8-bit codes and re-ranked."""
+    """PyNNDescent: a pruned neighbour graph, searched over 8-bit codes if the data is large."""
 
     name = "pynndescent"
     requires = ("pynndescent",)
-    build_grid = {"neighbours": (30,)}
 
-    def __init__(self, train: TrainingSet, neighbours: int = 30, variance: float = 0.92) -> None:
+    def __init__(self, train: TrainingSet, neighbours: int = 30, quantised: bool = False) -> None:
         from pynndescent import NNDescent
 
-        self._rows = len(train.vectors)
+        self._rows, self._quantised = len(train.vectors), quantised
         self._index = NNDescent(
             train.vectors,
             metric=METRICS[train.metric],
             n_neighbors=min(neighbours, self._rows - 1),
-            quantization="sq8",
-            quantization_dims=leading_dimensions(train.vectors, variance),
+            quantization="sq8" if quantised else None,
+            quantization_dims=leading_dimensions(train.vectors, 0.92) if quantised else None,
             random_state=train.seed,
             n_jobs=train.threads,
             parallel_batch_queries=train.threads > 1,
         )
         self._index.prepare()
 
-    def search(self, queries: Vectors, k: int, epsilon: float = 0.0, width: int = 64) -> Ids:
+    def search(self, queries: Vectors, k: int, epsilon: float = 0.1, width: int = 0) -> Ids:
         count = min(k, self._rows)
-        ids = self._index.query_indices(queries, count, epsilon, candidate_width=max(width, count))
-        return widened(ids, k)
+        beam = max(width, count) if self._quantised and width else None
+        return widened(self._index.query_indices(queries, count, epsilon, candidate_width=beam), k)
+
+    @classmethod
+    def build_grid_for(cls, problem: Problem) -> Grid:
+        return {"neighbours": (30,), "quantised": (problem.rows >= QUANTISED_ROWS,)}
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"epsilon": (0.0, 0.05, 0.1), "width": beam_widths(problem)}
+        if build_params.get("quantised"):
+            # Its guide: an inner-product search needs a far smaller epsilon.
+            slack = 0.01 if problem.metric == "ip" else 0.05
+            return {"epsilon": (0.0, slack), "width": beam_widths(problem)}
+        return {"epsilon": (0.0, 0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)}
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
