@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -33,11 +34,11 @@ class Point:
     best_qps: float
     build_seconds: float
 
-    @property
+    @cached_property
     def algorithm(self) -> str:
         return printable(self.row.algorithm)
 
-    @property
+    @cached_property
     def series(self) -> str:
         return f"{self.algorithm} [{self.run_name}]" if self.run_name else self.algorithm
 

@@ -101,10 +101,10 @@ class Folder:
         try:
             with h5py.File(self.answer_path(job, query_params, fold), locking=False) as file:
                 record = _known(Answer, json.loads(file.attrs["record"]))
-                record |= {name: file[name][()] for name in _TIMES}
+                record |= {name: _array(file, name) for name in _TIMES}
                 record["machine"] = record["machine"] and _machine(record["machine"])
-                ids = file["ids"][()] if with_ids else np.empty((0, 0), np.int32)
-                marks = Marks(file["hits"][()], _optional(file, "votes"))
+                ids = _array(file, "ids") if with_ids else np.empty((0, 0), np.int32)
+                marks = Marks(_array(file, "hits"), _optional(file, "votes"))
                 return Answer(ids=ids, marks=marks, **record)
         except _DAMAGE:
             return None
@@ -116,7 +116,9 @@ class Folder:
         path = self.reference_path(metric, fold)
         try:
             with h5py.File(path, locking=False) as file:
-                return Reference(*(_optional(file, each.name) for each in fields(Reference)))
+                return Reference(
+                    _array(file, "truth"), _optional(file, "labels"), _optional(file, "votes")
+                )
         except _DAMAGE as error:
             raise InputError(f"{path} is missing or damaged; repeat the run's command") from error
 
@@ -134,8 +136,16 @@ def _machine(stored: Mapping[str, Any]) -> Machine:
     return Machine(**_known(Machine, stored))
 
 
-def _optional(file: h5py.File, name: str) -> Any:
-    return file[name][()] if name in file else None
+def _array(file: h5py.File, name: str) -> NDArray[Any]:
+    """As `file[name][()]`, with less overhead: a report reads thousands."""
+    dataset = h5py.h5d.open(file.id, name.encode())
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return array
+
+
+def _optional(file: h5py.File, name: str) -> NDArray[Any] | None:
+    return _array(file, name) if name in file else None
 
 
 def _json(record: Mapping[str, Any], indent: int | None = None) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from annbench.algorithm import METRICS, Metric, Params
-from annbench.atomic import PARTIAL
+from annbench.atomic import PARTIAL, write_atomically
 from annbench.errors import InputError
 from annbench.results.folder import Failures, Folder
 from annbench.results.reading import Reader, Results
@@ -115,11 +115,9 @@ class RunWriter:
             failures.setdefault(params_json(params), Failure(status, reason))
         self._write_job(stored, failures)
 
-    def log_path(self, job: Job) -> Path:
-        """Where the job's output belongs."""
-        path = self._folder.log_path(job)
-        path.parent.mkdir(exist_ok=True)
-        return path
+    def save_log(self, job: Job, text: str) -> None:
+        write_atomically(self._folder.log_path(job), text)
+        self._reader.forget(job)
 
     def write_results(self) -> Results:
         """Bring results.csv up to date. Only jobs that changed are read again."""

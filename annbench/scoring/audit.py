@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
 from annbench.arrays import Ids, Vectors
-from annbench.scoring.recall import arithmetic_error
+from annbench.scoring.rounding import arithmetic_error
 
 AUDITED_QUERIES = 32
 BLOCK_VALUES = 1 << 17

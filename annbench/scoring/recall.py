@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
 from annbench.arrays import Ids, Vectors
+from annbench.scoring.rounding import arithmetic_error
 
 # Rounding the data to float32, as rescaling it does, moves a distance by about this share.
 STORAGE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
@@ -19,20 +20,6 @@ def distinct(ids: Ids) -> Ids:
     ordered = np.sort(ids, axis=1)
     ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
     return ordered
-
-
-def arithmetic_error(
-    train: Vectors, queries: Vectors, ids: Ids, distances: NDArray[np.float64], metric: Metric
-) -> NDArray[np.float64]:
-    """A bound on the float64 rounding in each query's distance to its one row in `ids`."""
-    size: NDArray[np.float64]
-    if metric == "euclidean":
-        size = distances
-    elif metric == "cosine":
-        size = np.ones_like(distances)
-    else:
-        size = np.einsum("ij,ij->i", np.abs(queries), np.abs(train[ids]), dtype=np.float64)
-    return size * float(4 * (train.shape[1] + 16) * np.finfo(np.float64).eps)
 
 
 def hit_radius(
