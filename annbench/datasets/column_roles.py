@@ -10,7 +10,7 @@ from annbench.datasets import lookalikes
 from annbench.datasets.columns import Column, Sheet, number_in
 from annbench.datasets.named_arrays import listed
 from annbench.datasets.request import Request
-from annbench.datasets.rows import Array, ColumnRows
+from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
 
@@ -42,7 +42,7 @@ def lone_column(sheet: Sheet, names: Sequence[str]) -> Array:
     if not columns or any(column.kind != "numbers" for column in columns):
         found = listed(column.name for column in sheet.columns)
         raise InputError(f"{sheet.origin}: cannot tell which column to use among {found}")
-    return ColumnRows([column.numbers for column in columns])[:]
+    return _side_by_side(columns)
 
 
 def position_of(wanted: str, names: Sequence[str], origin: object) -> int:
@@ -190,6 +190,10 @@ def _like_training(sheet: Sheet, train: Table) -> tuple[list[Column], Column | N
     return [by_name[name] for name in train.columns], label
 
 
+def _side_by_side(columns: Sequence[Column]) -> Array:
+    return np.stack([column.numbers for column in columns]).T
+
+
 def _table(sheet: Sheet, features: list[Column], label: Column | None, request: Request) -> Table:
     if label is not None and label.kind == "embeddings":
         raise InputError(f"{sheet.origin}: column {label.name!r} holds lists, not labels")
@@ -198,7 +202,7 @@ def _table(sheet: Sheet, features: list[Column], label: Column | None, request: 
         sheet.origin,
         sheet.embeddings(features[0], request.options.drop_invalid)
         if embedded
-        else ColumnRows([column.numbers for column in features]),
+        else _side_by_side(features),
         labels=None if label is None else label.cells,
         columns=None if embedded else [column.name for column in features],
         all_columns=[column.name for column in sheet.columns],

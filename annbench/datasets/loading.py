@@ -13,11 +13,12 @@ from annbench.data_options import METRIC_NAMES, DataOptions
 from annbench.datasets import precision
 from annbench.datasets.dataset import Dataset
 from annbench.datasets.labels import with_class_numbers
+from annbench.datasets.lookalikes import FEWEST_FOR_A_PATTERN
 from annbench.datasets.selection import Selection
 from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
 from annbench.datasets.table import Contents
-from annbench.datasets.validation import counted
+from annbench.datasets.validation import counted, valid_rows
 from annbench.errors import InputError
 from annbench.named_set import NamedSet
 
@@ -90,12 +91,14 @@ def _splits(
     name, contents = open_source(source, options, {each.name: each for each in offered})
     metric = _metric(contents, options)
     contents, classes = with_class_numbers(contents)
-    splitter = Splitter(options, metric, in_memory, list(contents.notes))
+    splitter = Splitter(
+        options, None if options.standardize else metric, in_memory, list(contents.notes)
+    )
     splits = []
     for train, test in splitter.split(contents):
-        notes = [_summary(name, train, test, metric, classes), *splitter.notes]
-        notes += _shortfalls(train, test, options)
+        notes = splitter.notes + _shortfalls(train, test, options) + _row_number_warning(train)
         train, test = _transformed(train, test, metric, options, notes)
+        notes.insert(0, _summary(name, train, test, metric, classes))
         truth = _truth(contents, train, test, options, notes)
         centred = train.shift is not None and not options.standardize
         splits.append(Split(name, train, test, metric, classes, truth, tuple(notes), centred))
@@ -132,11 +135,24 @@ def _shortfalls(train: Selection, test: Selection, options: DataOptions) -> list
     ]
 
 
+def _row_number_warning(train: Selection) -> list[str]:
+    """An array's columns cannot be left out, so one that counts the rows is pointed out."""
+    _, block = next(train.take(slice(100)).blocks())
+    if train.table.all_columns or train.dimensions == 1 or len(block) < FEWEST_FOR_A_PATTERN:
+        return []
+    if np.ptp(block[:, 0] - train.numbers[: len(block)].astype(np.float64)) == 0:
+        return ["Warning: the first column counts the rows, yet is a feature; remove it if an id"]
+    return []
+
+
 def _transformed(
     train: Selection, test: Selection, metric: Metric, options: DataOptions, notes: list[str]
 ) -> tuple[Selection, Selection]:
     if options.standardize:
-        train, test = precision.standardized(train, test)
+        train, test = (
+            valid_rows(rows, metric, options.drop_invalid, notes)
+            for rows in precision.standardized(train, test)
+        )
         notes.append("Standardized: mean 0 and variance 1, fitted on the training rows")
     elif metric == "euclidean" and (centre := precision.centre_if_coarse(train)) is not None:
         train, test = replace(train, shift=centre), replace(test, shift=centre)

@@ -43,10 +43,9 @@ def merged_rows_note(train: Selection) -> str | None:
     if _fits_float32(train):
         return None
     # Rows that differ in their first features need no second look.
-    _, groups, sizes = np.unique(
-        _fingerprints(train, np.float32, features=4), return_inverse=True, return_counts=True
-    )
-    alike = train.take(sizes[groups] > 1)
+    starts = _fingerprints(train, np.float32, features=4)
+    ordered = np.sort(starts)
+    alike = train.take(np.isin(starts, ordered[1:][ordered[1:] == ordered[:-1]]))
     single = _fingerprints(alike, np.float32)
     order = np.argsort(single, kind="stable")
     stored = _fingerprints(replace(alike, shift=None), alike.table.rows.dtype.type)[order]

@@ -1,9 +1,7 @@
 """Arrays that stay on disk until a range of their rows is asked for."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -73,24 +71,6 @@ class StackedRows:
         return np.concatenate([part.reshape(len(part), self.shape[1]) for part in parts])
 
 
-@dataclass(frozen=True, eq=False)
-class ColumnRows:
-    """Separate columns side by side, joined only for the rows that are asked for."""
-
-    columns: Sequence[Array]
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self.columns[0]), len(self.columns)
-
-    @cached_property
-    def dtype(self) -> np.dtype[Any]:
-        return np.result_type(*{column.dtype for column in self.columns})
-
-    def __getitem__(self, rows: slice) -> Array:
-        return np.array([column[rows] for column in self.columns], self.dtype).T
-
-
 def require_bytes(origin: object, shape: tuple[int, ...], dtype: np.dtype[Any], held: int) -> None:
     """Refuse a header that promises more than its file holds."""
     promised = math.prod(shape) * dtype.itemsize
@@ -107,7 +87,7 @@ def require_memory(origin: object, shape: tuple[int, ...], itemsize: int) -> Non
     if needed > memory:
         raise InputError(
             f"{origin}: {shape_text(shape)} values need {needed / 2**30:,.1f} GiB, and this "
-            f"machine has {memory / 2**30:,.1f} GiB of memory; use fewer rows, as --train-size does for a file"
+            f"machine has {memory / 2**30:,.1f} GiB of memory; use fewer rows (--train-size)"
         )
 
 

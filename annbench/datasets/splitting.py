@@ -34,7 +34,8 @@ class Splitter:
     """Splits contents into (training rows, queries) pairs, and notes what it did."""
 
     options: DataOptions
-    metric: Metric
+    metric: Metric | None
+    """The metric that the rows, as stored, must suit."""
     in_memory: bool
     """All chosen rows will be held at once."""
     notes: list[str] = field(default_factory=list)

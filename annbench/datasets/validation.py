@@ -15,11 +15,12 @@ def invalid_rows(selection: Selection, metric: Metric | None) -> Array:
     """Which rows have a value that is no finite float32, no label or, under cosine, no length."""
     labels = selection.labels
     invalid = np.zeros(len(selection), bool) if labels is None else labels == MISSING
-    floating = selection.table.rows.dtype.kind == "f"
+    floating = selection.table.rows.dtype.kind == "f" or selection.shift is not None
     if floating or metric == "cosine":
-        for positions, block in selection.blocks():
-            if floating and not (finite := _finite(block)).all():
-                invalid[positions] |= ~finite.all(axis=1)
+        for positions, stored in selection.blocks():
+            block = selection.transformed(stored)
+            if floating and not _plainly_finite(block):
+                invalid[positions] |= ~_finite(block).all(axis=1)
             if metric == "cosine":
                 # Nearly every row is settled by its first value.
                 doubtful = np.flatnonzero(_single(block[:, 0]) == 0)
@@ -32,8 +33,9 @@ def first_fault(selection: Selection, invalid: Array) -> str:
     table = selection.table
     first = selection.take(np.flatnonzero(invalid)[:1])
     row = int(first.numbers[0])
-    [(_, [values])] = first.blocks()
-    where = f"{table.origin}, {table.place(row)}"
+    [(_, stored)] = first.blocks()
+    [values] = first.transformed(stored)
+    where = f"{table.origin}, {table.place(row)}{'' if first.shift is None else ' once scaled'}"
     for column in np.flatnonzero(~_finite(values)).tolist():
         name = repr(table.columns[column]) if table.columns else column
         written = table.texts[column][row] if column in table.texts else None
@@ -44,7 +46,9 @@ def first_fault(selection: Selection, invalid: Array) -> str:
     return f"{where}: a zero vector has no cosine"
 
 
-def valid_rows(selection: Selection, metric: Metric, drop: bool, notes: list[str]) -> Selection:
+def valid_rows(
+    selection: Selection, metric: Metric | None, drop: bool, notes: list[str]
+) -> Selection:
     """The selection without its invalid rows if they may be dropped; otherwise they are refused."""
     invalid = invalid_rows(selection, metric)
     if not (count := int(invalid.sum())):
@@ -65,6 +69,13 @@ def counted(count: int, noun: str) -> str:
 def _single(values: Array) -> Array:
     with np.errstate(over="ignore"):
         return values.astype(np.float32, copy=False)
+
+
+def _plainly_finite(block: Array) -> bool:
+    """One quick pass: any NaN, infinity or huge value spoils the sum of squares."""
+    flat = block.ravel("K")
+    with np.errstate(all="ignore"):
+        return block.itemsize >= 4 and bool(np.sqrt(flat @ flat) < LARGEST)
 
 
 def _finite(values: Array) -> Array:

@@ -166,3 +166,14 @@ def test_as_vectors(points):
     ]:
         with pytest.raises(InputError, match=cause):
             as_vectors(bad)
+
+
+def test_cosine_is_checked_after_standardizing(loaded, refusal):
+    source = {"train": [[0, 0], [1, 2], [2, 4]], "test": [[5, 1]], "metric": "cosine"}
+    assert "row 1 (counted from 0) once scaled: a zero vector" in refusal(source, standardize=True)
+    assert len(loaded(source, standardize=True, drop_invalid=True).train) == 2
+
+
+def test_an_array_that_counts_its_rows_is_pointed_out(points, loaded):
+    assert "counts the rows" in loaded(np.c_[np.arange(1, 41), points]).notes[-1]
+    assert "counts the rows" not in loaded(points).notes[-1]

@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,6 +75,7 @@ def test_imports_are_light(tmp_path):
     np.save(tmp_path / "a.npy", np.eye(9))
     script = """
 import sys
+from pathlib import Path
 from annbench_plugins.named_sets import annbench_datasets
 assert list(annbench_datasets()) and "numpy" not in sys.modules
 from annbench.datasets import load
@@ -81,3 +83,11 @@ load(sys.argv[1])
 assert not {"sklearn", "pandas", "pyarrow", "h5py", "pooch"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.npy"], check=True)
+
+
+def test_the_manuals_named_set():
+    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
+    plugin = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], plugin)
+    [data] = load("spiral:rows=500", named_sets=plugin["annbench_datasets"]())
+    assert (data.train.shape, data.test.shape) == ((400, 2), (100, 2))

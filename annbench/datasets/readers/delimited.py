@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from annbench.datasets.column_roles import contents_of_sheet, lone_column, position_of
-from annbench.datasets.columns import NUMBER, Column, Sheet, columns_of_frame
+from annbench.datasets.columns import NUMBER, Column, Sheet, columns_of_frame, is_missing
 from annbench.datasets.labels import MISSING_TEXTS
 from annbench.datasets.readers.csv_layout import THOUSANDS, Layout, ambiguous_number, layout_of
 from annbench.datasets.readers.csv_records import ENCODING, SPACES, Record, records, survey
@@ -39,7 +39,9 @@ class _File:
             )
 
     def is_row(self, record: Record) -> bool:
-        return len(record.cells) == len(self.layout.names) and record.filled > 0
+        """It has the right number of cells, or one more that is empty."""
+        spare = len(record.cells) - len(self.layout.names)
+        return record.filled > 0 and (spare == 0 or (spare == 1 and is_missing(record.cells[-1])))
 
     def place(self, row: int) -> str:
         return f"line {next(islice(filter(self.is_row, self.records()), row, None)).line}"
@@ -48,7 +50,7 @@ class _File:
 def read(path: Path, request: Request) -> Contents:
     file = _File(path, layout_of(path, request.options))
     notes = [file.layout.note()]
-    columns = columns_of_frame(_frame(file, request, notes), file.layout.names)
+    columns = columns_of_frame(_frame(file, request, notes).iloc[:, :-1], file.layout.names)
     columns = [_with_points(column, file, request) for column in columns]
     _refuse_totals(columns, file)
     sheet = Sheet(str(path), columns, file.place, named=file.layout.header is not None)
@@ -77,18 +79,19 @@ def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
 
 
 def _frame(file: _File, request: Request, notes: list[str]) -> Any:
-    """The rows of data. pandas pads a short row, so a gap in the last column starts a recount."""
+    """The rows of data, with one spare column.
+
+    pandas pads a short row, and some versions trim a long one. So a gap in the last column or a
+    value in the spare one starts a count of every record's cells.
+    """
     limit = request.limit_for(file.layout.names)
     if limit is None:
-        line = sum(map(len, file.layout.first.cells)) + len(file.layout.names)
-        require_memory(
-            file.path, (file.path.stat().st_size // (4 * line), len(file.layout.names)), 8
-        )
+        _require_room(file)
     frame = None
     if file.is_row(file.layout.first):
         with suppress(pd.errors.ParserError):
             frame = _parse(file, request, limit, file.layout.first.number)
-    if frame is not None and not frame.iloc[:, -1].isna().any():
+    if frame is not None and frame.iloc[:, -2].notna().all() and frame.iloc[:, -1].isna().all():
         return frame
     skipped, ragged, rows = list(range(file.layout.first.number)), 0, 0
     for record in file.records():
@@ -107,6 +110,13 @@ def _frame(file: _File, request: Request, notes: list[str]) -> Any:
     return _parse(file, request, limit, skipped)
 
 
+def _require_room(file: _File) -> None:
+    """Refuse a file whose rows cannot fit in memory, if they are about as long as its first."""
+    width = len(file.layout.names)
+    line_bytes = sum(map(len, file.layout.first.cells)) + width
+    require_memory(file.path, (file.path.stat().st_size // line_bytes, width), 4)
+
+
 def _parse(file: _File, request: Request, limit: int | None, skipped: int | list[int]) -> Any:
     layout, label = file.layout, request.options.label
     if request.like is not None:
@@ -118,7 +128,7 @@ def _parse(file: _File, request: Request, limit: int | None, skipped: int | list
             sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
             decimal=layout.decimal,
             header=None,
-            names=list(range(len(layout.names))),
+            names=list(range(len(layout.names) + 1)),
             skiprows=skipped,
             nrows=limit,
             dtype=as_text,
