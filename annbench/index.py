@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy import asarray, ndarray
 from numpy.typing import ArrayLike, NDArray
 
 from annbench.algorithm import Algorithm, Metric, Problem, TrainingSet
@@ -17,12 +18,12 @@ from annbench.datasets.selection import all_rows
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
 from annbench.grids import check_build_params, check_query_params
+from annbench.kernels.compiling import kernel
 from annbench.registry import Choice, load_registry
 from annbench.running.options import Conditions
 
 _FLOAT32 = np.dtype(np.float32)
-# Between these, a sum of squares vouches for its terms: finite as float32, and not all zero.
-_LEAST_SQUARES, _MOST_SQUARES = 1e-60, 1e76
+_DIRECT_TYPES = (_FLOAT32, np.dtype(np.float64), np.dtype(np.uint8))
 
 
 class Index:
@@ -40,7 +41,9 @@ class Index:
         self.train = train
         self._columns, self._centre = columns, centre
         self._rows = len(train.vectors)
-        self._direct_shape = train.vectors.shape[1:] if centre is None else None
+        self._dimensions = train.vectors.shape[1]
+        self._direct_types = _DIRECT_TYPES if centre is None else ()
+        self._cosine = train.metric == "cosine"
         self._checked_params: dict[str, Any] = {}
 
     def __len__(self) -> int:
@@ -59,18 +62,17 @@ class Index:
         if query_params != params:
             check_query_params(type(self.algorithm), query_params)
             params = self._checked_params = query_params
-        if type(queries) is np.ndarray and (shape := queries.shape)[1:] == self._direct_shape:
-            if (dtype := queries.dtype) is not _FLOAT32 and dtype.kind in "biu":
-                queries = queries.astype(dtype := _FLOAT32)
-            if (
-                (dtype is _FLOAT32 or dtype == np.float64)
-                and _LEAST_SQUARES < float(np.vdot(queries, queries)) < _MOST_SQUARES
-                and (shape[0] == 1 or self.train.metric != "cosine" or _none_zero(queries))
-            ):
-                single = queries if dtype is _FLOAT32 else queries.astype(_FLOAT32)
-                # An array over bytes is in C order and read-only, as the protocol promises.
-                plain: Vectors = np.ndarray(shape, _FLOAT32, single.tobytes())
-                return self.algorithm.search(plain, k, **params)
+        if (
+            type(queries) is ndarray
+            and queries.ndim == 2
+            and queries.dtype in self._direct_types
+            and _surely_valid(queries, self._dimensions, self._cosine)
+        ):
+            plain = asarray(queries, _FLOAT32, "C")
+            if plain.flags.writeable:
+                plain = plain.view()
+                plain.setflags(False)
+            return self.algorithm.search(plain, k, **params)
         checked = self.as_queries(queries)
         if not len(checked):
             return np.empty((0, k), np.int32)
@@ -85,7 +87,7 @@ class Index:
                 "select the same ones, as in queries[vectors.columns]"
             )
         array = as_array(queries, "queries")
-        dimensions = self.train.vectors.shape[1]
+        dimensions = self._dimensions
         if array.shape == (dimensions,):
             raise InputError("queries need two axes; for one query, pass query.reshape(1, -1)")
         checked = as_vectors(queries if columns else array, "queries", self.train.metric)
@@ -177,5 +179,13 @@ def _columns_of(values: Any) -> list[Any] | None:
     return list(values.columns) if hasattr(values, "columns") else None
 
 
-def _none_zero(queries: NDArray[Any]) -> bool:
-    return float(np.vecdot(queries, queries).min()) > _LEAST_SQUARES
+@kernel
+def _surely_valid(queries: NDArray[Any], dimensions: int, cosine: bool) -> bool:
+    """Rows of that width, finite as float32, under cosine not zero. NumPy is too slow to ask."""
+    for row in range(len(queries)):
+        total = np.float32(0)
+        for axis in range(queries.shape[1]):
+            total += abs(np.float32(queries[row, axis]))
+        if not total < np.inf or (cosine and total == 0):
+            return False
+    return len(queries) > 0 and queries.shape[1] == dimensions

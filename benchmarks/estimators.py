@@ -30,6 +30,7 @@ CALLS: list[tuple[str, dict[str, Any]]] = [
     ("brute-force", {}),
     ("kd-forest", {"checks": 256}),
     ("kmeans-tree", {"checks": 256}),
+    ("graph", {"beam": 10}),
 ]
 
 

@@ -10,12 +10,9 @@ REGISTRY = load_registry()
 
 def built_ins():
     for entry in REGISTRY.algorithms.values():
-        if entry.plugin.built_in:
-            algorithm = entry.algorithm
-            extra = "peers" if "peers" in algorithm.groups else None
-            extra = "gpu" if "torch" in algorithm.requires else extra
-            marks = [pytest.mark.needs(extra, *algorithm.requires)] if extra else []
-            yield pytest.param(entry.name, marks=marks)
+        if entry.plugin.built_in and entry.name != "gpu-exact":  # its own tests choose a device
+            needs = pytest.mark.needs("peers", *entry.algorithm.requires)
+            yield pytest.param(entry.name, marks=needs if "peers" in entry.algorithm.groups else ())
 
 
 @pytest.mark.parametrize("name", list(built_ins()))
