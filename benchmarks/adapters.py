@@ -68,7 +68,7 @@ DIRECT: dict[str, tuple[dict[str, Any], Callable[[Any, Any], Any]]] = {
 
 
 def time_ratio(adapter: Callable[..., Any], direct: Callable[..., Any], batches: Any) -> float:
-    """The adapter's time over the direct call's: the median of rounds that alternate who is first."""
+    """The adapter's time over the direct call's: the median of 16 rounds, in turn first."""
 
     def seconds(search: Callable[..., Any]) -> float:
         start = perf_counter()

@@ -32,7 +32,7 @@ KD_PEERS = ("pykdtree", "scipy-kdtree")
 STRONGEST_PEERS = ("symphonyqg", "lorann", "faiss-ivfpq", "scann", "faiss-flat")
 FLANN_RIVALS = {"kd-forest": ("flann-kd", 15), "kmeans-tree": ("flann-kmeans", 40)}
 FLANN = tuple(peer for peer, _ in FLANN_RIVALS.values())
-OTHER_PEERS = ("faiss-hnsw", "hnswlib", "usearch", "pynndescent", "annoy")
+OTHER_PEERS = ("faiss-hnsw", "hnswlib", "usearch", "annoy", "pynndescent")
 PEERS = (*STRONGEST_PEERS, *OTHER_PEERS, *FLANN, "sklearn")
 FLANN_SECONDS = 60
 """The limit on a FLANN setting. Where it ends a sweep, the table gives a lower bound."""

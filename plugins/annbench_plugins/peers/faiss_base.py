@@ -44,6 +44,8 @@ class FaissPeer(Peer):
 
     requires = ("faiss",)
     _index: Any
+    _effort: object = None
+    """What was last set on the index. Setting it takes as long as a small search."""
 
     def __init__(self, train: TrainingSet) -> None:
         self._faiss = faiss = load_faiss()

@@ -27,7 +27,8 @@ class FaissHnsw(FaissPeer):
         self._index.add(vectors)
 
     def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
-        self._graph.efSearch = max(ef, k)
+        if self._effort != (effort := max(ef, k)):
+            self._graph.efSearch = self._effort = effort
         return self._search(queries, k)
 
     @classmethod

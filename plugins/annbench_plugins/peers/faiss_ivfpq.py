@@ -50,8 +50,9 @@ class FaissIvfPq(FaissPeer):
         self._index.add(vectors)
 
     def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
-        self._lists.nprobe = probes
-        self._index.k_factor = (max(rerank, k) + 0.5) / k  # faiss rounds k_factor * k down
+        if self._effort != (effort := (k, rerank, probes)):
+            self._lists.nprobe, self._effort = probes, effort
+            self._index.k_factor = (max(rerank, k) + 0.5) / k  # faiss rounds k_factor * k down
         return self._search(queries, k)
 
     @classmethod

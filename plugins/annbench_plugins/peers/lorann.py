@@ -50,14 +50,15 @@ class Lorann(Peer):
         self._index.build(n_threads=train.threads)
 
     def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
-        ids = self._index.search(
-            zero_padded(queries, LEAST_DIMENSIONS),
-            min(k, self._rows),
-            min(probes, self._clusters),
-            max(rerank, k),
-            n_threads=self._threads,
-        )
-        return widened(ids, k)
+        if queries.shape[1] < LEAST_DIMENSIONS:
+            queries = zero_padded(queries, LEAST_DIMENSIONS)
+        if k > self._rows:
+            return widened(self.search(queries, self._rows, rerank, probes), k)
+        if rerank < k or probes > self._clusters:
+            rerank, probes = max(rerank, k), min(probes, self._clusters)
+        # The compiled index itself, to make up for this method's own call.
+        ids: Ids = self._index.index.search(queries, k, probes, rerank, False, self._threads)
+        return ids
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:

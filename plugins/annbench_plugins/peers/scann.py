@@ -37,7 +37,7 @@ class Scann(Peer):
 
         rows, dimensions = train.vectors.shape
         self._threads = train.threads
-        self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         euclidean, cosine = train.metric == "euclidean", train.metric == "cosine"
         builder = scann.scann_ops_pybind.builder(
             for_metric(train.vectors, train.metric),
@@ -46,14 +46,14 @@ class Scann(Peer):
         )
         builder.set_n_training_threads(train.threads)
         builder.tree(
-            self._clusters,
+            clusters,
             num_leaves_to_search=1,
-            training_sample_size=max(64 * self._clusters, 40_000),
+            training_sample_size=max(64 * clusters, 40_000),
             min_partition_size=10,
             spherical=cosine,
             quantize_centroids=True,
             # SOAR, a second cluster for each point, exists only for inner products.
-            soar_lambda=1.5 if spill and not euclidean and self._clusters > 1 else None,
+            soar_lambda=1.5 if spill and not euclidean and clusters > 1 else None,
         )
         builder.score_ah(
             dimensions_per_code or _dimensions_per_code(dimensions),
@@ -66,9 +66,12 @@ class Scann(Peer):
             self._index.set_num_threads(train.threads)
 
     def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
-        effort = (k, max(rerank, k), min(probes, self._clusters))
-        if len(queries) == 1:
-            return widened(self._index.search(queries[0], *effort)[0].view(np.int32)[None], k)
+        if rerank < k:
+            rerank = k
+        if len(queries) == 1:  # the inner searcher, to make up for this method's own call
+            found: Ids = self._index.searcher.search(queries[0], k, rerank, probes)[0][None]
+            return found if found.size == k else widened(found, k)
+        effort = (k, rerank, probes)
         if self._threads > 1:
             batch = min(256, math.ceil(len(queries) / self._threads))
             ids, distances = self._index.search_batched_parallel(queries, *effort, batch)

@@ -30,7 +30,7 @@ class SymphonyQG(Peer):
         from rabitqlib import SymqgIndex
 
         vectors = zero_padded(train.vectors, LEAST_DIMENSIONS)
-        self._threads = train.threads
+        self._threads, self._padded = train.threads, vectors is not train.vectors
         self._index = SymqgIndex(
             vectors.shape[1],
             nbits=bits,
@@ -42,7 +42,8 @@ class SymphonyQG(Peer):
         self._index.add(vectors, num_threads=train.threads)
 
     def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
-        queries = zero_padded(queries, LEAST_DIMENSIONS)
+        if self._padded:
+            queries = zero_padded(queries, LEAST_DIMENSIONS)
         return self._index.search(queries, k, ef, num_threads=self._threads)[0]
 
     @classmethod
