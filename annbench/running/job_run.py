@@ -143,4 +143,3 @@ class JobRun:
     def _write_log(self) -> None:
         if self._live and (text := self._live.child.output + self._reasons):
             self._writer.save_log(self._job, text)
-            self._writer.start(self._job)  # so that its rows are read again, now with a log

@@ -6,10 +6,14 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 TARGETS = (0.9, 0.95, 0.99)
+NEARLY_COMPLETE = 0.9995
+UNLIMITED = (None, -1, 0, math.inf)
+"""Efforts that by custom mean exact search, which is worth a row even after nearly complete."""
 NEGLIGIBLE = 0.001
 ADDED_PER_TARGET = 3
-CLOSE_MISSES = 0.88
+CLOSE_MISSES = 0.85
 """A setting is close above a target if it has at least this share of the misses allowed."""
+AIMED_MISSES = 0.93
 CLOSE_EFFORTS = 1.05
 
 Measure: TypeAlias = Callable[[Any], float | None]
@@ -29,11 +33,13 @@ def sweep(
     """
     points: list[tuple[Any, float]] = []
     for effort in efforts:
+        if points and points[-1][1] >= NEARLY_COMPLETE and effort not in UNLIMITED:
+            continue
         if (recall := listed(effort)) is None:
             continue
         points.append((effort, recall))
         recalls = [recall for _, recall in points]
-        if recall >= max_recall or _nearly_complete(recalls) or (capped and _levelled_off(recalls)):
+        if recall >= max_recall or (capped and _levelled_off(recalls)):
             break
     for target in (target for target in TARGETS if target <= max_recall):
         for _ in range(ADDED_PER_TARGET):
@@ -49,10 +55,6 @@ def sweep(
             if (recall := added(effort)) is None:
                 return
             points.insert(place, (effort, recall))
-
-
-def _nearly_complete(recalls: Sequence[float]) -> bool:
-    return len(recalls) > 1 and min(recalls[-2:]) >= 1 - NEGLIGIBLE
 
 
 def _levelled_off(recalls: Sequence[float]) -> bool:
@@ -73,7 +75,7 @@ def effort_between(below: tuple[Any, float], above: tuple[Any, float], target: f
         return None
     if max(start, end) <= CLOSE_EFFORTS * min(start, end):
         return None
-    aim = (1 + CLOSE_MISSES) / 2 * (1 - target)
+    aim = AIMED_MISSES * (1 - target)
     most, least = 1 - low_recall, max(1 - high_recall, aim / 20)
     share = min(max(math.log(most / aim) / math.log(most / least), 0.05), 0.95)
     guess = start * (end / start) ** share if start and end else start + share * (end - start)

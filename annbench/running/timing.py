@@ -44,7 +44,7 @@ class Sampling:
     """Passes go on until there are three and they add up to this."""
     latency_seconds: float = 0.05
     """One-query calls go on until there are ten and they add up to this; 0 for none."""
-    patience_seconds: float = 1.0
+    patience_seconds: float = 0.6
     """Either stops once it has taken this long, however few there are."""
 
     def divided(self, parts: int) -> "Sampling":

@@ -37,7 +37,8 @@ def test_a_setting_lands_closely_above_each_target(efforts, recall_at):
 
 def test_it_stops_once_recall_is_complete():
     assert swept([1, 2, 3, 4], {1: 0.5, 2: 1.0}.get) == [1, 2]
-    assert swept([1, 2, 3, 4], {1: 0.9992, 2: 0.9993}.get) == [1, 2]
+    assert swept([1, 2, 3, 4], {1: 0.9992, 2: 0.9996}.get) == [1, 2]
+    assert swept([1, 2, None], {1: 0.9996, None: 1.0}.get) == [1, None]
 
 
 def test_max_recall_ends_the_sweep_and_drops_higher_targets():
