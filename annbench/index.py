@@ -71,7 +71,7 @@ class Index:
             plain = asarray(queries, _FLOAT32, "C")
             if plain.flags.writeable:
                 plain = plain.view()
-                plain.setflags(False)
+                plain.setflags(False)  # type: ignore[call-arg]  # by keyword it takes twice as long
             return self.algorithm.search(plain, k, **params)
         checked = self.as_queries(queries)
         if not len(checked):

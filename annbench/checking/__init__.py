@@ -55,7 +55,7 @@ def check_registered(entry: Registered, timeout: float = CHECK_SECONDS) -> Itera
         raise InputError(f"the timeout must be more than 0 seconds, not {timeout}")
     if entry.missing:
         raise InputError(f"cannot check {entry.name}: install {', '.join(entry.missing)} first")
-    memory = psutil.virtual_memory().total / 2
+    memory = psutil.virtual_memory().total // 2
     with Child(
         source_of(entry).load, timeout + IMPORT_SECONDS, memory, thread_environment(1)
     ) as child:
