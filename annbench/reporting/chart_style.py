@@ -67,7 +67,7 @@ def datum(point: Point, tips: Mapping[str, str] | None = None, **fields: object)
         **(tips or {}),
     }
     tooltip = {name: text for name, text in tooltip.items() if text}
-    return {"algorithm": point.algorithm, "series": point.series, "tip": tooltip, **fields}
+    return {"algorithm": point.algorithm, "run": point.run_name, "tip": tooltip, **fields}
 
 
 def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:

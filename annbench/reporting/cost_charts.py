@@ -7,7 +7,6 @@ from annbench.reporting.ranking import BASELINE, BRUTE_FORCE, Arena, Point, payb
 from annbench.reporting.sections import Chart
 from annbench.reporting.words import duration, listed, number, size
 
-LINE_HEIGHT = 22
 SHORTEST_SECONDS = 1e-6
 """A log axis has no zero."""
 
@@ -68,13 +67,19 @@ def _payback_chart(points: Sequence[Point], looks: Looks) -> Iterator[Chart]:
 def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
     """A line for each algorithm, with a dot at `low` and, if there is one, a tail to `high`."""
     data.sort(key=lambda each: each["low"])
+    for each in data:
+        each["label"] = "\n".join(filter(None, [each["algorithm"], each["run"]]))
     values = [each[end] for each in data for end in ("low", "high") if end in each]
+    values.append(min(values) * 10)  # at least a decade, so that small differences look small
     linear = {"field": "low", "type": "quantitative", "title": unit, "axis": {"tickCount": 5}}
     names = sorted({each["algorithm"] for each in data})
+    lines = 2 if data[0]["run"] else 1
     axis = {"labelLimit": 160, "labelOverlap": False, "grid": True, "ticks": False}
+    axis |= {"labelPadding": 8, "labelOffset": -6 * (lines - 1)}
+    by_line = {"labelExpr": "split(datum.value, '\\n')"}
     shared = {
         "x": log_axis("low", unit, values) if log else linear,
-        "y": {"field": "series", "sort": None, "title": None, "axis": axis | {"labelPadding": 8}},
+        "y": {"field": "label", "sort": None, "title": None, "axis": axis | by_line},
         "color": by_algorithm(names, (looks[name].colour for name in names)) | {"legend": None},
         "tooltip": {"field": "tip"},
     }
@@ -84,4 +89,4 @@ def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
     if "high" in data[0]:
         tail = {"type": "rule", "strokeWidth": 2}
         layers.append({"mark": tail, "encoding": shared | {"x2": {"field": "high"}}})
-    return layered(data, layers, LINE_HEIGHT * len(data))
+    return layered(data, layers, (10 + 12 * lines) * len(data))

@@ -11,6 +11,7 @@ from annbench.reporting.ranking import Arena, Point, by_series, frontier
 from annbench.reporting.sections import Chart
 from annbench.reporting.words import score
 
+DASHES = ((1, 0), (8, 3), (2, 2), (8, 3, 2, 3), (4, 5), (1, 5), (14, 3), (4, 2, 4, 7))
 RECALL_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
 
 
@@ -88,17 +89,15 @@ def _scatter(
     points: Sequence[Point], position: Callable[[Point], float], x: Spec, looks: Looks
 ) -> tuple[Spec, list[str]]:
     best = {point for series in by_series(points) for point in frontier(series, position)}
-    data = [
-        datum(point, x=position(point), qps=point.qps, best=point in best, run=point.run_name)
-        for point in points
-    ]
+    data = [datum(point, x=position(point), qps=point.qps, best=point in best) for point in points]
     names = sorted({point.algorithm for point in points})
     shared = {
         "x": {"field": "x", "type": "quantitative", **x},
         "y": log_axis("qps", "queries per second", [point.qps for point in points]),
         "color": by_algorithm(names, (looks[name].colour for name in names)),
     }
-    dashes = {"strokeDash": {"field": "run"}} if points[0].run_name else {}
+    by_run = {"field": "run", "scale": {"range": DASHES}, "legend": {"symbolSize": 900}}
+    dashes = {"strokeDash": by_run} if points[0].run_name else {}
     lines = {
         "transform": [{"filter": "datum.best"}],
         "mark": {"type": "line", "strokeWidth": 1.5},
