@@ -74,11 +74,11 @@ def run(
         data_options["queries"] = queries
     data = DataOptions(**data_options)
     request = Request(
-        dataset=_with_arrays(dataset, arrays),
+        dataset=with_arrays(dataset, arrays),
         data=data,
         algos=algos,
-        params=params if isinstance(params, Mapping) else grids.parse_params(_several(params)),
-        plugins=_several(plugins),
+        params=params if isinstance(params, Mapping) else grids.parse_params(several(params)),
+        plugins=several(plugins),
         conditions=Conditions(
             k, threads, data.seed, ties, timeout, parse_size(memory_limit), max_recall
         ),
@@ -163,11 +163,11 @@ def out_folder(out: str | Path | None, dataset: str) -> Path:
     return Path("reports", f"{readable}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
 
 
-def _several(one_or_more: Any) -> list[Any]:
+def several(one_or_more: Any) -> list[Any]:
     return [one_or_more] if isinstance(one_or_more, str | os.PathLike) else list(one_or_more)
 
 
-def _with_arrays(dataset: Source, arrays: Mapping[str, Any]) -> Source:
+def with_arrays(dataset: Source, arrays: Mapping[str, Any]) -> Source:
     given = {name: array for name, array in arrays.items() if array is not None}
     if not given:
         return dataset

@@ -67,6 +67,8 @@ class Child(Generic[Served]):
     ) -> None:
         self.seconds = seconds
         """The time limit of each call; it may be changed between calls."""
+        self.out_of_time: Callable[[], bool] = lambda: False
+        """Asked while a call runs, for a limit that spans calls or moves."""
         free_bytes = psutil.virtual_memory().available
         self.memory_bytes = memory_bytes or int(SHARE_OF_FREE_MEMORY * free_bytes)
         self._connection, theirs = Pipe()
@@ -141,6 +143,8 @@ class Child(Generic[Served]):
                 return
             if time.monotonic() > deadline:
                 raise ChildError("timeout", f"it went over the time limit of {self.seconds:.3g} s")
+            if self.out_of_time():
+                raise ChildError("timeout", "it ran out of time")
 
     def _allocated_bytes(self) -> int:
         # Listing descendants reads every process on the machine, so it is done less often.

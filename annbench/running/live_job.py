@@ -63,11 +63,15 @@ class LiveJob:
     def alive(self) -> bool:
         return self.child.alive
 
+    def warm_up(self, fold: int, query_params: Params) -> None:
+        """Get imports and compilation done, unless they are."""
+        if not self._warm:
+            self.child.call(Worker.warm_up, self._folds[fold], query_params)
+            self._warm = True
+
     def build(self, fold: int, warm_up_params: Params) -> Built:
         """Replace the index. The first build is preceded by a warm-up with these query params."""
-        if not self._warm:
-            self.child.call(Worker.warm_up, self._folds[fold], warm_up_params)
-            self._warm = True
+        self.warm_up(fold, warm_up_params)
         self._built = self.child.call(Worker.build, self._folds[fold])
         self._check_peak(self._built.peak_bytes)
         return self._built

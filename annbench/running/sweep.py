@@ -69,15 +69,20 @@ def effort_between(below: tuple[Any, float], above: tuple[Any, float], target: f
     falls roughly as a power of the effort, so both are interpolated as logarithms.
     """
     (start, low_recall), (end, high_recall) = below, above
-    if not all(type(effort) in (int, float) and 0 <= effort < math.inf for effort in (start, end)):
-        return None
     if 1 - high_recall >= CLOSE_MISSES * (1 - target):
-        return None
-    if max(start, end) <= CLOSE_EFFORTS * min(start, end):
         return None
     aim = AIMED_MISSES * (1 - target)
     most, least = 1 - low_recall, max(1 - high_recall, aim / 20)
     share = min(max(math.log(most / aim) / math.log(most / least), 0.05), 0.95)
+    return effort_at(start, end, share)
+
+
+def effort_at(start: Any, end: Any, share: float, close: float = CLOSE_EFFORTS) -> Any:
+    """An effort this share of the way between two; None if their ratio is within `close`."""
+    if not all(type(effort) in (int, float) and 0 <= effort < math.inf for effort in (start, end)):
+        return None
+    if max(start, end) <= close * min(start, end):
+        return None
     guess = start * (end / start) ** share if start and end else start + share * (end - start)
     smaller, larger = sorted((start, end))
     if isinstance(start, int) and isinstance(end, int):
