@@ -13,7 +13,6 @@ from annbench.data_options import METRIC_NAMES, DataOptions
 from annbench.datasets import precision
 from annbench.datasets.dataset import Dataset
 from annbench.datasets.labels import with_class_numbers
-from annbench.datasets.lookalikes import FEWEST_FOR_A_PATTERN
 from annbench.datasets.selection import Selection
 from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
@@ -96,7 +95,7 @@ def _splits(
     )
     splits = []
     for train, test in splitter.split(contents):
-        notes = splitter.notes + _shortfalls(train, test, options) + _row_number_warning(train)
+        notes = splitter.notes + _shortfalls(train, test, options)
         train, test = _transformed(train, test, metric, options, notes)
         notes.insert(0, _summary(name, train, test, metric, classes))
         truth = _truth(contents, train, test, options, notes)
@@ -133,16 +132,6 @@ def _shortfalls(train: Selection, test: Selection, options: DataOptions) -> list
         for flag, (wanted, rows) in asked.items()
         if wanted and wanted > len(rows)
     ]
-
-
-def _row_number_warning(train: Selection) -> list[str]:
-    """An array's columns cannot be left out, so one that counts the rows is pointed out."""
-    _, block = next(train.take(slice(100)).blocks())
-    if train.table.all_columns or train.dimensions == 1 or len(block) < FEWEST_FOR_A_PATTERN:
-        return []
-    if np.ptp(block[:, 0] - train.numbers[: len(block)].astype(np.float64)) == 0:
-        return ["Warning: the first column counts the rows, yet is a feature; remove it if an id"]
-    return []
 
 
 def _transformed(

@@ -13,6 +13,7 @@ from annbench.data_options import DataOptions
 from annbench.datasets import readers
 from annbench.datasets.in_memory import contents_of
 from annbench.datasets.request import Request
+from annbench.datasets.row_numbers import FIRST, without_row_numbers
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
@@ -43,13 +44,20 @@ def open_source(
     else:
         own_name, contents = contents_of(source, name or "the data", request)
         name = name or own_name
-    if not contents.train.all_columns and (options.ignore or options.keep):
+    if not contents.train.all_columns and (options.ignore or set(options.keep) - {FIRST}):
         raise InputError(f"{contents.train.origin} has no named columns for --ignore or --keep")
     if options.label is not None and contents.train.label_column is None:
         raise InputError(
             f"{contents.train.origin} has no named columns for --label; pass --label-file instead"
         )
-    return name, _with_separate_files(contents, options)
+    contents = without_row_numbers(_with_separate_files(contents, options), options.keep)
+    train, test = contents.train, contents.test
+    if test is not None and test.dimensions != train.dimensions:
+        raise InputError(
+            f"dimensions differ: {train.origin} has {train.dimensions:,} "
+            f"and {test.origin} has {test.dimensions:,}"
+        )
+    return name, contents
 
 
 def _call(named: NamedSet, text: str, seed: int) -> Source:
@@ -93,11 +101,6 @@ def _with_separate_files(contents: Contents, options: DataOptions) -> Contents:
         test = _labelled(test, Path(options.query_label_file), notes)
     if options.truth_file is not None:
         truth = readers.read_truth(Path(options.truth_file))
-    if test is not None and test.dimensions != train.dimensions:
-        raise InputError(
-            f"dimensions differ: {train.origin} has {train.dimensions:,} "
-            f"and {test.origin} has {test.dimensions:,}"
-        )
     return replace(contents, train=train, test=test, truth=truth, notes=notes)
 
 

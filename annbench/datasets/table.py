@@ -27,6 +27,8 @@ class Table:
     all_columns: Sequence[str] = ()
     """The names of all the file's columns, used or not."""
     label_column: str | None = None
+    first_column: int = 0
+    """The position of the first feature in an array's rows."""
     place: Callable[[int], str] = row_number
     """Where the user finds a row."""
     texts: Mapping[int, Array] = field(default_factory=dict)

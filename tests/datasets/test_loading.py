@@ -174,6 +174,24 @@ def test_cosine_is_checked_after_standardizing(loaded, refusal):
     assert len(loaded(source, standardize=True, drop_invalid=True).train) == 2
 
 
-def test_an_array_that_counts_its_rows_is_pointed_out(points, loaded):
-    assert "counts the rows" in loaded(np.c_[np.arange(1, 41), points]).notes[-1]
-    assert "counts the rows" not in loaded(points).notes[-1]
+@pytest.mark.parametrize("ids", [np.arange(40), np.arange(1, 41), np.arange(40)[::-1] * 7])
+@pytest.mark.parametrize("name", ["rows.npy", "rows.txt"])
+def test_a_first_column_of_ids_is_left_out(points, loaded, assert_rows, tmp_path, ids, name):
+    numbered, path = np.c_[ids, points], tmp_path / name
+    (np.save if name == "rows.npy" else np.savetxt)(path, numbered)
+    assert_rows(data := loaded(path), points)
+    assert "an id or row number" in " ".join(data.notes)
+    assert_rows(loaded(path, keep="1"), numbered)
+
+
+def test_queries_lose_the_ids_with_the_training_rows(points, loaded, refusal):
+    numbered = np.c_[np.arange(40), points]
+    for queries in (numbered[:3], points[:3]):
+        assert loaded({"train": numbered, "test": queries}).test.tolist() == points[:3].tolist()
+    numbered[5, 2] = np.nan
+    assert "row 5 (counted from 0), column 2:" in refusal(numbered)
+
+
+def test_whole_numbers_alone_do_not_make_an_id(loaded):
+    pixels = np.random.default_rng(0).integers(256, size=(200, 3))
+    assert loaded(pixels).train.shape[1] == 3
