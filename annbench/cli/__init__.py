@@ -8,6 +8,7 @@ import typer
 
 from annbench.cli import commands
 from annbench.errors import InputError
+from annbench.terminal import printable
 
 BAD_INPUT = 2
 
@@ -33,5 +34,5 @@ def main() -> None:
     try:
         make_app()(prog_name="annbench")
     except InputError as error:
-        print(f"annbench: {error}", file=sys.stderr)
+        print(f"annbench: {printable(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT)
