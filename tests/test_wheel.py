@@ -8,6 +8,12 @@ import sys
 import venv
 from pathlib import Path
 
+import numpy as np
+
+from annbench.data_options import DataOptions
+from annbench.datasets import load
+from annbench.scoring import find_truth
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -36,16 +42,18 @@ def test_a_new_plugin_beside_the_wheel(tmp_path):
     run(annbench, "new-plugin", "my-tree")
     install(tmp_path / "my-tree")
     assert "broken" not in run(annbench, "list")
-    # Compiling all the other algorithms for this environment would take minutes.
+    # Compiling the other built-in algorithms again for this environment would take minutes.
     (entry_points,) = packages.glob("annbench-*.dist-info/entry_points.txt")
-    entry_points.write_text("[annbench]\nbrute-force = annbench_plugins.brute_force\n")
+    entry_points.write_text("[annbench]\nsklearn = annbench_plugins.scikit_learn\n")
 
     assert "my-tree of annbench-my-tree passes: 12 passed" in run(annbench, "check", "my-tree")
-    (tmp_path / "points.csv").write_text("".join(f"{n % 7},{n % 11},{n}.5\n" for n in range(99)))
+    np.save(tmp_path / "points.npy", np.random.default_rng(0).normal(size=(99, 3)))
+    (points,) = load(tmp_path / "points.npy", DataOptions(), {})
+    find_truth(points.train, points.test, "euclidean", 10)  # cached, for the same reason
     settings = ["--param", "my-tree.directions=8", "--param", "my-tree.candidates=99"]
-    run(annbench, "run", "--algos", "all", "--dataset", "points.csv", "--out", "out", *settings)
+    run(annbench, "run", "--algos", "all", "--dataset", "points.npy", "--out", "out", *settings)
     with (tmp_path / "out/results.csv").open() as file:
         recalls = {row["algorithm"]: float(row["recall"]) for row in csv.DictReader(file)}
-    assert recalls == {"brute-force": 1, "my-tree": 1}
+    assert recalls == {"my-tree": 1, "sklearn": 1}
     for report in ("report.md", "report.html"):
         assert "my-tree" in (tmp_path / "out" / report).read_text()
