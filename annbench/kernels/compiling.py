@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
-from numba.core.caching import FunctionCache
+from filelock import FileLock
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import cpu_target
 
 from annbench.cache import cache_folder
@@ -69,6 +71,14 @@ def _cache_folder() -> Path:
 class _MendingCache(FunctionCache):
     """Compiles again what is damaged, and carries on when the disk is full."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """Key on the source's content. Its place and date change with every installation."""
+        super().__init__(function)
+        stamp = hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()
+        name = cast(Any, self)._impl.filename_base
+        self._cache_path = str(_cache_folder())
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)
@@ -78,5 +88,6 @@ class _MendingCache(FunctionCache):
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):
+        # Two processes that save at once could file one's code under the other's types.
+        with contextlib.suppress(OSError), FileLock(_cache_folder() / "saving.lock"):
             super().save_overload(sig, data)

@@ -6,12 +6,16 @@ from numbers import Integral
 from annbench.algorithm import Problem
 from annbench.errors import InputError
 
+_LARGEST = 2**31 - 1
+
 
 def whole_number(name: str, value: object, least: int = 1) -> int:
     """A parameter as a plain int. Kernels check no bounds, so nothing else may reach them."""
+    if type(value) is int and least <= value <= _LARGEST:  # the checks below take a microsecond
+        return value
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
-    return min(int(value), 2**31 - 1)
+    return min(int(value), _LARGEST)
 
 
 def doublings(first: float, last: int) -> tuple[int, ...]:

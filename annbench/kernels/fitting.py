@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from annbench.algorithm import METRICS, TrainingSet
-from annbench.kernels.memory import Array, aligned_zeros
-from annbench.kernels.simd import HAS_BYTE_DOT, WIDTH
-from annbench.kernels.space import BYTE_RANGE, FLOAT_RANGE, LOST, ROUNDING, Space, encode_all
+from annbench.kernels.memory import Array
+from annbench.kernels.projection import BYTE_RANGE, make_basis
+from annbench.kernels.simd import HAS_BYTE_DOT, LINE
+from annbench.kernels.space import FLOAT_RANGE, LOST, ROUNDING, Space, encode_all
 from annbench.kernels.threads import blas_threads, in_slices
 
 AXIS_COUNTS = (32, 64, 96, 128, 192, 256, 320)
@@ -17,7 +18,7 @@ LOST_WEIGHT = 0.5
 
 _SAMPLE = 3072  # rows for the principal axes, and as many others to try a space on
 _PROBES = 96
-_ALLOWED_DISORDER = 0.33
+_ALLOWED_DISORDER = 0.35
 _FEWEST_BYTE_AXES = 12  # below this, floats cost little and neighbours lie within a byte's step
 _MOST_BYTE_AXES = 16384  # costs must fit an int32
 
@@ -78,12 +79,19 @@ class Sample:
         fits = HAS_BYTE_DOT and _FEWEST_BYTE_AXES <= axes <= _MOST_BYTE_AXES
         return (True, False) if fits else (False,)
 
-    def space(self, axes: int, in_bytes: bool, multiple: int = 1) -> Space:
+    def space(
+        self,
+        axes: int,
+        in_bytes: bool,
+        multiple: int = 1,
+        project: bool = True,
+        rough: bool = False,
+    ) -> Space:
         """A space of about `axes` axes, whose codes are a `multiple` of words long."""
         step = multiple * (4 if in_bytes else 1)
         axes = -(-axes // step) * step
         whole = axes >= self.dimensions and (self.rotate or self.axes.shape[1] < self.dimensions)
-        if whole or not self.axes.size:
+        if whole or not (project and self.axes.size):
             axes, basis = self.dimensions, np.empty((self.dimensions, 0))
         else:
             basis = self.axes[:, :axes]
@@ -99,7 +107,7 @@ class Sample:
         scale = float(BYTE_RANGE / (extent or self.unit))
         words = -(-axes // step) * multiple
         metric = METRICS.index(self.train.metric)
-        return Space(metric, self.centre, scale, _axis_panels(basis), words, in_bytes)
+        return Space(metric, self.centre, scale, make_basis(basis, rough), words, in_bytes)
 
     def _full_extent(self) -> float:
         """By inner product the outliers are the answers, so none may be clipped."""
@@ -121,21 +129,28 @@ class Sample:
         return np.asarray(result)
 
 
-def space_for_exact(train: TrainingSet, rotate: bool = True) -> Space:
-    """The space in which scanning, plus measuring what the scan lets through, costs least."""
+def spaces_for_exact(train: TrainingSet, rotate: bool = True) -> tuple[Space, Space | None]:
+    """The coarse sieve's space and, if it pays, the fine one's, that together cost least."""
     with blas_threads(train.threads):
         sample = Sample(train, rotate)
         options = [(n, bytes_) for n in sample.axis_counts() for bytes_ in sample.precisions(n)]
         if len(options) == 1:
-            return sample.space(*options[0])
-        tried: list[tuple[float, Space]] = []
+            return sample.space(*options[0]), None
+        # Costs are in cycles for one point.
+        sifting, measuring = 80 + sample.dimensions / 8, 200 + sample.dimensions
+        fine, fine_passing = None, 1.0
+        if sample.axes.size and True in sample.precisions(sample.dimensions):
+            fine = sample.space(sample.dimensions, True, LINE, project=False)
+            fine_passing = _passing(sample, fine)
+        tried: list[tuple[float, Space, Space | None]] = []
         for axes, in_bytes in options:
-            scanning = axes / (64 if in_bytes else 16)  # cycles for one point
-            if all(scanning < cycles for cycles, _ in tried):
+            scanning = axes / (96 if in_bytes else 24)
+            if all(scanning < cycles for cycles, _, _ in tried):
                 space = sample.space(axes, in_bytes)
-                measuring = _passing(sample, space) * (80 + sample.dimensions / 2)
-                tried.append((scanning + measuring, space))
-    return min(tried, key=lambda entry: entry[0])[1]
+                passing = _passing(sample, space)
+                tried.append((scanning + passing * measuring, space, None))
+                tried.append((scanning + passing * sifting + fine_passing * measuring, space, fine))
+    return min(tried, key=lambda entry: entry[0])[1:]
 
 
 def _passing(sample: Sample, space: Space) -> float:
@@ -157,9 +172,10 @@ def space_for_ranking(
             if disorder < _ALLOWED_DISORDER:
                 break
         if True in sample.precisions(count):
-            compact = sample.space(count, True, multiple)
-            if (in_bytes := _disorder(sample, compact)) < disorder + _ALLOWED_DISORDER / 2:
-                return compact, in_bytes
+            for rough in (True, False):
+                compact = sample.space(count, True, multiple, rough=rough)
+                if (in_bytes := _disorder(sample, compact)) < disorder + _ALLOWED_DISORDER / 2:
+                    return compact, in_bytes
     return space, disorder
 
 
@@ -185,11 +201,3 @@ def _centre_and_unit(rows: Array) -> tuple[Array, float]:
     lengths = _lengths(rows - np.median(rows[:129], axis=0))
     typical = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
     return rows.mean(axis=0, where=(lengths <= 10 * typical)[:, None]), typical
-
-
-def _axis_panels(basis: Array) -> Array:
-    dimensions, axes = basis.shape
-    panels = aligned_zeros((-(-axes // WIDTH), dimensions, WIDTH), np.float32)
-    for panel, first in zip(panels, range(0, axes, WIDTH), strict=True):
-        panel[:, : axes - first] = basis[:, first : first + WIDTH]
-    return panels

@@ -6,10 +6,11 @@ import numpy as np
 
 from annbench.kernels.compiling import inline, kernel
 from annbench.kernels.distances import EUCLIDEAN
-from annbench.kernels.graph import Graph, Nodes, make_nodes, node_cost
+from annbench.kernels.graph import Graph
 from annbench.kernels.kmeans_tree import KMeansTree, Shape, build_kmeans_tree, route
 from annbench.kernels.leaves import batch_size, scan_visits
 from annbench.kernels.memory import Array, aligned_zeros, prefetch_row
+from annbench.kernels.nodes import Nodes, make_nodes, node_cost
 from annbench.kernels.panels import ID, cost_value, pack, padded
 from annbench.kernels.shortlist import EMPTY, holds, insert, key_row, make_key, new_shortlists
 from annbench.kernels.space import Space

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from annbench.kernels.bounds import Points, Progress, begin, finish_panels, reach
+from annbench.kernels.batches import Handle
+from annbench.kernels.bounds import reach
 from annbench.kernels.compiling import inline, kernel
 from annbench.kernels.frontier import Frontier, new_frontier, pop, push
 from annbench.kernels.kd import KdForest
@@ -10,8 +11,9 @@ from annbench.kernels.leaves import new_visits, scan_visits
 from annbench.kernels.memory import Array
 from annbench.kernels.nearest import sort_heap
 from annbench.kernels.panels import FAR, cost_value, float_cost
-from annbench.kernels.rerank import Rows, rerank
-from annbench.kernels.space import Space, axis_count, decode, encode_queries
+from annbench.kernels.rerank import rerank
+from annbench.kernels.sifting import Points, Progress, begin, sift_panels
+from annbench.kernels.space import axis_count, decode, encode_queries
 from annbench.kernels.tile import group_from
 
 _KEY_SLACK = 1 + 1e-4  # covers float32 rounding of the keys along the deepest path
@@ -36,16 +38,9 @@ def _descend(
 
 
 @kernel
-def search_forest(
-    space: Space,
-    forest: KdForest,
-    rows: Rows,
-    checks: int,
-    candidates: int,
-    queries: Array,
-    out: Array,
-) -> None:
+def search_forest(handle: Handle, queries: Array, out: Array, checks: int, candidates: int) -> None:
     """Approximate: visit leaves of all trees from one queue until they hold `checks` points."""
+    space, forest, rows = handle.index
     codes = encode_queries(space, queries).codes
     visits = new_visits(forest.leaves, len(codes), checks)
     frontier, point = new_frontier(len(forest.nodes)), np.empty(axis_count(space), np.float32)
@@ -72,11 +67,12 @@ def _route(forest: KdForest, point: Array, checks: int, frontier: Frontier, visi
 
 
 @kernel
-def search_tree(points: Points, tree: KdForest, checks: int, queries: Array, out: Array) -> None:
+def search_tree(handle: Handle, queries: Array, out: Array, checks: int) -> None:
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
-    progress = begin(points, queries, out)
+    points, tree = handle.index
+    progress = begin(points, queries, out, np.bool_(False))  # type: ignore[arg-type]
     frontier = new_frontier(len(tree.nodes))
-    point = np.empty(axis_count(points.space), np.float32)
+    point = np.empty(axis_count(points.coarse.space), np.float32)
     _search_tree(points, tree, checks, progress, frontier, point)
 
 
@@ -89,12 +85,13 @@ def _search_tree(
     frontier: Frontier,
     point: Array,
 ) -> None:
-    starts, ids = tree.leaves.starts, progress.nearest.ids
+    panels, starts = tree.leaves.panels, tree.leaves.starts
+    space, limits, (distances, ids) = points.coarse.space, progress.coarse, progress.nearest
     for query in range(len(ids)):
-        decode(points.space.in_bytes, progress.codes[query], point)
+        decode(space.in_bytes, limits.codes[query], point)
         pushes, limit = push(frontier, 0, float_cost(0.0), tree.roots[0]), np.inf
         checked = 0
-        while checked < checks and progress.limits[query] > -FAR:
+        while checked < checks and limits.costs[query] > -FAR:
             cost, node = pop(frontier, pushes)
             key = cost_value(cost)
             if cost >= FAR or key > limit:
@@ -102,6 +99,6 @@ def _search_tree(
             leaf, pushes = _descend(tree.nodes, node, key, limit, point, frontier, pushes)
             checked += tree.leaves.sizes[leaf]
             alone = group_from(query, query + 1)
-            finish_panels(points, starts[leaf], starts[leaf + 1], progress, alone, 1)
-            limit = _KEY_SLACK * reach(points, progress, query) ** 2
-        sort_heap(progress.nearest.distances[query], ids[query], ids.shape[1])
+            sift_panels(points, panels, starts[leaf], starts[leaf + 1], progress, alone, 1)
+            limit = _KEY_SLACK * reach(space, limits, query, distances[query, 0]) ** 2
+        sort_heap(distances[query], ids[query], ids.shape[1])

@@ -4,13 +4,12 @@ import numpy as np
 
 from annbench.kernels.compiling import kernel
 from annbench.kernels.distances import EUCLIDEAN
-from annbench.kernels.leaves import scan_panels
+from annbench.kernels.leaves import scan_all
 from annbench.kernels.memory import Array
 from annbench.kernels.panels import Panels, pack, padded
 from annbench.kernels.shortlist import EMPTY, KEY_LANES, new_shortlists
 from annbench.kernels.space import Space, axis_count, decode, quantise
 from annbench.kernels.threads import in_slices
-from annbench.kernels.tile import GROUP, group_from
 
 _POINTS_PER_CENTRE = 64
 """Centres are learnt from a sample of this size, and then all points are assigned."""
@@ -46,11 +45,9 @@ def nearest_centres(space: Space, centres: Array, codes: Array, threads: int) ->
 
 @kernel
 def _assign(in_bytes: bool, centres: Panels, codes: Array, out: Array) -> None:
-    count, panels, lists = len(codes), len(centres.points), new_shortlists(len(codes), KEY_LANES)
-    for first in range(0, count, GROUP):
-        group, size = group_from(first, count), min(GROUP, count - first)
-        scan_panels(in_bytes, centres, 0, panels, codes, group, size, lists, False)
-    for row in range(count):
+    lists = new_shortlists(len(codes), KEY_LANES)
+    scan_all(in_bytes, centres, codes, lists)
+    for row in range(len(codes)):
         for rank in range(KEY_LANES):
             out[row, rank] = lists[row, rank] if lists[row, rank] < EMPTY else -1
 

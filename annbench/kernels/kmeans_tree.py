@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from annbench.kernels.batches import Handle
 from annbench.kernels.compiling import inline, kernel, stage
 from annbench.kernels.frontier import Frontier, new_frontier, pop, push_panel
 from annbench.kernels.kmeans import learn_centres, nearest_centres, second_centres
 from annbench.kernels.leaves import Leaves, make_leaves, new_visits, scan_visits
 from annbench.kernels.memory import Array
 from annbench.kernels.panels import FAR, ID, Panels, costs, pack, padded
-from annbench.kernels.rerank import Rows, rerank
+from annbench.kernels.rerank import rerank
 from annbench.kernels.simd import WIDTH, load, store
 from annbench.kernels.space import Space, encode_queries
 from annbench.kernels.tile import GROUP, group_from
@@ -76,10 +77,12 @@ def _split(
     points = codes if len(own) == len(codes) else codes[own]
     wanted = -(-len(own) // shape.leaf_size)
     count = min(shape.branching, wanted)
+    if count == 1:
+        return points[:1], [(own, guests)]
     centres = learn_centres(space, points, count, shape.iterations, random, threads)
     nearest = nearest_centres(space, centres, points, threads)
     hosts = nearest_centres(space, centres, codes[guests], threads)[:, 0]
-    if shape.spill and count > 1 and len(own) == len(codes):
+    if shape.spill and len(own) == len(codes):
         guests, hosts = own, second_centres(space, centres, points, nearest, threads)
     clusters = list(zip(_by(own, nearest[:, 0], count), _by(guests, hosts, count), strict=True))
     kept = [centre for centre, (members, _) in enumerate(clusters) if len(members)]
@@ -93,14 +96,9 @@ def _by(rows: Array, labels: Array, count: int) -> list[Array]:
 
 @kernel
 def search_kmeans_tree(
-    space: Space,
-    tree: KMeansTree,
-    rows: Rows,
-    checks: int,
-    candidates: int,
-    queries: Array,
-    out: Array,
+    handle: Handle, queries: Array, out: Array, checks: int, candidates: int
 ) -> None:
+    space, tree, rows = handle.index
     codes = encode_queries(space, queries).codes
     visits = route(space.in_bytes, tree, codes, checks)
     lists = scan_visits(space.in_bytes, tree.leaves, codes, visits, candidates)

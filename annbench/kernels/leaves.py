@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.compiling import inline, stage
-from annbench.kernels.memory import Array, prefetch_row
+from annbench.kernels.memory import Array, prefetch_range, round_up
 from annbench.kernels.panels import ID, Panels, costs, pack
 from annbench.kernels.shortlist import cost_to_beat, holds, insert, make_key, new_shortlists
-from annbench.kernels.simd import WIDTH, Vector, first_lane, item, lane, less, splat
+from annbench.kernels.simd import LINE, WIDTH, Vector, first_lane, item, lane, less, splat
 from annbench.kernels.space import Space
-from annbench.kernels.tile import GROUP, Group
+from annbench.kernels.tile import GROUP, Group, group_among, group_from
 
 _MOST_VISITS = 1 << 21
 
@@ -24,6 +24,12 @@ class Leaves(NamedTuple):
     sizes: Array  # (leaves,) points
     fewest: Array  # (leaves,) the fewest points that 1, 2, ... leaves hold
     copies: int  # the most leaves in which one point lies
+
+
+class Visitors(NamedTuple):
+    leaves: Array  # those that are visited, in order of their first visit
+    ends: Array  # for every leaf, where its visitors end in `queries`
+    queries: Array  # leaf by leaf, in the order of `leaves`
 
 
 def make_leaves(
@@ -54,28 +60,12 @@ def new_visits(leaves: Leaves, queries: int, checks: int) -> Array:
 
 
 @stage
-def scan_visits(in_bytes: bool, leaves: Leaves, codes: Array, visits: Array, length: int) -> Array:
-    """Each query's shortlist from the leaves that it visits."""
-    lists = new_shortlists(len(codes), length)
-    ends, visitors = np.empty(len(leaves.sizes), np.int32), np.empty(visits.size + GROUP, np.int32)
-    order = np.empty(min(visits.size, len(leaves.sizes)), np.int32)
-    # The nearest leaf goes first: its points set a cost that few others beat.
-    for first, stop in ((0, 1), (1, visits.shape[1])):
-        used = _sort_by_leaf(visits, first, stop, order, ends, visitors)
-        _scan_leaves(in_bytes, leaves, order[:used], ends, visitors, codes, lists)
-    return lists
-
-
-@inline
-def _sort_by_leaf(
-    visits: Array, first: int, stop: int, order: Array, ends: Array, visitors: Array
-) -> int:
-    """A counting sort of some columns of `visits`. Returns how many leaves it put in `order`."""
-    for leaf in range(len(ends)):
-        ends[leaf] = 0
-    used = 0
+def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> Visitors:
+    """A counting sort of each query's first `ranks` visits."""
+    ends, used = np.zeros(len(leaves.sizes), np.int32), 0
+    order = np.empty(min(len(visits) * ranks, len(ends)), np.int32)
     for query in range(len(visits)):
-        for rank in range(first, stop):
+        for rank in range(ranks):
             leaf = visits[query, rank]
             if leaf < 0:
                 break
@@ -87,69 +77,77 @@ def _sort_by_leaf(
     for position in range(used):
         leaf = order[position]
         total, ends[leaf] = total + ends[leaf], total
+    queries = np.empty(total, np.int64)
     for query in range(len(visits)):
-        for rank in range(first, stop):
+        for rank in range(ranks):
             leaf = visits[query, rank]
             if leaf < 0:
                 break
-            visitors[ends[leaf]] = query
+            queries[ends[leaf]] = query
             ends[leaf] += 1
-    return used
+    return Visitors(order[:used], ends, queries)
+
+
+@stage
+def scan_visits(in_bytes: bool, leaves: Leaves, codes: Array, visits: Array, length: int) -> Array:
+    """Each query's shortlist from the leaves that it visits."""
+    lists = new_shortlists(len(codes), length)
+    _scan_leaves(in_bytes, leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
+    return lists
 
 
 @inline
 def _scan_leaves(
-    in_bytes: bool,
-    leaves: Leaves,
-    order: Array,
-    ends: Array,
-    visitors: Array,
-    codes: Array,
-    lists: Array,
+    in_bytes: bool, leaves: Leaves, visitors: Visitors, codes: Array, lists: Array
 ) -> None:
-    start = 0
+    """While all its visitors pass over one panel, they fetch the next, a share each."""
+    panels, order, start = leaves.panels, visitors.leaves, 0
+    length, repeats = panels.points.shape[1] * WIDTH, leaves.copies > 1
     for position in range(len(order)):
-        leaf = order[position]
-        first, stop, last = leaves.starts[leaf], leaves.starts[leaf + 1], ends[leaf] - 1
-        for at in range(start, last + 1, GROUP):
-            group = (
-                np.int64(visitors[at]),
-                np.int64(visitors[min(at + 1, last)]),
-                np.int64(visitors[min(at + 2, last)]),
-                np.int64(visitors[min(at + 3, last)]),
-            )
-            size = min(GROUP, last + 1 - at)
-            for coming in range(at + size, min(at + size + GROUP, ends[order[-1]])):
-                prefetch_row(codes, visitors[coming])
-                prefetch_row(lists, visitors[coming])
-            scan_panels(
-                in_bytes, leaves.panels, first, stop, codes, group, size, lists, leaves.copies > 1
-            )
-        start = last + 1
+        leaf, next_leaf = order[position], order[min(position + 1, len(order) - 1)]
+        stop, last = visitors.ends[leaf], leaves.starts[leaf + 1] - 1
+        share = round_up(length // ((stop - start + GROUP - 1) // GROUP) + 1, LINE)
+        for panel in range(leaves.starts[leaf], last + 1):
+            coming = panel + 1 if panel < last else leaves.starts[next_leaf]
+            prefetch_range(panels.headers, 2 * WIDTH * coming, 2 * WIDTH * (coming + 1))
+            fetched = coming * length
+            for at in range(start, stop, GROUP):
+                prefetch_range(panels.points, fetched, min(fetched + share, (coming + 1) * length))
+                fetched += share
+                group = group_among(visitors.queries, at, stop)
+                _scan(in_bytes, panels, panel, codes, group, stop - at, lists, repeats)
+        start = stop
+
+
+@stage
+def scan_all(in_bytes: bool, panels: Panels, codes: Array, lists: Array) -> None:
+    """Offer every point to every query's shortlist."""
+    for first in range(0, len(codes), GROUP):
+        group = group_from(first, len(codes))
+        for panel in range(len(panels.points)):
+            _scan(in_bytes, panels, panel, codes, group, len(codes) - first, lists, False)
 
 
 @inline
-def scan_panels(
+def _scan(
     in_bytes: bool,
     panels: Panels,
-    first: int,
-    stop: int,
+    panel: int,
     codes: Array,
     group: Group,
     size: int,
     lists: Array,
     repeats: bool,
 ) -> None:
-    """Offer the panels' points to the shortlists of `size` queries."""
-    for panel in range(first, stop):
-        a, b, c, d = costs(in_bytes, panels, panel, codes, group)
-        _offer(panels, panel, a, lists, group[0], repeats)
-        if size > 1:
-            _offer(panels, panel, b, lists, group[1], repeats)
-        if size > 2:
-            _offer(panels, panel, c, lists, group[2], repeats)
-        if size > 3:
-            _offer(panels, panel, d, lists, group[3], repeats)
+    """Offer a panel's points to the shortlists of the first `size` queries of `group`."""
+    a, b, c, d = costs(in_bytes, panels, panel, codes, group)
+    _offer(panels, panel, a, lists, group[0], repeats)
+    if size > 1:
+        _offer(panels, panel, b, lists, group[1], repeats)
+    if size > 2:
+        _offer(panels, panel, c, lists, group[2], repeats)
+    if size > 3:
+        _offer(panels, panel, d, lists, group[3], repeats)
 
 
 @inline

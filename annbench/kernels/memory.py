@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from annbench.kernels.compiling import inline
-from annbench.kernels.simd import prefetch
+from annbench.kernels.simd import per_line, prefetch
 
 Array: TypeAlias = NDArray[Any]
 _LINE_BYTES = 64
@@ -36,7 +36,13 @@ def round_up(count: int, multiple: int) -> int:
 
 
 @inline
+def prefetch_range(array: Array, first: int, stop: int) -> None:
+    """Offsets count elements from the array's start."""
+    while first < stop:
+        prefetch(array, first)
+        first += per_line(array)
+
+
+@inline
 def prefetch_row(array: Array, row: int) -> None:
-    length = array.shape[1]
-    for offset in range(0, length, _LINE_BYTES // array.itemsize):
-        prefetch(array, row * length + offset)
+    prefetch_range(array, row * array.shape[1], (row + 1) * array.shape[1])

@@ -26,7 +26,7 @@ from annbench.kernels.simd import (
     subtract,
     to_floats,
 )
-from annbench.kernels.space import FLOAT_RANGE
+from annbench.kernels.space import FLOAT_RANGE, clipped
 from annbench.kernels.threads import in_slices
 
 _LOSSLESS = 1e-3  # steps
@@ -165,7 +165,7 @@ def _to_steps(rows: Rows, query: Array, steps: Array) -> None:
     scale, pull = (1.0, 0.0) if rows.metric == IP else (rows.scale, 1.0)
     for axis in range(len(query)):
         value = (query[axis] * factor - pull * rows.low[axis]) * scale
-        steps[axis] = min(max(value, -FLOAT_RANGE), FLOAT_RANGE)
+        steps[axis] = clipped(value, FLOAT_RANGE)
 
 
 @inline

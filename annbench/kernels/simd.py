@@ -104,6 +104,13 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @_operation
+def per_line(_: Any, array: Any) -> Any:
+    """How many of the array's elements fill a cache line, as a constant."""
+    count = 32 * LINE // array.dtype.bitwidth
+    return types.intp(array), _emit(lambda builder, array: _I64(count))
+
+
+@_operation
 def splat(_: Any, value: Any, lanes: Any) -> Any:
     """`value` in every lane."""
 
@@ -184,6 +191,12 @@ def to_floats(_: Any, vector: Any) -> Any:
     """Unsigned lanes, converted."""
     result = VectorType(types.float32, vector.lanes)
     return result(vector), _emit(lambda b, v: b.uitofp(v, ir.VectorType(_F32, vector.lanes)))
+
+
+@_operation
+def add(_: Any, a: Any, b: Any) -> Any:
+    """On integer lanes."""
+    return a(a, b), _emit(ir.IRBuilder.add)
 
 
 @_operation

@@ -9,18 +9,20 @@ point to the point's half squared length gives a *cost* that sorts as the distan
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from annbench.kernels.compiling import inline, kernel, stage
 from annbench.kernels.distances import COSINE, IP, unit_factor
 from annbench.kernels.memory import Array, aligned_zeros, frozen
-from annbench.kernels.simd import WIDTH, from_bits, item, splat, store
+from annbench.kernels.projection import BYTE_RANGE, Basis, project
+from annbench.kernels.simd import from_bits, item
 from annbench.kernels.threads import in_slices
-from annbench.kernels.tile import GROUP, group_from, products
+from annbench.kernels.tile import GROUP
 
-BYTE_RANGE = 127.0
+Number = TypeVar("Number", float, np.float32)
+
 FLOAT_RANGE = 1e14
 """Coordinates are clipped here, so that float32 sums of their squares stay finite."""
 
@@ -36,7 +38,7 @@ class Space(NamedTuple):
     metric: int
     centre: Array  # (dimensions,) float64
     scale: float
-    basis: Array  # panels of axes, (panels, dimensions, WIDTH) float32; none keeps the given axes
+    basis: Basis
     words: int  # in one code
     in_bytes: bool
 
@@ -67,20 +69,16 @@ def encode_queries(space: Space, queries: Array) -> Coded:
 def encode(space: Space, vectors: Array, as_direction: bool, codes: Array, facts: Array) -> None:
     """`as_direction` is for queries by inner product, which are stretched and not centred."""
     count, dimensions = vectors.shape
-    panels = len(space.basis)
-    shape = GROUP, max(dimensions, axis_count(space))
-    scaled = np.zeros(shape, np.float32)
-    projected = np.zeros((GROUP, max(panels * WIDTH, shape[1])), np.float32) if panels else scaled
+    basis, width = space.basis, max(dimensions, axis_count(space), len(space.basis.starts))
+    scaled = np.zeros((GROUP, width), np.float32)
+    projected = np.zeros((GROUP, width), np.float32) if len(basis.panels) else scaled
+    words, units = np.zeros((GROUP, basis.panels.shape[1]), np.int32), np.empty(GROUP, np.float32)
     for first in range(0, count, GROUP):
         size = min(GROUP, count - first)
         for member in range(size):
             row = first + member
             facts[row, LENGTH] = _centre(space, vectors[row], as_direction, scaled[member])
-        for panel in range(panels):
-            zero = splat(np.float32(0), WIDTH)
-            tile = products(False, space.basis, panel, scaled, group_from(0, size), zero)
-            for member in range(GROUP):
-                store(projected, member * projected.shape[1] + panel * WIDTH, tile[member])
+        project(basis, scaled, size, words, units, projected)
         for member in range(size):
             row = first + member
             square, rounding, kept = quantise(space, projected[member], codes[row])
@@ -92,6 +90,13 @@ def encode(space: Space, vectors: Array, as_direction: bool, codes: Array, facts
 @inline
 def axis_count(space: Space) -> int:
     return space.words * 4 if space.in_bytes else space.words
+
+
+@inline
+def clipped(value: Number, edge: Number) -> Number:
+    """Unlike `min` and `max`, whose rules for NaN are costly, this is two SIMD instructions."""
+    value = value if value < edge else edge
+    return value if value > -edge else -edge
 
 
 @inline
@@ -110,7 +115,7 @@ def _centre(space: Space, vector: Array, as_direction: bool, out: Array) -> floa
     square = 0.0
     for axis in range(len(vector)):
         value = (vector[axis] * factor - pull * space.centre[axis]) * scale
-        value = min(max(value, -FLOAT_RANGE), FLOAT_RANGE)
+        value = clipped(value, FLOAT_RANGE)
         out[axis] = value
         square += value * value
     return math.sqrt(square)
@@ -123,7 +128,7 @@ def quantise(space: Space, coordinates: Array, code: Array) -> tuple[float, floa
     if space.in_bytes:
         octets, edge = code.view(np.uint8), np.float32(BYTE_RANGE)
         for axis in range(len(octets)):
-            value = min(max(coordinates[axis], -edge), edge)
+            value = clipped(coordinates[axis], edge)
             rounded = np.rint(value)
             octets[axis] = 128 - np.int32(rounded)
             square += rounded * rounded

@@ -6,9 +6,11 @@ Coordinates travel in 32-bit words, each holding four bytes or one float. A pane
 
 from typing import TypeAlias
 
+import numpy as np
+
 from annbench.kernels.compiling import inline
 from annbench.kernels.memory import Array
-from annbench.kernels.simd import WIDTH, Vector, dot4, item, load, multiply_add, splat
+from annbench.kernels.simd import WIDTH, Vector, add, dot4, item, load, multiply_add, splat
 
 GROUP = 4
 Group: TypeAlias = tuple[int, int, int, int]
@@ -23,6 +25,13 @@ def group_from(first: int, count: int) -> Group:
 
 
 @inline
+def group_among(rows: Array, first: int, stop: int) -> Group:
+    """The same for the rows that `rows[first:stop]` lists."""
+    a, b, c, d = group_from(first, stop)
+    return item(rows, a), item(rows, b), item(rows, c), item(rows, d)
+
+
+@inline
 def accumulate(in_bytes: bool, sums: Vector, query: Vector, points: Vector) -> Vector:
     return dot4(sums, query, points) if in_bytes else multiply_add(sums, query, points)
 
@@ -33,6 +42,9 @@ def products(
 ) -> Tile:
     """`start` plus the dot products. Pass a constant `in_bytes`: it leaves the loop unbranched."""
     words, stride = panels.shape[1], queries.shape[1]
+    if in_bytes and group[0] == group[3] and words % GROUP == 0:
+        alone = _lone_products(panels, panel, queries, group[0], start)
+        return alone, alone, alone, alone
     a = b = c = d = start
     for word in range(words):
         points = load(panels, (panel * words + word) * WIDTH, WIDTH)
@@ -41,3 +53,18 @@ def products(
         c = accumulate(in_bytes, c, splat(item(queries, group[2] * stride + word), WIDTH), points)
         d = accumulate(in_bytes, d, splat(item(queries, group[3] * stride + word), WIDTH), points)
     return a, b, c, d
+
+
+@inline
+def _lone_products(panels: Array, panel: int, queries: Array, query: int, start: Vector) -> Vector:
+    """For one query, the four sums share out the words, so that none waits for another."""
+    words = panels.shape[1]
+    a = start
+    b = c = d = splat(np.int32(0), WIDTH)
+    for word in range(0, words, GROUP):
+        own, at = query * queries.shape[1] + word, (panel * words + word) * WIDTH
+        a = dot4(a, splat(item(queries, own), WIDTH), load(panels, at, WIDTH))
+        b = dot4(b, splat(item(queries, own + 1), WIDTH), load(panels, at + WIDTH, WIDTH))
+        c = dot4(c, splat(item(queries, own + 2), WIDTH), load(panels, at + 2 * WIDTH, WIDTH))
+        d = dot4(d, splat(item(queries, own + 3), WIDTH), load(panels, at + 3 * WIDTH, WIDTH))
+    return add(add(a, b), add(c, d))

@@ -1,8 +1,9 @@
 """`graph`: a proximity graph over quantised vectors."""
 
+from functools import partial
+
 import annbench
 from annbench.algorithm import Params
-from annbench.kernels.batches import answer
 from annbench.kernels.effort import doublings, whole_number
 from annbench.kernels.graph import search_graph
 from annbench.kernels.graph_building import build_graph
@@ -17,20 +18,18 @@ class Graph(annbench.Algorithm):
     metrics = ("euclidean", "cosine", "ip")
 
     def __init__(
-        self, train: annbench.TrainingSet, degree: int = 32, components: int | None = None
+        self, train: annbench.TrainingSet, degree: int = 48, components: int | None = None
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
-        self._ranking = ranking = Ranking(train, components, multiple=LINE)
-        self._graph = build_graph(
-            ranking.space, *ranking.encode(), degree, train.seed, train.threads
-        )
+        build = partial(build_graph, degree=degree, seed=train.seed, threads=train.threads)
+        self._ranking = Ranking(train, build, components, multiple=LINE)
+        self._shape = len(train.vectors), degree
 
     def search(self, queries: annbench.Vectors, k: int, beam: int = 64) -> annbench.Ids:
-        ranking, (count, degree) = self._ranking, self._graph.edges.shape
+        ranking, (count, degree) = self._ranking, self._shape
         beam = min(max(whole_number("beam", beam), (k + 1) // 2), count)
         candidates = ranking.candidates(k, beam * degree)
-        arguments = ranking.space, self._graph, ranking.rows, beam, candidates
-        return answer(search_graph, arguments, ranking.space, queries, k, ranking.threads)
+        return ranking.searcher.answer(search_graph, queries, k, beam, candidates)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

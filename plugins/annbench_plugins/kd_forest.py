@@ -1,5 +1,7 @@
 """`kd-forest`: randomised k-d trees (Silpa-Anan and Hartley 2008; Muja and Lowe 2014)."""
 
+from functools import partial
+
 import annbench
 from annbench.algorithm import Params
 from annbench.kernels.effort import checks_grid, whole_number
@@ -24,14 +26,17 @@ class KdForest(annbench.Algorithm):
         leaf_size: int = 128,
         components: int | None = None,
     ) -> None:
-        shape = whole_number("trees", trees), whole_number("leaf_size", leaf_size)
-        self._ranking = ranking = Ranking(train, components, rotate=False)
-        self._forest = build_kd_forest(
-            ranking.space, *ranking.encode(), *shape, train.seed, train.threads
+        build = partial(
+            build_kd_forest,
+            trees=whole_number("trees", trees),
+            leaf_size=whole_number("leaf_size", leaf_size),
+            seed=train.seed,
+            threads=train.threads,
         )
+        self._ranking = Ranking(train, build, components, rotate=False)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 8192) -> annbench.Ids:
-        return self._ranking.search_tree(search_forest, self._forest, queries, k, checks)
+        return self._ranking.search_tree(search_forest, queries, k, checks)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -2,13 +2,13 @@
 
 import annbench
 from annbench.algorithm import Params
-from annbench.kernels.batches import answer
-from annbench.kernels.bounds import exact_points
+from annbench.kernels.batches import Searcher
+from annbench.kernels.bounds import make_sieve
 from annbench.kernels.effort import checks_grid, whole_number
-from annbench.kernels.fitting import space_for_exact
+from annbench.kernels.fitting import spaces_for_exact
 from annbench.kernels.kd import build_kd_forest
 from annbench.kernels.kd_search import search_tree
-from annbench.kernels.memory import frozen
+from annbench.kernels.sifting import make_points
 from annbench.kernels.space import encode_all
 
 
@@ -20,22 +20,19 @@ class KdTree(annbench.Algorithm):
     groups = ("core",)
 
     def __init__(self, train: annbench.TrainingSet, leaf_size: int | None = None) -> None:
-        vectors, self._threads = frozen(train.vectors), train.threads
+        (self._count, dimensions), threads = train.vectors.shape, train.threads
         if leaf_size is None:
-            leaf_size = 32 if vectors.shape[1] <= 4 else 128
+            leaf_size = 64 if dimensions <= 4 else 128
         leaf_size = whole_number("leaf_size", leaf_size)
-        space = space_for_exact(train, rotate=False)
-        coded = encode_all(space, vectors, train.threads)
-        self._tree = build_kd_forest(
-            space, coded.codes, None, 1, leaf_size, train.seed, train.threads
-        )
-        self._points = exact_points(space, vectors, coded, self._tree.leaves.panels)
+        space, fine = spaces_for_exact(train, rotate=False)
+        codes, facts = encode_all(space, train.vectors, threads)
+        tree = build_kd_forest(space, codes, None, 1, leaf_size, train.seed, threads)
+        points = make_points(train.vectors, make_sieve(space, facts), fine, threads)
+        self._searcher = Searcher((points, tree), dimensions, threads)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int | None = None) -> annbench.Ids:
-        points = self._points
-        limit = len(points.vectors) if checks is None else max(whole_number("checks", checks), k)
-        arguments = points, self._tree, limit
-        return answer(search_tree, arguments, points.space, queries, k, self._threads)
+        limit = self._count if checks is None else max(whole_number("checks", checks), k)
+        return self._searcher.answer(search_tree, queries, k, limit)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -1,6 +1,7 @@
 """`kmeans-tree`: the priority-search k-means tree of Muja and Lowe (2009)."""
 
 import math
+from functools import partial
 
 import annbench
 from annbench.algorithm import Params
@@ -34,13 +35,11 @@ class KMeansTree(annbench.Algorithm):
             whole_number("leaf_size", leaf_size),
             spill,
         )
-        self._ranking = ranking = Ranking(train, components)
-        self._tree = build_kmeans_tree(
-            ranking.space, *ranking.encode(), shape, train.seed, train.threads
-        )
+        build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
+        self._ranking = Ranking(train, build, components)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 4096) -> annbench.Ids:
-        return self._ranking.search_tree(search_kmeans_tree, self._tree, queries, k, checks)
+        return self._ranking.search_tree(search_kmeans_tree, queries, k, checks)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -8,7 +8,9 @@ from annbench.kernels.memory import Array
 
 _LOGISTIC_SAMPLE = 1024
 _ANCHORS, _REFERENCES = 256, 2048  # a mini-batch: points, and those that may be their neighbours
-_SPARSITY = 0.01
+_SPARSITY = 0.07
+_SOFT_NEIGHBOURS = 30
+_FLOOR = 0.3  # of the mean spread of the gradient
 
 
 class Weighing:
@@ -69,9 +71,6 @@ def gradient_weights(vectors: Vectors, labels: Labels, rate: float, steps: int, 
     return np.asarray(np.exp(logs) * (ranges > 0) / units**2)
 
 
-_FLOOR = 1.0
-
-
 def _batch(random: np.random.Generator, count: int, most: int) -> Array:
     return np.arange(count) if count <= most else random.choice(count, most, replace=False)
 
@@ -84,8 +83,8 @@ def _distances(points: Array, weights: Array) -> Array:
 
 
 def _sharpness(points: Array) -> float:
-    """The common weight at which a point has a handful of soft neighbours."""
-    rank = min(5, len(points) - 2)
+    """The common weight at which a point has a few dozen soft neighbours."""
+    rank = min(_SOFT_NEIGHBOURS, len(points) - 2)
     gaps = np.partition(_distances(points, np.ones_like(points[0])), rank, axis=1)[:, rank]
     return 1 / float(gaps.mean() or 1)
 

@@ -12,7 +12,7 @@ from annbench.kernels.threads import blas_threads
 from annbench_plugins.weight_rules import Weighing, gradient_weights, logistic_weights
 
 _NO_LABELS = "it learns its weights from labels, and the data has none"
-_DEFAULTS = {"gradient": (0.1, 60), "logistic": (0.01, 25)}  # learning rate, iterations
+_DEFAULTS = {"gradient": (0.06, 60), "logistic": (0.01, 25)}  # learning rate, iterations
 
 
 class WeightedKnn(annbench.Algorithm):
