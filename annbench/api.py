@@ -6,8 +6,10 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +17,15 @@ import numpy as np
 
 from annbench import grids
 from annbench.data_options import DataOptions
-from annbench.datasets import Source, load
+from annbench.datasets import Source, load, load_lazily
 from annbench.errors import InputError, unknown
-from annbench.registry import IMPORT_SECONDS, Choice, Registry, load_registry
+from annbench.named_set import NamedSet
+from annbench.registry import IMPORT_SECONDS, Choice, Registry, Selection, load_registry
 from annbench.reporting import write_reports
 from annbench.results import Results, RunWriter, describe_run
-from annbench.running.bench import Bench
+from annbench.running.bench import BaseBench, Bench
 from annbench.running.choosing import choose, given_values
-from annbench.running.options import TIMEOUT_SECONDS, Conditions, parse_size
+from annbench.running.options import TIMEOUT_SECONDS, Conditions, Spread, parse_size
 from annbench.running.progress import Progress
 from annbench.running.runner import Runner
 from annbench.scoring import Ties
@@ -47,6 +50,8 @@ def run(
     plugins: str | Path | Iterable[str | Path] = (),
     timeout: float = TIMEOUT_SECONDS,
     memory_limit: int | str | None = None,
+    scheduler: str | None = None,
+    shards: int | None = None,
     out: str | Path | None = None,
     again: bool = False,
     progress: bool = True,
@@ -62,19 +67,14 @@ def run(
     queries: the query vectors, or how many to use or hold out.
     labels, query_labels: the class of each training vector, and of each query vector.
     params: values to measure, as `{"kd-forest": {"trees": [4, 8]}}` or `"kd-forest.trees=4,8"`.
+    scheduler, shards: a Dask scheduler's address, and into how many parts to split each index.
     data_options: `metric`, `seed`, `train_size`, `folds` and the rest of `DataOptions`.
     """
-    known = {each.name for each in fields(DataOptions)}
-    if strange := data_options.keys() - known:
-        raise unknown("argument", min(strange), [*known, *run.__annotations__])
-    arrays = {"train_labels": labels, "test_labels": query_labels}
-    if np.ndim(queries):  # type: ignore[arg-type]
-        arrays["test"] = queries
-    else:
-        data_options["queries"] = queries
-    data = DataOptions(**data_options)
+    source, data = source_and_options(
+        dataset, queries, labels, query_labels, data_options, run.__annotations__
+    )
     request = Request(
-        dataset=with_arrays(dataset, arrays),
+        dataset=source,
         data=data,
         algos=algos,
         params=params if isinstance(params, Mapping) else grids.parse_params(several(params)),
@@ -82,6 +82,7 @@ def run(
         conditions=Conditions(
             k, threads, data.seed, ties, timeout, parse_size(memory_limit), max_recall
         ),
+        spread=Spread(scheduler, shards),
         out=out,
         again=again,
         command=_call_text(locals(), data_options),
@@ -100,6 +101,7 @@ class Request:
     params: Mapping[str, Any]
     plugins: Iterable[str | Path]
     conditions: Conditions
+    spread: Spread = field(default_factory=Spread)
     out: str | Path | None
     again: bool
     command: str
@@ -112,7 +114,8 @@ def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
     registry = load_registry(request.plugins, min(conditions.timeout, IMPORT_SECONDS))
     selection = choose(registry, request.algos, progress)
     given = given_values(registry, selection, request.params)
-    with open_bench(request.dataset, request.data, conditions, registry, progress) as bench:
+    shards = request.spread.shards
+    with _bench_for(request, registry, selection, progress) as bench:
         description = describe_run(
             bench.folds,
             k=conditions.k,
@@ -120,6 +123,7 @@ def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
             seed=conditions.seed,
             ties=conditions.ties,
             command=request.command,
+            options={"shards": shards} if shards else {},
             notes=bench.folds[0].notes,
         )
         with RunWriter(out_folder(request.out, description.dataset), description) as writer:
@@ -145,14 +149,46 @@ def open_bench(
     progress: Progress,
 ) -> Bench:
     """Load the data, say what was understood, and share it for workers."""
+    folds = load(dataset, data, _named_sets(registry, progress))
+    bench = Bench(folds, conditions, one_metric=data.metric is not None)
+    for note in bench.folds[0].notes:
+        progress.note(note)
+    return bench
+
+
+@contextmanager
+def _bench_for(
+    request: Request, registry: Registry, selection: Selection, progress: Progress
+) -> Iterator[BaseBench]:
+    data, conditions, spread = request.data, request.conditions, request.spread
+    if not spread.needs_cluster:
+        with open_bench(request.dataset, data, conditions, registry, progress) as bench:
+            yield bench
+        return
+    if not find_spec("distributed"):
+        raise InputError('--scheduler and --shards need Dask: pip install "annbench[dask]"')
+
+    from annbench.cluster.bench import ClusterBench
+    from annbench.cluster.connecting import connect
+    from annbench.cluster.hosts import Hosts
+
+    with connect(spread.scheduler) as client:
+        # The cluster is checked first, since the data may take long to read.
+        installed = [entry for entry in selection.algorithms if not entry.missing]
+        hosts = Hosts(client, installed if spread.scheduler else [], progress)
+        splits = load_lazily(request.dataset, data, _named_sets(registry, progress))
+        for note in splits[0].notes:
+            progress.note(note)
+        folds = [split.with_queries_read() for split in splits]
+        yield ClusterBench(folds, conditions, data.metric is not None, hosts, spread.shards)
+
+
+def _named_sets(registry: Registry, progress: Progress) -> dict[str, NamedSet]:
     known_faults = len(registry.faults)
     named_sets = registry.named_sets
     for fault in registry.faults[known_faults:]:
         progress.note(f"Warning: {fault}")
-    bench = Bench(load(dataset, data, named_sets), conditions, one_metric=data.metric is not None)
-    for note in bench.folds[0].notes:
-        progress.note(note)
-    return bench
+    return named_sets
 
 
 def out_folder(out: str | Path | None, dataset: str) -> Path:
@@ -165,6 +201,24 @@ def out_folder(out: str | Path | None, dataset: str) -> Path:
 
 def several(one_or_more: Any) -> list[Any]:
     return [one_or_more] if isinstance(one_or_more, str | os.PathLike) else list(one_or_more)
+
+
+def source_and_options(
+    dataset: Source,
+    queries: Any,
+    labels: ArrayLike | None,
+    query_labels: ArrayLike | None,
+    data_options: Mapping[str, Any],
+    other_names: Iterable[str],
+) -> tuple[Source, DataOptions]:
+    """What a call's arguments say about its data. `other_names` help to word a typing error."""
+    known = {each.name for each in fields(DataOptions)}
+    if strange := data_options.keys() - known:
+        raise unknown("argument", min(strange), [*known, *other_names])
+    arrays = {"train_labels": labels, "test_labels": query_labels}
+    if np.ndim(queries):
+        arrays["test"], queries = queries, None
+    return with_arrays(dataset, arrays), DataOptions(queries=queries, **data_options)
 
 
 def with_arrays(dataset: Source, arrays: Mapping[str, Any]) -> Source:

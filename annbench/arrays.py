@@ -1,6 +1,8 @@
 """Names for the arrays that cross the plugin protocol."""
 
-from typing import Any, TypeAlias
+import math
+from collections.abc import Iterator
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,3 +15,27 @@ Ids: TypeAlias = NDArray[np.integer[Any]]
 
 Labels: TypeAlias = NDArray[np.integer[Any]]
 """(rows,) class numbers, counted from 0."""
+
+BLOCK_VALUES = 2**20
+
+
+class Readable(Protocol):
+    """An array, or rows that stay in their file until a range or a list of them is asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice | Ids, /) -> NDArray[Any]: ...
+
+
+def in_blocks(rows: Readable, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
+    """A range of the rows, a few megabytes at a time."""
+    stop = len(rows) if stop is None else stop
+    step = max(1, BLOCK_VALUES // math.prod(rows.shape[1:]))
+    for first in range(start, stop, step):
+        yield rows[first : min(first + step, stop)]

@@ -1,20 +1,24 @@
 """A data set, ready to be benchmarked."""
 
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Labels, Vectors
+from annbench.arrays import Ids, Labels, Readable, Vectors, in_blocks
 from annbench.errors import InputError
+
+Train = TypeVar("Train", bound=Readable, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """Training rows and queries. `load` makes the vectors read-only, and may map them from disk."""
+class Fold(Generic[Train]):
+    """Queries, and training rows that need not be in memory."""
 
     name: str
-    train: Vectors = field(repr=False)
+    train: Train = field(repr=False)
     test: Vectors = field(repr=False)
     metric: Metric = "euclidean"
     train_labels: Labels | None = field(default=None, repr=False)
@@ -42,6 +46,14 @@ class Dataset:
             return None
         if self.centred:
             return f"the data was centred to fit float32, which changes {metric} neighbours"
-        if metric == "cosine" and not all(np.any(v, axis=1).all() for v in (self.train, self.test)):
+        blocks = chain(in_blocks(self.train), [self.test])
+        if metric == "cosine" and not all(np.any(block, axis=1).all() for block in blocks):
             return "the data has zero vectors, which have no cosine"
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(Fold[Vectors]):
+    """Training rows and queries. `load` makes the vectors read-only, and may map them from disk."""
+
+    train: Vectors = field(repr=False)

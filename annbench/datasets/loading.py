@@ -11,7 +11,7 @@ from annbench.algorithm import METRICS, Metric
 from annbench.arrays import Ids
 from annbench.data_options import METRIC_NAMES, DataOptions
 from annbench.datasets import precision
-from annbench.datasets.dataset import Dataset
+from annbench.datasets.dataset import Dataset, Fold
 from annbench.datasets.labels import with_class_numbers
 from annbench.datasets.selection import Selection
 from annbench.datasets.sources import Source, open_source
@@ -38,9 +38,12 @@ class Split:
     centred: bool
 
     def read(self) -> Dataset:
-        return Dataset(
+        return Dataset(**vars(self.with_queries_read()) | {"train": self.train.read()})
+
+    def with_queries_read(self) -> Fold[Selection]:
+        return Fold(
             self.name,
-            self.train.read(),
+            self.train,
             self.test.read(),
             self.metric,
             self.train.labels,

@@ -6,16 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from annbench.arrays import Labels, Vectors
+from annbench.arrays import BLOCK_VALUES, Ids, Labels, Vectors
 from annbench.datasets.rows import Array, require_memory
 from annbench.datasets.table import Table
-
-BLOCK_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Rows that become float32 vectors only when `read` is called."""
+    """Rows that become float32 vectors only when they are read or indexed."""
 
     table: Table
     numbers: Array
@@ -27,6 +25,20 @@ class Selection:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def __getitem__(self, positions: slice | Ids) -> Vectors:
+        if isinstance(positions, slice):
+            return self.take(positions).read()
+        ascending, places = np.unique(positions, return_inverse=True)
+        return self.take(ascending).read()[places]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self), self.dimensions
+
+    @property
+    def dtype(self) -> np.dtype[np.float32]:
+        return np.dtype(np.float32)
 
     @property
     def dimensions(self) -> int:

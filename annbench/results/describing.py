@@ -17,7 +17,8 @@ from annbench.results.records import Machine, Run
 from annbench.scoring import Ties, content_hash
 
 if TYPE_CHECKING:
-    from annbench.datasets import Dataset
+    from annbench.arrays import Readable
+    from annbench.datasets import Fold
 
 LIBRARIES = ("annbench", "numpy", "numba", "scipy", "scikit-learn")
 
@@ -40,7 +41,7 @@ def library_versions() -> dict[str, str]:
 
 
 def describe_run(
-    folds: Sequence[Dataset],
+    folds: Sequence[Fold[Readable]],
     *,
     k: int,
     threads: int,

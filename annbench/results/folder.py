@@ -92,6 +92,7 @@ class Folder:
         arrays = {"ids": record.pop("ids"), **vars(record.pop("marks"))}
         arrays |= {name: np.asarray(record.pop(name), dtype=np.float64) for name in _TIMES}
         record["machine"] = answer.machine and asdict(answer.machine)
+        record["shard_machines"] = [asdict(machine) for machine in answer.shard_machines]
         _write_arrays(self.answer_path(job, answer.query_params, answer.fold), arrays, record)
 
     def read_answer(
@@ -103,6 +104,7 @@ class Folder:
                 record = _known(Answer, json.loads(file.attrs["record"]))
                 record |= {name: _array(file, name) for name in _TIMES}
                 record["machine"] = record["machine"] and _machine(record["machine"])
+                record["shard_machines"] = tuple(map(_machine, record.get("shard_machines", ())))
                 ids = _array(file, "ids") if with_ids else np.empty((0, 0), np.int32)
                 marks = Marks(_array(file, "hits"), _optional(file, "votes"))
                 return Answer(ids=ids, marks=marks, **record)

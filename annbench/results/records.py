@@ -109,3 +109,5 @@ class Answer:
     """The BLAS libraries and kernels that the worker had loaded."""
     machine: Machine | None = None
     """Where it was measured, if not on the run's machine."""
+    shard_machines: Sequence[Machine] = ()
+    """Where each shard was, if the index was split."""

@@ -1,5 +1,6 @@
 """One row per setting: the scores and costs, averaged over folds."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -64,7 +65,7 @@ def measures(
     run: Run, answers: Sequence[Answer], references: Sequence[Reference]
 ) -> dict[str, Any]:
     """The fields of a `Row` that come from one setting's answers on every fold."""
-    machines = [answer.machine or run.machine for answer in answers]
+    places = [answer.shard_machines or [answer.machine or run.machine] for answer in answers]
     return {
         **_scores(run.k, answers, references),
         **_times(answers),
@@ -72,9 +73,19 @@ def measures(
         "peak_bytes": _mean_bytes([answer.peak_bytes for answer in answers]),
         "flags": _joined(flag for answer in answers for flag in answer.flags),
         "blas": _joined(answer.blas for answer in answers),
-        "host": _joined(machine.host for machine in machines),
-        "machine": _joined(sorted(machine.kind for machine in machines)),
+        "host": _joined(machine.host for machines in places for machine in machines),
+        "machine": _joined(sorted(_hardware(run, answer) for answer in answers)),
     }
+
+
+def _hardware(run: Run, answer: Answer) -> str:
+    """Times are ranked together only where this is the same."""
+    if not answer.shard_machines:
+        return (answer.machine or run.machine).kind
+    kinds = Counter(machine.kind for machine in set(answer.shard_machines))
+    hosts = " and ".join(f"{count} x ({kind})" for kind, count in sorted(kinds.items()))
+    shards = len(answer.shard_machines)
+    return f"{shards} shard{'s' * (shards > 1)} on {hosts}"
 
 
 def _scores(k: int, answers: Sequence[Answer], references: Sequence[Reference]) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The one writer of a run folder. Whenever it is stopped, the folder is whole."""
 
 import json
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +20,9 @@ from annbench.results.records import Answer, Failure, Job, Run, Status, params_j
 from annbench.scoring import Scorer
 
 LOCK = ".annbench.lock"
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -39,12 +44,28 @@ def holds_nothing(path: Path) -> bool:
     return all(entry.name == LOCK or entry.match(PARTIAL) for entry in path.glob("*"))
 
 
+def _in_turn(
+    method: Callable[Concatenate["RunWriter", Arguments], Result],
+) -> Callable[Concatenate["RunWriter", Arguments], Result]:
+    """Jobs on several hosts are stored by several threads."""
+
+    @wraps(method)
+    def locked(
+        writer: "RunWriter", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
+    ) -> Result:
+        with writer._turn:
+            return method(writer, *arguments, **keywords)
+
+    return locked
+
+
 class RunWriter:
     """A context manager that starts a run folder, or continues one of the same conditions."""
 
     def __init__(self, path: Path, run: Run) -> None:
         self.path, self.run = path, run
         self._folder = Folder(path)
+        self._turn = threading.RLock()
 
     def __enter__(self) -> Self:
         self._stored_run()  # refuse before leaving a lock file in someone else's folder
@@ -75,6 +96,7 @@ class RunWriter:
             if not self.answer(job, params, fold)
         ]
 
+    @_in_turn
     def start(self, job: Job) -> list[tuple[Params, int]]:
         """Record the job and return what is `missing`. Failed settings are tried again."""
         stored, failures = self._stored_job(job)
@@ -88,10 +110,12 @@ class RunWriter:
         self._drop_placeholders(job)
         return self.missing(job)
 
+    @_in_turn
     def save(self, job: Job, answer: Answer) -> None:
         self._folder.write_answer(job, answer)
         self._reader.forget(job, [answer.query_params])
 
+    @_in_turn
     def discard(self, job: Job) -> None:
         """Remove what is stored of a job. Its record goes last, as it vouches for the answers."""
         stored, _ = self._stored_job(job)
@@ -106,6 +130,7 @@ class RunWriter:
         current = stored.versions == job.versions
         return self._folder.read_answer(job, query_params, fold) if current else None
 
+    @_in_turn
     def fail(
         self, job: Job, status: Status, reason: str, sweep: Iterable[Params] | None = None
     ) -> None:
@@ -115,10 +140,12 @@ class RunWriter:
             failures.setdefault(params_json(params), Failure(status, reason))
         self._write_job(stored, failures)
 
+    @_in_turn
     def save_log(self, job: Job, text: str) -> None:
         write_atomically(self._folder.log_path(job), text)
         self._reader.forget(job)
 
+    @_in_turn
     def write_results(self) -> Results:
         """Bring results.csv up to date. Only jobs that changed are read again."""
         results = self._reader.results()

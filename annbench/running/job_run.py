@@ -7,8 +7,8 @@ from annbench.algorithm import Params
 from annbench.containment.child import ChildError
 from annbench.registry import Registered
 from annbench.results import Answer, Job, RunWriter
-from annbench.running.bench import Bench
-from annbench.running.live_job import LiveJob, Measurement
+from annbench.running.bench import BaseBench, OpenJob
+from annbench.running.live_job import Measurement
 from annbench.running.plan import JobPlan
 from annbench.running.sweep import sweep
 from annbench.running.timing import Sampling
@@ -27,7 +27,7 @@ class JobRun:
 
     def __init__(
         self,
-        bench: Bench,
+        bench: BaseBench,
         writer: RunWriter,
         entry: Registered,
         plan: JobPlan,
@@ -37,7 +37,7 @@ class JobRun:
         self._bench, self._writer, self._entry, self._plan = bench, writer, entry, plan
         self._job, self._tell = job, tell
         self._sampling = Sampling().divided(len(bench.folds))
-        self._live: LiveJob | None = None
+        self._live: OpenJob | None = None
         self._built_fold: int | None = None
         self._reasons = ""
         self._open: list[Params] = []
@@ -121,6 +121,8 @@ class JobRun:
             peak_bytes=measured.peak_bytes,
             flags=measured.flags,
             blas=measured.built.blas,
+            machine=measured.machine,
+            shard_machines=measured.shard_machines,
         )
 
     def _failed(self, params: Params, fold: int, error: ChildError) -> None:
@@ -141,5 +143,5 @@ class JobRun:
         return replace(self._job, sweep=settings)
 
     def _write_log(self) -> None:
-        if self._live and (text := self._live.child.output + self._reasons):
+        if self._live and (text := self._live.output + self._reasons):
             self._writer.save_log(self._job, text)

@@ -9,6 +9,7 @@ from typing import Self
 from annbench.algorithm import Params
 from annbench.cache import CACHE_VARIABLE, cache_folder
 from annbench.containment.child import Child, over_memory_limit
+from annbench.results import Machine
 from annbench.running.cores import claim_cores, thread_environment
 from annbench.running.shared import SharedFold
 from annbench.running.timing import Sampling, Timing
@@ -26,6 +27,8 @@ class Measurement:
     timing: Timing
     peak_bytes: int | None
     flags: Sequence[str]
+    machine: Machine | None = None
+    shard_machines: Sequence[Machine] = ()
 
 
 class LiveJob:
@@ -46,7 +49,7 @@ class LiveJob:
         with ExitStack() as stack:
             cores = stack.enter_context(claim_cores(recipe.threads))
             crowded = cores is not None and len(cores) < recipe.threads
-            self._flags = {NO_OWN_CORES} if crowded else set()
+            self.flags = {NO_OWN_CORES} if crowded else set()
             self.child = stack.enter_context(
                 Child(
                     partial(Worker, recipe, None if crowded else cores),
@@ -62,6 +65,10 @@ class LiveJob:
     @property
     def alive(self) -> bool:
         return self.child.alive
+
+    @property
+    def output(self) -> str:
+        return self.child.output
 
     def warm_up(self, fold: int, query_params: Params) -> None:
         """Get imports and compilation done, unless they are."""
@@ -86,7 +93,7 @@ class LiveJob:
         peak = None
         if built.peak_bytes is not None and searched.peak_bytes is not None:
             peak = max(built.index_bytes, built.peak_bytes, searched.peak_bytes)
-        flags = sorted(self._flags | built.flags | searched.timing.flags)
+        flags = sorted(self.flags | built.flags | searched.timing.flags)
         return Measurement(built, searched.timing, peak, flags)
 
     def close(self) -> None:

@@ -11,6 +11,8 @@ TIES = ("nearest", "lowest-label")
 TIMEOUT_SECONDS = 1800.0
 MAX_THREADS = 1024
 MAX_SEED = 2**32 - 1
+MAX_SHARDS = 1024
+_ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,33 @@ class Conditions:
             raise InputError(f"the timeout must be above 0 seconds, not {self.timeout!r}")
         if not (isinstance(self.max_recall, Real) and 0 < self.max_recall <= 1):
             raise InputError(f"the max recall must be above 0, up to 1, not {self.max_recall!r}")
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Where jobs run. By default they run here, whole."""
+
+    scheduler: str | None = None
+    shards: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.shards is not None:
+            if not isinstance(self.shards, Integral) or not 1 <= int(self.shards) <= MAX_SHARDS:
+                raise InputError(
+                    f"shards must be a whole number from 1 to {MAX_SHARDS:,}, not {self.shards!r}"
+                )
+            object.__setattr__(self, "shards", int(self.shards))
+        if self.scheduler is not None:
+            match = isinstance(self.scheduler, str) and re.fullmatch(_ADDRESS, self.scheduler)
+            if not (match and 0 < int(match["port"]) < 2**16):
+                raise InputError(
+                    "the scheduler must be an address such as tcp://HOST:8786 or "
+                    f"tls://HOST:8786, not {self.scheduler!r}"
+                )
+
+    @property
+    def needs_cluster(self) -> bool:
+        return bool(self.scheduler or self.shards)
 
 
 def parse_size(size: str | float | None) -> int | None:

@@ -1,7 +1,7 @@
 """Which jobs an algorithm has, from its grids and the user's values."""
 
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from annbench.algorithm import Algorithm, Grid, Params, Problem
 from annbench.containment.child import Child, ChildError, FailureStatus
 from annbench.containment.guardian import summarize
 from annbench.registry import Registered
-from annbench.running.source import source_of
+from annbench.running.source import Source, source_of
 
 Given = tuple[Grid, Grid]
 """The user's build and query values, as `grids.split_params` returns them."""
@@ -36,18 +36,31 @@ class NoPlan:
     log: str = ""
 
 
+Planner = Callable[[Source, Problem, Given, float], Sequence[JobPlan] | NoPlan]
+
+
 def plan_jobs(
-    entry: Registered, problem: Problem, given: Given, seconds: float
+    entry: Registered, problem: Problem, given: Given, seconds: float, remote: Planner | None = None
 ) -> Sequence[JobPlan] | NoPlan:
-    """Asking for grids runs the plugin's code, so a third party's is asked in a child."""
+    """Asking for grids runs the plugin's code, so a third party's is asked in a child.
+
+    That code may look at the machine, so on a cluster it runs on a `remote` one.
+    """
     if entry.missing:
         return NoPlan("skipped", f"needs {', '.join(entry.missing)}, which is not installed")
     if problem.metric not in entry.algorithm.metrics:
         offered = ", ".join(entry.algorithm.metrics)
         return NoPlan("skipped", f"it has no {problem.metric} metric, only {offered}")
-    if (entry.plugin and entry.plugin.built_in) or not _has_planning_code(entry.algorithm):
+    trusted_here = entry.plugin and entry.plugin.built_in and not remote
+    if trusted_here or not _has_planning_code(entry.algorithm):
         return _plan(entry.algorithm, problem, given)
-    with Child(source_of(entry).load, seconds) as child:
+    return (remote or plan_in_child)(source_of(entry), problem, given, seconds)
+
+
+def plan_in_child(
+    source: Source, problem: Problem, given: Given, seconds: float
+) -> Sequence[JobPlan] | NoPlan:
+    with Child(source.load, seconds) as child:
         try:
             return child.call(_plan, problem, given)
         except ChildError as error:

@@ -1,4 +1,4 @@
-"""A whole run: every chosen algorithm's jobs, one at a time, into a run folder."""
+"""A whole run: every chosen algorithm's jobs into a run folder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from annbench.algorithm import Metric
 from annbench.registry import Fault, Registered
 from annbench.results import Job, RunWriter, library_versions
-from annbench.running.bench import Bench
+from annbench.running.bench import BaseBench
 from annbench.running.job_run import JobRun
 from annbench.running.plan import Given, JobPlan, NoPlan
 from annbench.running.progress import Progress
@@ -23,7 +23,9 @@ class PlannedJob:
 class Runner:
     """With `again`, jobs are measured even if the folder holds their answers."""
 
-    def __init__(self, bench: Bench, writer: RunWriter, progress: Progress, again: bool) -> None:
+    def __init__(
+        self, bench: BaseBench, writer: RunWriter, progress: Progress, again: bool
+    ) -> None:
         self._bench, self._writer, self._progress, self._again = bench, writer, progress, again
 
     def run(
@@ -36,8 +38,7 @@ class Runner:
         for metric in dict.fromkeys(planned.job.metric for planned in jobs):
             self._find_truth(metric)
         with self._progress.counting(jobs, "jobs") as counted:
-            for planned in counted:
-                self._run_job(planned)
+            self._bench.carry_out(self._run_job, counted)
 
     def _plan(self, entry: Registered, given: Mapping[str, Given]) -> list[PlannedJob]:
         metric = self._bench.metric_for(entry)

@@ -53,8 +53,17 @@ class SharedFile:
         self._file = os.fdopen(writing, "wb", buffering=0)
 
     def add(self, array: NDArray[Any]) -> SharedArray:
+        shared = self.begin(array.shape, array.dtype)
+        self.write(array)
+        return shared
+
+    def begin(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> SharedArray:
+        """Start an array, whose rows `write` then takes block by block."""
         offset = self._file.seek(-self._file.tell() % mmap.ALLOCATIONGRANULARITY, os.SEEK_CUR)
-        rest = np.ascontiguousarray(array).data.cast("B")
+        return SharedArray(self.descriptor, offset, shape, dtype.str)
+
+    def write(self, block: NDArray[Any]) -> None:
+        rest = np.ascontiguousarray(block).data.cast("B")
         try:
             while rest:
                 rest = rest[self._file.write(rest) :]
@@ -63,7 +72,6 @@ class SharedFile:
                 f"cannot put the data in {tempfile.gettempdir()}: {error.strerror}; "
                 "set TMPDIR to a folder with more room"
             ) from error
-        return SharedArray(self.descriptor, offset, array.shape, array.dtype.str)
 
     def close(self) -> None:
         self._file.close()

@@ -7,20 +7,25 @@ import sys
 import traceback
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 
 from annbench.algorithm import Algorithm, Metric, Params, TrainingSet
-from annbench.running.meters import MemoryMeter, timed
+from annbench.arrays import Ids, Vectors
+from annbench.running.meters import MemoryMeter, Timed, timed
 from annbench.running.shared import SharedFold
 from annbench.running.source import Source
 from annbench.running.timing import Sampling, Stopwatch, Timing
+from annbench.scoring import checked_ids, true_distances
 
 WARM_UP_ROWS = 1000
 WARM_UP_QUERIES = 64
+
+Candidates: TypeAlias = tuple[Ids, NDArray[np.float64]]
+"""Ids and their true distances."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,30 @@ class Worker:
         search = partial(self._index.search, **query_params)
         timing = self._stopwatch.measure(search, self._queries[rows], sampling)
         return Searched(timing, self._memory.peak())
+
+    def warm_up_as_shard(self) -> None:
+        """Load what `answer` adds to a search."""
+        row = np.ones((1, 1), np.float32)
+        true_distances(row, row, np.zeros((1, 1), np.int32), self._recipe.metric)
+
+    def answer(self, query_params: Params, queries: Vectors) -> Timed[Candidates]:
+        """One search of a shard, with the true distances by which the shards are merged."""
+        index, train, k = self._index, self._train, self._recipe.k
+        assert index is not None
+        queries = _read_only(queries)
+
+        def search() -> Candidates:
+            found = index.search(queries, k, **query_params)
+            ids = checked_ids(found, len(queries), k, len(train.vectors))
+            return ids, true_distances(train.vectors, queries, ids, train.metric, train.threads)
+
+        return timed(search, train.threads)
+
+    def take_peak(self) -> int | None:
+        """The most that was held since this was last called."""
+        peak = self._memory.peak()
+        self._memory.reset_peak()
+        return peak
 
     def _rehearse(self, train: TrainingSet, build_params: Params, query_params: Params) -> bool:
         try:

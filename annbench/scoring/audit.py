@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Vectors
+from annbench.arrays import Ids, Readable, Vectors
 from annbench.scoring.rounding import arithmetic_error
 
 AUDITED_QUERIES = 32
@@ -14,7 +14,7 @@ BLOCK_VALUES = 1 << 17
 Floats = NDArray[np.float64]
 
 
-def audit(train: Vectors, test: Vectors, truth: Ids, metric: Metric) -> bool:
+def audit(train: Readable, test: Vectors, truth: Ids, metric: Metric) -> bool:
     """Whether, for a sample of queries, no row left out is nearer than a row in `truth`."""
     count = min(AUDITED_QUERIES, len(test))
     sample = np.random.default_rng(0).choice(len(test), count, replace=False)

@@ -1,18 +1,18 @@
 """Naming arrays by their content."""
 
-from typing import Any
-
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
+
+from annbench.arrays import Readable, in_blocks
 
 
-def content_hash(*arrays: NDArray[Any] | None) -> str:
+def content_hash(*arrays: Readable | None) -> str:
     digest = xxhash.xxh3_128()
     for array in arrays:
         if array is None:
             digest.update(b"none")
         else:
             digest.update(f"{array.dtype.str}{array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).data)
+            for block in in_blocks(array):
+                digest.update(np.ascontiguousarray(block).data)
     return digest.hexdigest()

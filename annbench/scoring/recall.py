@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Vectors
+from annbench.arrays import Ids, Readable, Vectors
+from annbench.scoring.distances import true_distances
 from annbench.scoring.rounding import arithmetic_error
 
 # Rounding the data to float32, as rescaling it does, moves a distance by about this share.
@@ -23,15 +24,13 @@ def distinct(ids: Ids) -> Ids:
 
 
 def hit_radius(
-    train: Vectors, queries: Vectors, truth: Ids, metric: Metric, threads: int = 1
+    train: Readable, queries: Vectors, truth: Ids, metric: Metric, threads: int = 1
 ) -> NDArray[np.float64]:
     """Per query, the greatest distance at which a point is as near as the true k-th."""
-    from annbench.kernels.distances import distances_to  # loads Numba
-
     last = truth[:, -1]
     spread = np.linspace(0, len(train) - 1, TYPICAL_POINTS).astype(np.int32)
     probes = np.column_stack([last, np.tile(spread, (len(queries), 1))]).astype(np.int32)
-    distances = distances_to(train, queries, probes, metric, threads)
+    distances = true_distances(train, queries, probes, metric, threads)
     kth = distances[:, 0]
     gap = np.maximum(np.median(distances[:, 1:], axis=1) - kth, 0)
     storage = np.minimum(STORAGE_ROUNDING * np.abs(kth), SHARE_OF_GAP * gap)

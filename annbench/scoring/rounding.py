@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Vectors
+from annbench.arrays import Ids, Readable, Vectors
 
 
 def arithmetic_error(
-    train: Vectors, queries: Vectors, ids: Ids, distances: NDArray[np.float64], metric: Metric
+    train: Readable, queries: Vectors, ids: Ids, distances: NDArray[np.float64], metric: Metric
 ) -> NDArray[np.float64]:
     """A bound on the float64 rounding in each query's distance to its one row in `ids`."""
     size: NDArray[np.float64]

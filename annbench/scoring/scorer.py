@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Labels
+from annbench.arrays import Ids, Labels, Readable
+from annbench.scoring.distances import true_distances
 from annbench.scoring.recall import distinct, hit_radius
-from annbench.scoring.truth import find_truth
+from annbench.scoring.truth import ExactSearch, find_truth
 from annbench.scoring.voting import Ties, vote
 
 if TYPE_CHECKING:
-    from annbench.datasets import Dataset
+    from annbench.datasets import Fold
 
 
 class BadAnswerError(ValueError):
@@ -60,13 +61,19 @@ class Scorer:
     """Marks answers to one fold's queries under one metric. Making one finds the truth."""
 
     def __init__(
-        self, dataset: Dataset, metric: Metric, k: int, ties: Ties = "nearest", threads: int = 1
+        self,
+        dataset: Fold[Readable],
+        metric: Metric,
+        k: int,
+        ties: Ties = "nearest",
+        threads: int = 1,
+        search: ExactSearch | None = None,
     ) -> None:
         self._dataset, self._threads, self._k = dataset, threads, k
         self._metric: Metric = metric
         self._ties: Ties = ties
         claimed = dataset.truth if metric == dataset.metric else None
-        self.truth = find_truth(dataset.train, dataset.test, metric, k, claimed, threads)
+        self.truth = find_truth(dataset.train, dataset.test, metric, k, claimed, threads, search)
         self._radius = hit_radius(dataset.train, dataset.test, self.truth.ids, metric, threads)
         votes = self.mark(self.truth.ids).votes
         labels = None if votes is None else dataset.test_labels
@@ -74,11 +81,9 @@ class Scorer:
 
     def mark(self, answer: object) -> Marks:
         """Raises `BadAnswerError` unless `answer` is (queries, k) row numbers or -1."""
-        from annbench.kernels.distances import distances_to  # loads Numba
-
         data = self._dataset
         ids = distinct(checked_ids(answer, len(data.test), self._k, len(data.train)))
-        distances = distances_to(data.train, data.test, ids, self._metric, self._threads)
+        distances = true_distances(data.train, data.test, ids, self._metric, self._threads)
         hits = (distances <= self._radius[:, None]).sum(axis=1, dtype=np.int32)
         if data.train_labels is None or data.test_labels is None:
             return Marks(hits, None)

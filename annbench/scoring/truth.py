@@ -1,19 +1,26 @@
 """The exact neighbours: from the data's file, the cache or the exact kernel, always audited."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from annbench.algorithm import Metric
-from annbench.arrays import Ids, Vectors
+from annbench.arrays import Ids, Readable, Vectors
 from annbench.cache_entries import read_entry, write_entry
 from annbench.errors import InputError
 from annbench.scoring.audit import audit
+from annbench.scoring.distances import true_distances
 from annbench.scoring.hashing import content_hash
 from annbench.scoring.recall import distinct, hit_radius
 
 AFFORDABLE_WORK = 2e12
 """Rows x queries x dimensions that exact search does in well under a minute."""
+
+ExactSearch: TypeAlias = Callable[[], Ids]
 
 
 @dataclass(frozen=True)
@@ -24,33 +31,33 @@ class Truth:
 
 
 def find_truth(
-    train: Vectors,
+    train: Readable,
     test: Vectors,
     metric: Metric,
     k: int,
     claimed: Ids | None = None,
     threads: int = 1,
+    search: ExactSearch | None = None,
 ) -> Truth:
     """The k nearest rows of `train` for each row of `test`, nearest first.
 
     A sample cannot vouch for every row of the truth that a file `claimed`. So where exact
-    search is affordable, all of it is held against that.
+    search is affordable, all of it is held against that. `search` does it somewhere else.
     """
-    from annbench.kernels.distances import distances_to  # loads Numba
-
     if k > len(train):
         raise InputError(f"k is {k}, but there are only {len(train)} training rows")
+    search = search or partial(_search_here, train, test, metric, k, threads)
     if claimed is None:
-        return _exact(train, test, metric, k, threads)
+        return _exact(train, test, metric, k, search)
     if flaw := _flaw(claimed, len(test), k, len(train)):
-        exact = _exact(train, test, metric, k, threads)
+        exact = _exact(train, test, metric, k, search)
         return Truth(exact.ids, f"{exact.origin}; the file's own {flaw}")
     claimed = claimed[:, :k].astype(np.int32)
-    distances = distances_to(train, test, claimed, metric, threads)
-    if train.size * len(test) > AFFORDABLE_WORK and audit(train, test, claimed, metric):
+    distances = true_distances(train, test, claimed, metric, threads)
+    if math.prod(train.shape) * len(test) > AFFORDABLE_WORK and audit(train, test, claimed, metric):
         ordered = np.take_along_axis(claimed, distances.argsort(axis=1, kind="stable"), axis=1)
         return Truth(ordered, "from the file, audited on a sample")
-    exact = _exact(train, test, metric, k, threads)
+    exact = _exact(train, test, metric, k, search)
     wrong = (distances.max(axis=1) > hit_radius(train, test, exact.ids, metric, threads)).sum()
     finding = f"is wrong for {wrong:,} of {len(test):,} queries" if wrong else "agrees"
     return Truth(exact.ids, f"{exact.origin}; the file's own {finding}")
@@ -68,17 +75,20 @@ def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:
     return None
 
 
-def _exact(train: Vectors, test: Vectors, metric: Metric, k: int, threads: int) -> Truth:
+def _exact(train: Readable, test: Vectors, metric: Metric, k: int, search: ExactSearch) -> Truth:
     name = f"{content_hash(train, test)}-{metric}-{k}"
     if cached := read_entry("truth", name):
         ids = np.frombuffer(cached, dtype="<i4").reshape(len(test), k).copy()
         if audit(train, test, ids, metric):
             return Truth(ids, "from the cache")
-
-    from annbench.kernels.exact import ExactIndex
-
-    ids = np.asarray(ExactIndex(train, metric, threads).search(test, k), dtype="<i4")
+    ids = np.asarray(search(), dtype="<i4")
     if not audit(train, test, ids, metric):
         raise RuntimeError("exact search disagrees with plain float64 NumPy; please report this")
     write_entry("truth", name, ids.tobytes())
     return Truth(ids, "computed")
+
+
+def _search_here(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:
+    from annbench.kernels.exact import ExactIndex  # loads Numba
+
+    return ExactIndex(train[:], metric, threads).search(test, k)

@@ -8,7 +8,7 @@ from annbench.cli import flags
 from annbench.cli.data_flags import DatasetFlag, with_data_flags
 from annbench.data_options import DataOptions
 from annbench.grids import parse_params
-from annbench.running.options import TIMEOUT_SECONDS, Conditions, parse_size
+from annbench.running.options import TIMEOUT_SECONDS, Conditions, Spread, parse_size
 
 
 @with_data_flags
@@ -29,6 +29,14 @@ def command(
     plugin: flags.PluginFlag = None,
     timeout: flags.TimeoutFlag = TIMEOUT_SECONDS,
     memory_limit: flags.MemoryLimitFlag = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler's workers."),
+    ] = None,
+    shards: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Split each index into N parts, and merge their answers."),
+    ] = None,
     out: flags.OutFlag = None,
     again: Annotated[
         bool, typer.Option("--again", help="Measure the jobs even if --out already holds them.")
@@ -39,6 +47,7 @@ def command(
     conditions = Conditions(
         k, threads, data.seed, cast(Any, ties), timeout, parse_size(memory_limit), max_recall
     )
+    spread = Spread(scheduler, shards)
     params = parse_params(param or ())
 
     from annbench.api import Request, benchmark
@@ -52,6 +61,7 @@ def command(
         params=params,
         plugins=plugin or (),
         conditions=conditions,
+        spread=spread,
         out=out,
         again=again,
         command=flags.command_line(),
