@@ -44,8 +44,11 @@ Looks = Mapping[str, Look]
 
 
 def looks(points: Iterable[Point]) -> Looks:
-    """An algorithm looks the same in every chart of a report."""
-    names = sorted({point.algorithm for point in points})
+    """An algorithm looks the same in every chart. Legends keep the order of `points`.
+
+    In order of speed, a legend reads as the lines lie, and neighbours differ in colour.
+    """
+    names = dict.fromkeys(point.algorithm for point in points)
     return dict(zip(names, map(Look, cycle(COLOURS), cycle(SHAPES)), strict=False))
 
 

@@ -57,7 +57,7 @@ def _payback_chart(points: Sequence[Point], looks: Looks) -> Iterator[Chart]:
             data.append(datum(point, tips, low=max(queries, 1)))
     if data:
         against = listed(sorted({point.algorithm for point in baselines.values()}))
-        caption = f"From here on, building and searching has taken less time than {against}."
+        caption = f"After this many queries, build and search have cost less than with {against}."
         if never:
             caption += f" Never, being no faster: {listed(never, most=20)}."
         title = "Queries until the build is repaid"

@@ -10,7 +10,15 @@ from annbench.reporting.chart_style import Looks, looks
 from annbench.reporting.classes import class_tables
 from annbench.reporting.comparison import compare
 from annbench.reporting.cost_charts import cost_charts
-from annbench.reporting.ranking import BRUTE_FORCE, Arena, arenas, most_accurate, points_of
+from annbench.reporting.ranking import (
+    BASELINE,
+    BRUTE_FORCE,
+    Arena,
+    Point,
+    arenas,
+    most_accurate,
+    points_of,
+)
 from annbench.reporting.sections import Chart, Section, Table
 from annbench.reporting.tradeoff_charts import tradeoff_charts
 from annbench.reporting.verdict import SAME_QUERIES, findings
@@ -33,7 +41,8 @@ class Document:
 def compose(runs: Mapping[str, Results]) -> Document:
     """`runs` are by name; a lone run's name is empty."""
     points = [point for name, results in runs.items() for point in points_of(results, name)]
-    groups, style = arenas(points), looks(points)
+    groups = arenas(points)
+    style = looks(point for arena in groups for point in arena.headlines())
     tradeoffs = _placed(groups, [list(tradeoff_charts(arena, style)) for arena in groups])
     costs = _placed(groups, [list(cost_charts(arena, style)) for arena in groups])
     summary = tables.runs_table if len(runs) > 1 else tables.summary_table
@@ -46,7 +55,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
         Section("Quality against speed", charts=tradeoffs),
         Section("Best settings", tables=[summary(arena) for arena in groups]),
         Section("Changes", tables=list(_changes(runs))),
-        Section("Costs", paragraphs=_about_costs(costs), charts=costs),
+        Section("Costs", paragraphs=_about_costs(costs, points), charts=costs),
         Section("All settings", tables=_filled([tables.settings_table(points)])),
         Section("Classes", tables=_filled([t for arena in groups for t in _classes(arena)])),
         Section("Failed and skipped", tables=_filled([tables.failures_table(runs)])),
@@ -69,7 +78,7 @@ def _subtitle(runs: Mapping[str, Results]) -> str:
     folds = f" in {run.folds} folds" if run.folds > 1 else ""
     return (
         f"{counted(run.rows, 'row')} of {counted(run.dimensions, 'dimension')}, "
-        f"{run.queries:,} queries{folds}, k = {run.k}, {counted(run.threads, 'thread')}"
+        f"{run.queries:,} queries{folds}, k={run.k}, {counted(run.threads, 'thread')}"
     )
 
 
@@ -94,12 +103,15 @@ def _changes(runs: Mapping[str, Results]) -> Iterator[Table]:
             yield compare(base, results).table(base_name, name)
 
 
-def _about_costs(charts: Sequence[Chart]) -> list[str]:
+def _about_costs(charts: Sequence[Chart], points: Sequence[Point]) -> list[str]:
     if not charts:
         return []
     text = "Each algorithm is shown at its setting under Best settings."
-    if not any(chart.kind.startswith("payback") for chart in charts):
-        text += f" No index repays its build here, or the run lacks {BRUTE_FORCE} to tell."
+    names = {point.algorithm for point in points}
+    if names.isdisjoint((BRUTE_FORCE, BASELINE)):
+        text += f" Add {BRUTE_FORCE} to the run to see when an index repays its build."
+    elif len(names) > 1 and not any(chart.kind.startswith("payback") for chart in charts):
+        text += " No index here is shown to repay its build against exact search."
     return [text]
 
 

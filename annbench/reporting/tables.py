@@ -22,13 +22,13 @@ def summary_table(arena: Arena) -> Table:
         return {
             "algorithm": Cell(point.algorithm),
             "run": Cell(point.run_name),
-            "setting": Cell(setting(point.row)),
-            "metric": Cell(point.row.metric if several_metrics else ""),
             "recall": _recall(point),
-            "accuracy": figure(point.row.accuracy, score),
             "queries/s": figure(point.qps, number),
             f"vs {BASELINE}": figure(speed_up, lambda ratio: f"{number(ratio)}x"),
+            "accuracy": figure(point.row.accuracy, score),
             "build": figure(point.build_seconds, duration),
+            "metric": Cell(point.row.metric if several_metrics else ""),
+            "setting": Cell(setting(point.row)),
         }
 
     caption = f"Each algorithm's fastest setting at recall {HEADLINE_RECALL} or more"
@@ -39,6 +39,7 @@ def summary_table(arena: Arena) -> Table:
 
 
 def settings_table(points: Sequence[Point]) -> Table:
+    several_metrics = len({point.row.metric for point in points}) > 1
     several_hosts = len({point.row.host for point in points}) > 1
 
     def cells(point: Point) -> dict[str, Cell]:
@@ -46,10 +47,10 @@ def settings_table(points: Sequence[Point]) -> Table:
         return {
             "algorithm": Cell(point.algorithm),
             "run": Cell(point.run_name),
-            "setting": Cell(setting(row)),
-            "metric": Cell(row.metric),
             "recall": _recall(point),
             "queries/s": figure(row.qps, number),
+            "setting": Cell(setting(row)),
+            "metric": Cell(row.metric if several_metrics else ""),
             "accuracy": figure(row.accuracy, score),
             "build": figure(row.build_seconds, duration),
             "latency p50": figure(row.latency_p50_ms, lambda ms: duration(ms / 1e3)),
@@ -116,6 +117,7 @@ def conditions_table(runs: Mapping[str, Results]) -> Table:
 def _conditions(results: Results) -> dict[str, str]:
     run, rows = results.run, results.rows
     versions = {pair for row in rows for pair in row.versions.items()} | run.versions.items()
+    versions = {(name, version) for name, version in versions if name != "code"}  # a hash per job
     return {
         "data set": run.dataset,
         "size": f"{run.rows:,} rows of {run.dimensions:,} dimensions, {run.queries:,} queries",
@@ -126,7 +128,7 @@ def _conditions(results: Results) -> dict[str, str]:
         **{name: str(value) for name, value in run.options.items() if value is not None},
         "started": run.started,
         "machine": _distinct(row.machine for row in rows) or run.machine.kind,
-        "BLAS": _distinct(row.blas for row in rows),
+        "BLAS": _distinct(row.blas.replace(", ", "; ") for row in rows),
         "versions": ", ".join(f"{name} {version}" for name, version in sorted(versions)),
     }
 

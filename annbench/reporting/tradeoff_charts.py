@@ -13,6 +13,7 @@ from annbench.reporting.words import score
 
 DASHES = ((1, 0), (8, 3), (2, 2), (8, 3, 2, 3), (4, 5), (1, 5), (14, 3), (4, 2, 4, 7))
 RECALL_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
+LEAST_TICKS = 4
 
 
 def tradeoff_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
@@ -39,9 +40,21 @@ class _SpreadAxis:
     def place(self, value: float) -> float:
         return _nines(value) if value < 1 else self._end
 
+    def round_ticks(self) -> list[float]:
+        """Evenly spread scores, with the fewest digits that give enough of them."""
+        for digits in (1, 2):
+            errors = {float(f"{e:.{digits}g}") for e in np.logspace(-self.left, -self.right, 8)}
+            ticks = sorted(1 - error for error in errors)
+            if len(self._within(ticks)) >= LEAST_TICKS:
+                break
+        return ticks
+
+    def _within(self, ticks: Iterable[float]) -> list[float]:
+        return [tick for tick in ticks if self.left <= _nines(tick) <= self.right]
+
     def spec(self, title: str, ticks: Iterable[float]) -> Spec:
-        shown = [tick for tick in ticks if self.left <= _nines(tick) <= self.right]
-        labels = {self.place(tick): f"{tick:g}" for tick in shown + [1] * self._perfect}
+        shown = self._within(ticks) + [1] * self._perfect
+        labels = {self.place(tick): f"{tick:g}" for tick in shown}
         texts = json.dumps(list(labels.values()))
         return {
             "title": f"{title} (spread out towards 1)",
@@ -65,8 +78,7 @@ def _accuracy_chart(points: Sequence[Point], looks: Looks) -> Chart:
     sources = {point.row.metric: point.results for point in points}
     exact = {metric: results.exact_accuracy(metric) or 0 for metric, results in sources.items()}
     axis = _SpreadAxis([*exact.values(), *(point.row.accuracy or 0 for point in points)])
-    errors = np.logspace(-axis.left, -axis.right, 8)
-    x = axis.spec("accuracy", [1 - float(f"{error:.2g}") for error in errors])
+    x = axis.spec("accuracy", axis.round_ticks())
     spec, legend = _scatter(points, lambda point: axis.place(point.row.accuracy or 0), x, looks)
     for line, (metric, accuracy) in enumerate(exact.items()):
         place = axis.place(accuracy)
@@ -90,7 +102,8 @@ def _scatter(
 ) -> tuple[Spec, list[str]]:
     best = {point for series in by_series(points) for point in frontier(series, position)}
     data = [datum(point, x=position(point), qps=point.qps, best=point in best) for point in points]
-    names = sorted({point.algorithm for point in points})
+    shown = {point.algorithm for point in points}
+    names = [name for name in looks if name in shown]
     shared = {
         "x": {"field": "x", "type": "quantitative", **x},
         "y": log_axis("qps", "queries per second", [point.qps for point in points]),

@@ -61,6 +61,10 @@ def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[s
     elif rivals:
         ratio = number(winner.qps / rivals[0].qps)
         yield f"That is {ratio} times as fast as the runner-up at {target}, {rivals[0].series}."
+    elif others:
+        yield f"No other algorithm reaches {target}."
+    else:
+        yield "It is the only algorithm in this ranking."
 
 
 def _most_accurate(points: Sequence[Point], where: str) -> Finding:
@@ -77,7 +81,11 @@ def _most_accurate(points: Sequence[Point], where: str) -> Finding:
         names = listed(rival.series for rival in close)
         quickest = max([best, *close], key=lambda point: point.qps)
         sentences.append(f"By a paired test it is too close to call against {names}.")
-        sentences.append(f"The fastest of these is {quickest.name}.")
+        sentences.append(
+            "It is the fastest of these."
+            if quickest is best
+            else f"The fastest of these is {quickest.name}, at {score(quickest.row.accuracy or 0)}."
+        )
     elif rivals:
         runner_up = f"{rivals[0].series}, at {score(rivals[0].row.accuracy or 0)}"
         sentences.append(f"A paired test confirms its lead over {runner_up}.")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from annbench.algorithm import Params
 from annbench.results import Row
 from annbench.terminal import printable
 
@@ -44,5 +45,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 
 def setting(row: Row) -> str:
-    params = (*row.build_params.items(), *row.query_params.items())
-    return printable(" ".join(f"{name}={value}" for name, value in params))
+    return params_text(row.build_params, row.query_params)
+
+
+def params_text(*params: Params) -> str:
+    return printable(" ".join(f"{name}={value}" for each in params for name, value in each.items()))

@@ -16,7 +16,10 @@ def test_names_stay_text_in_markdown(awkward):
         MarkdownIt("commonmark").enable("table").parse((awkward.path / "report.md").read_text())
     )
     inline = [child for token in tokens for child in token.children or ()]
-    assert {token.type for token in inline} == {"text", "strong_open", "strong_close", "image"}
+    code = [token.content for token in inline if token.type == "code_inline"]
+    assert code == ["--out", "--again"]
+    ours = {"text", "strong_open", "strong_close", "image", "code_inline"}
+    assert {token.type for token in inline} == ours
     assert {printable(name) for name in awkward.run.classes} <= {token.content for token in inline}
     pictures = [awkward.path / token.attrs["src"] for token in inline if token.type == "image"]
     assert [picture.read_bytes()[:4] for picture in pictures] == [b"\x89PNG"] * 6

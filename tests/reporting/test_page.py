@@ -52,11 +52,17 @@ def test_charts_are_drawn_within_the_page_and_have_tooltips(page):
 
 
 def test_the_table_sorts_by_value(page):
-    header = page.locator("#all-settings th").nth(4)
+    header = page.locator("#all-settings th").nth(2)
     header.click()
-    assert column(page, 5)[:3] == ["4,500", "3,600", "2,700"]
+    assert column(page, 3)[:3] == ["4,500", "3,600", "2,700"]
     header.click()
-    assert column(page, 5)[:3] == ["50.0", "100", "200"]
+    assert column(page, 3)[:3] == ["50.0", "100", "200"]
+
+
+def test_recall_and_speed_show_without_scrolling_sideways(page):
+    for section in ("best-settings", "all-settings"):
+        box = page.locator(f"#{section} th", has_text="queries/s").first.bounding_box()
+        assert box["x"] + box["width"] <= page.viewport_size["width"] - 16
 
 
 def test_the_legend_and_the_search_box_filter(page, awkward):

@@ -45,11 +45,12 @@ def test_the_final_table(make_run, tmp_path, capsys):
     curves = {"sklearn": [(1, 100)], "tree": TREE, "weak": [(0.5, 9e4), (0.7, 8e4)]}
     print_summary(make_run(tmp_path, curves, classes=(), failures=[("bad", "timeout", "too slow")]))
     output = capsys.readouterr().out
-    assert [line.split()[:5] for line in output.splitlines()[3:6]] == [
-        ["tree", "effort=1", "0.9700", "5,000", "50.0x"],
-        ["sklearn", "effort=0", "1.0000", "100", "1.00x"],
-        ["weak", "effort=1", "0.7000", "80,000", "800x"],
+    assert [line.split()[:4] for line in output.splitlines()[3:6]] == [
+        ["tree", "0.9700", "5,000", "50.0x"],
+        ["sklearn", "1.0000", "100", "1.00x"],
+        ["weak", "0.7000", "80,000", "800x"],
     ]
+    assert [line.split()[-1][-1] for line in output.splitlines()[3:6]] == ["1", "0", "1"]
     assert "bad: timeout: too slow" in output
     assert str(tmp_path / "results.csv") in output
 
@@ -63,6 +64,11 @@ def test_when_an_index_repays_its_build(make_run, tmp_path):
     chart = compose({"": make_run(tmp_path, curves)}).charts[-1]
     assert [each["low"] for each in chart.spec["data"]["values"]] == [pytest.approx(1000)]
     assert "no faster: slow" in chart.caption
+
+
+def test_legends_list_the_fastest_first(make_run, tmp_path):
+    curves = {"a": [(1, 10)], "b": [(0.5, 9000)], "c": [(0.96, 500)]}
+    assert compose({"": make_run(tmp_path, curves)}).charts[0].legend == ["c", "a", "b"]
 
 
 def test_class_tables_agree_with_scikit_learn():
