@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from annbench.arrays import Ids, Labels, Vectors
     from annbench.datasets import Dataset, NamedSet
     from annbench.index import Index, build
+    from annbench.loader import load
     from annbench.tuning import tune
 
 # These load NumPy, so they are imported on first use: `annbench --help` stays instant.
@@ -25,6 +26,7 @@ _HOMES = {
     "NamedSet": "named_set",
     "Vectors": "arrays",
     "build": "index",
+    "load": "loader",
     "run": "api",
     "tune": "tuning",
 }
@@ -45,6 +47,7 @@ __all__ = [
     "Vectors",
     "build",
     "hookimpl",
+    "load",
     "run",
     "tune",
 ]

@@ -1,15 +1,17 @@
 """An index for the user's own code: any algorithm, behind checks on what it is given."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy import asarray, ndarray
 from numpy.typing import ArrayLike, NDArray
 
-from annbench.algorithm import Algorithm, Metric, Problem, TrainingSet
+from annbench.algorithm import Algorithm, Metric, Params, Problem, TrainingSet
 from annbench.arrays import Ids, Labels, Vectors
 from annbench.datasets import as_vectors, precision
 from annbench.datasets.in_memory import as_array
@@ -113,13 +115,17 @@ def build(
     *,
     seed: int = 0,
     threads: int = 1,
+    plugins: str | Path | Iterable[str | Path] = (),
+    params: Params | None = None,
     **build_params: Any,
 ) -> Index:
     """Index `vectors`, (rows, dimensions), with an algorithm given by name or class.
 
     `metric` defaults to the algorithm's first. Bad input raises `annbench.InputError`.
+    `plugins` are single files. `params` takes build parameters that are named like an argument.
     """
-    algorithm = find_algorithm(name)
+    algorithm = find_algorithm(name, [plugins] if isinstance(plugins, str | Path) else [*plugins])
+    build_params |= params or {}
     metrics: Any = algorithm.metrics
     metric = metrics[0] if metric is None else metric
     if metric not in metrics:
@@ -136,9 +142,9 @@ def build(
     return Index(algorithm(train, **build_params), train, _columns_of(vectors), centre)
 
 
-def find_algorithm(name: Choice) -> type[Algorithm]:
+def find_algorithm(name: Choice, plugins: Sequence[str | Path] = ()) -> type[Algorithm]:
     """The class of an algorithm that is ready to run."""
-    entry = _registry().find(name)
+    entry = (load_registry(plugins) if plugins else _registry()).find(name)
     if entry.missing:
         raise InputError(f"cannot build {entry.name}: install {', '.join(entry.missing)} first")
     return entry.algorithm

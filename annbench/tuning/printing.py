@@ -1,0 +1,80 @@
+"""A tuning's result on standard output."""
+
+from collections.abc import Iterator, Sequence
+
+from annbench.reporting import print_table
+from annbench.reporting.ranking import BRUTE_FORCE, grouped
+from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.words import duration, number, params_text, score, size
+from annbench.terminal import printable
+from annbench.tuning.outcome import Dropped, Finalist, Tuning
+
+COLUMNS = ("Algorithm", "Setting", "Recall", "Accuracy", "Queries/s", "Latency", "Build", "Index")
+
+
+def print_tuning(tuning: Tuning) -> None:
+    """The code comes last, and as it is, so that it can be copied."""
+    if tuning.choice:
+        print_table(_table([tuning.choice, *tuning.runners_up]))
+    for line in (*_dropped(tuning.dropped), "", *_verdict(tuning)):
+        print(printable(line))
+    print(printable(f"Took {duration(tuning.seconds)}. Written: {tuning.path}"))
+    if tuning.python:
+        print(f"\n{tuning.python}", end="")
+
+
+def _table(finalists: Sequence[Finalist]) -> Table:
+    rows = [
+        [
+            Cell(each.algorithm),
+            Cell(params_text(each.build_params, each.query_params)),
+            Cell(_with_interval(each.confirmed_recall, each.recall_interval)),
+            Cell(_with_interval(each.confirmed_accuracy, each.accuracy_interval)),
+            Cell(f"{number(each.qps)} ({' to '.join(map(number, each.qps_range))})"),
+            figure(each.latency_p50_ms, lambda ms: duration(ms / 1000)),
+            figure(each.build_seconds, duration),
+            figure(each.index_bytes, size),
+        ]
+        for each in finalists
+    ]
+    caption = "On fresh queries, with 95% intervals, and the slowest and fastest pass"
+    return Table(COLUMNS, rows, caption).without_empty_columns()
+
+
+def _with_interval(value: float | None, interval: tuple[float, float] | None) -> str:
+    if value is None or interval is None:
+        return ""
+    return f"{score(value)} ({' to '.join(map(score, interval))})"
+
+
+def _dropped(dropped: Sequence[Dropped]) -> Iterator[str]:
+    for why, group in grouped(dropped, lambda each: each.why).items():
+        if why == "slower":
+            names = dict.fromkeys(each.algorithm for each in group)
+            yield f"Dropped as far slower: {', '.join(names)}"
+            continue
+        for reason, alike in grouped(group, lambda each: each.reason).items():
+            yield f"{', '.join(dict.fromkeys(each.algorithm for each in alike))}: {why}: {reason}"
+
+
+def _verdict(tuning: Tuning) -> Iterator[str]:
+    goal, choice = tuning.goal, tuning.choice
+    if choice is None:
+        yield f"Nothing meets the target of {goal} within the budget and the limits."
+        scored = [(each.best_score, each.algorithm) for each in tuning.dropped if each.best_score]
+        if scored:
+            best, name = max(scored)
+            yield f"The nearest is {name}, at {goal.score} {score(best)}."
+    else:
+        setting = params_text(choice.build_params, choice.query_params)
+        yield f"Choice for {goal.objective} at {goal}: {choice.algorithm} {setting}".strip()
+        yield f"Tuned on {choice.queries:,} queries and confirmed on {choice.queries:,} others."
+        if choice.exact:
+            kind = "Brute force" if choice.algorithm == BRUTE_FORCE else "Exact search"
+            yield f"{kind} is the right answer: nothing that met the target was clearly faster."
+        if choice.second_try:
+            yield "A lesser effort missed the target on those others, so this one is a second try."
+        if choice.flags:
+            yield f"Flagged: {'; '.join(choice.flags)}."
+    if any(each.why == "no time" for each in tuning.dropped):
+        yield "Some algorithms had no time. A larger budget, or fewer --algos, would try them."

@@ -1,0 +1,103 @@
+"""Python that builds the choice. Every value in it is a literal, so text cannot become code."""
+
+import keyword
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from annbench.algorithm import Params
+from annbench.data_options import DataOptions
+from annbench.datasets import Dataset, Source
+from annbench.index import build
+from annbench.registry import Registered, Registry
+from annbench.running.options import Conditions
+from annbench.tuning.outcome import Finalist
+
+WIDTH = 100
+
+
+def loading_lines(
+    source: Source, options: DataOptions, data: Dataset, registry: Registry
+) -> list[str]:
+    """Lines that define `vectors`, `queries` and `labels`; a comment, for data in memory."""
+    if not isinstance(source, str | os.PathLike):
+        scaled = ", standardized" if options.standardize else ""
+        return [f"# vectors, queries and labels are your own{scaled}."]
+    named = isinstance(source, str) and registry.registered_sets.get(source.partition(":")[0])
+    keywords = {
+        field.name: _absolute(value) if field.name.endswith("_file") else value
+        for field in fields(options)
+        if (value := getattr(options, field.name)) != field.default
+    }
+    if named and named.plugin.path:
+        keywords["plugins"] = _absolute(named.plugin.path)
+    name = source if named else _absolute(source)
+    lines = [
+        _call("data = annbench.load", [_literal(name)], keywords),
+        "vectors, queries, labels = data.train, data.test, data.train_labels",
+    ]
+    if options.standardize or data.centred:
+        change = "standardized" if options.standardize else "centred"
+        lines.append(f"# These are {change}. Do the same to your own queries.")
+    return lines
+
+
+def snippet(
+    loading: Sequence[str],
+    entry: Registered,
+    choice: Finalist,
+    conditions: Conditions,
+    labelled: bool,
+) -> str:
+    keywords: dict[str, Any] = {
+        "metric": choice.metric,
+        "seed": conditions.seed,
+        "threads": conditions.threads,
+    }
+    if entry.plugin and entry.plugin.path:
+        keywords["plugins"] = _absolute(entry.plugin.path)
+    params = choice.build_params
+    if all(_is_name(name) and name not in build.__annotations__ for name in params):
+        keywords |= params
+    else:
+        keywords["params"] = params
+    own_class = not entry.plugin and _is_name(entry.algorithm.__name__)
+    algorithm = entry.algorithm.__name__ if own_class else _literal(entry.name)
+    arguments = [algorithm, "vectors", *(["labels"] if labelled else [])]
+    lines = [
+        "import annbench\n",
+        *loading,
+        _call("index = annbench.build", arguments, keywords),
+        _call("ids = index.search", ["queries", str(conditions.k)], choice.query_params),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _call(start: str, arguments: Sequence[str], keywords: Params) -> str:
+    words = [*arguments]
+    for name, value in keywords.items():
+        words.append(
+            f"{name}={_literal(value)}" if _is_name(name) else f"**{_literal({name: value})}"
+        )
+    if len(line := f"{start}({', '.join(words)})") <= WIDTH:
+        return line
+    return "\n".join([f"{start}(", *(f"    {word}," for word in words), ")"])
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_literal(n)}: {_literal(v)}' for n, v in value.items())}}}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return ascii(value.item() if hasattr(value, "item") else value)
+
+
+def _is_name(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
+def _absolute(path: Any) -> str:
+    return str(Path(path).expanduser().absolute())
