@@ -31,7 +31,7 @@ structref.define_proxy(Handle, _HandleType, ["index"])
 
 @kernel
 def _hold(index: tuple[Any, ...]) -> Handle:
-    return Handle(index)
+    return Handle(index)  # type: ignore[no-untyped-call]
 
 
 class Searcher:
@@ -55,13 +55,12 @@ class Searcher:
         out = np.empty((len(queries), k), np.int32)
         if len(queries) == 1:
             search(handle, queries, out, *efforts)
-        else:
-            in_slices(
-                lambda s: search(handle, queries[s], out[s], *efforts),
-                len(out),
-                self._threads,
-                most,
-            )
+            return out
+
+        def part(rows: slice) -> None:
+            search(handle, queries[rows], out[rows], *efforts)
+
+        in_slices(part, len(out), self._threads, most)
         return out
 
 

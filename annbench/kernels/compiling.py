@@ -18,6 +18,9 @@ from annbench.cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_FunctionCache: Any = FunctionCache
+_njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no_`
+
 # Sums may be reordered, which lets them use SIMD. Infinities keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
@@ -28,7 +31,7 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
-    dispatcher: Any = numba.njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    dispatcher: Any = _njit(nogil=True, _nrt=True, **_OPTIONS)(function)
     settings: Any = numba.config
     others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
     try:
@@ -41,12 +44,12 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a step of an inner loop: inlined, with no allocation or reference counting."""
     options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, _njit(**options)(function))
 
 
 def stage(function: Function) -> Function:
     """Compile a step that only kernels call, and that may allocate."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
+    return cast(Function, _njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
 
 
 def cpu_features() -> list[str]:
@@ -68,14 +71,14 @@ def _cache_folder() -> Path:
     return cache_folder("kernels", digest.hexdigest()[:16])
 
 
-class _MendingCache(FunctionCache):
+class _MendingCache(_FunctionCache):  # type: ignore[misc]
     """Compiles again what is damaged, and carries on when the disk is full."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         """Key on the source's content. Its place and date change with every installation."""
         super().__init__(function)
         stamp = hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()
-        name = cast(Any, self)._impl.filename_base
+        name = self._impl.filename_base
         self._cache_path = str(_cache_folder())
         self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 

@@ -61,7 +61,7 @@ def _route(forest: KdForest, point: Array, checks: int, frontier: Frontier, visi
         if checks <= 0 or cost >= FAR:
             break
         visits[rank], pushes = _descend(
-            forest.nodes, node, cost_value(cost), np.inf, point, frontier, pushes
+            forest.nodes, node, np.float64(cost_value(cost)), np.inf, point, frontier, pushes
         )
         checks -= forest.leaves.sizes[visits[rank]]
 
@@ -93,7 +93,7 @@ def _search_tree(
         checked = 0
         while checked < checks and limits.costs[query] > -FAR:
             cost, node = pop(frontier, pushes)
-            key = cost_value(cost)
+            key = np.float64(cost_value(cost))
             if cost >= FAR or key > limit:
                 break
             leaf, pushes = _descend(tree.nodes, node, key, limit, point, frontier, pushes)

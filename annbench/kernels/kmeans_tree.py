@@ -1,6 +1,7 @@
 """A tree made by recursive k-means, and the routing of queries to its leaves."""
 
 from collections import deque
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,8 @@ def build_kmeans_tree(
     # A node's own points shape it. Its guests, the second copies, just follow them down.
     waiting = deque([(np.arange(len(codes)), np.arange(0))])
     leaves: list[Array] = []
-    centres, children = [], []
+    centres: list[Array] = []
+    children = []
     while waiting:
         own, guests = waiting.popleft()
         node_centres, clusters = _split(space, codes, own, guests, shape, random, threads)
@@ -56,7 +58,7 @@ def build_kmeans_tree(
         centres.append(node_centres)
         children.append(ids)
     firsts = np.cumsum([0] + [len(ids) for ids in children])
-    slots = [padded(np.arange(a, b)) for a, b in zip(firsts, firsts[1:], strict=False)]
+    slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
     panels = pack(space, np.concatenate(centres), np.concatenate(slots))
     panels.headers[:, ID] = np.concatenate(children)[panels.headers[:, ID]]
     starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])

@@ -71,7 +71,7 @@ def to_point(space: Space, code: Array, penalty: float, point: Array) -> np.int3
     octets, signed = code.view(np.uint8), point.view(np.int8)
     whole_square = total = 0
     for axis in range(len(octets)):
-        value = 128 - np.int64(octets[axis])
+        value = 128 - int(np.int64(octets[axis]))
         signed[axis] = value
         whole_square += value * value
         total += value
@@ -90,12 +90,12 @@ def costs(in_bytes: bool, panels: Panels, panel: int, codes: Array, group: Group
 
 
 @inline
-def float_cost(value: float) -> np.int32:
+def float_cost(value: float | np.float32) -> np.int32:
     """An int32 that sorts as `value` does."""
     return np.int32(sortable(to_bits(np.float32(value))))
 
 
 @inline
-def cost_value(cost: int) -> np.float32:
+def cost_value(cost: int | np.int32) -> np.float32:
     """The inverse of `float_cost`."""
     return np.float32(from_bits(sortable(np.int32(cost))))

@@ -1,4 +1,4 @@
-"""Projecting vectors on orthonormal axes with the tile: precisely in floats, or roughly in bytes."""
+"""Projecting on orthonormal axes with the tile: precisely in floats, or roughly in bytes."""
 
 from typing import NamedTuple
 

@@ -27,7 +27,7 @@ _I8, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatT
 class VectorType(types.Type):
     def __init__(self, element: Any, lanes: int) -> None:
         self.element, self.lanes = element, lanes
-        super().__init__(f"{element}x{lanes}")
+        super().__init__(f"{element}x{lanes}")  # type: ignore[no-untyped-call]
 
 
 @register_model(VectorType)
@@ -39,7 +39,7 @@ class _VectorModel(models.PrimitiveModel):
 
 def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
     """`typer` maps argument types to a signature and a function that emits the code."""
-    return intrinsic(prefer_literal=True)(typer)  # type: ignore[no-any-return]
+    return intrinsic(prefer_literal=True)(typer)
 
 
 def _emit(body: Callable[..., Any]) -> Callable[..., Any]:

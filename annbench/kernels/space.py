@@ -133,7 +133,7 @@ def quantise(space: Space, coordinates: Array, code: Array) -> tuple[float, floa
             octets[axis] = 128 - np.int32(rounded)
             square += rounded * rounded
             rounding += (value - rounded) * (value - rounded)
-            kept += value * value
+            kept += value * value  # type: ignore[assignment]
         return square, rounding, kept
     floats = code.view(np.float32)
     for axis in range(len(floats)):

@@ -1,6 +1,6 @@
 """`weighted-knn`: exact search under one learned, non-negative weight per feature."""
 
-from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class WeightedKnn(annbench.Algorithm):
             raise annbench.InputError(f"{self.name}: {_NO_LABELS}")
         if rule not in _DEFAULTS:
             raise unknown("rule", str(rule), _DEFAULTS)
-        rate = _DEFAULTS[rule][0] if learning_rate is None else learning_rate
-        if not (isinstance(rate, Real) and 0 < rate < np.inf):
+        rate: Any = _DEFAULTS[rule][0] if learning_rate is None else learning_rate
+        if not (isinstance(rate, int | float | np.number) and 0 < rate < np.inf):
             raise annbench.InputError(f"learning_rate must be a positive number, not {rate!r}")
         steps = _DEFAULTS[rule][1] if iterations is None else iterations
         steps = whole_number("iterations", steps, least=0)
