@@ -17,7 +17,8 @@ class GpuExact(Algorithm):
         """`megabytes` is how much of the card's memory to use; by default, most of what is free."""
         from annbench_plugins.torch_search import BlockedSearch
 
-        self._search = BlockedSearch(train, self.device, megabytes and round(megabytes * 1e6))
+        room = None if megabytes is None else round(megabytes * 1e6)
+        self._search = BlockedSearch(train, self.device, room)
 
     def search(self, queries: Vectors, k: int) -> Ids:
         return self._search.nearest(queries, k)

@@ -1,0 +1,88 @@
+"""The trees and the graph: recall against scikit-learn, threads, and pickled copies."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.neighbors import NearestNeighbors
+
+import annbench
+from annbench.kernels import batches
+
+ROWS, K = 6500, 10
+EFFORTS = {
+    "kmeans-tree": {"checks": ROWS // 2},
+    "kd-forest": {"checks": 4 * ROWS},
+    "graph": {"beam": 256},
+}
+SHAPES = {
+    "plain": lambda points, random: points,
+    "offset": lambda points, random: points + 1e4,
+    "tiny": lambda points, random: points * 1e-20,
+    "heavy tails": lambda points, random: np.exp(1.5 * points / points.std()),
+    "unlike units": lambda points, random: points * random.lognormal(0, 2, points.shape[1]),
+    "outliers": lambda points, random: points * np.r_[np.ones(len(points) - 3), [1e6] * 3][:, None],
+    "three features": lambda points, random: points[:, :3],
+}
+
+
+def make_data(shape="plain"):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(ROWS + 100, 8)) @ random.normal(size=(8, 70))
+    points = SHAPES[shape](points + 0.2 * random.normal(size=points.shape), random)
+    return points[100:].astype(np.float32), points[:100].astype(np.float32)
+
+
+def recall(ids, vectors, queries, metric):
+    vectors, queries = vectors.astype(np.float64), queries.astype(np.float64)
+    if metric == "ip":
+        truth = np.argsort(-queries @ vectors.T)[:, :K]
+    else:
+        search = NearestNeighbors(metric=metric, algorithm="brute").fit(vectors)
+        truth = search.kneighbors(queries, K, return_distance=False)
+    return np.mean(
+        [len(set(found) & set(true)) / K for found, true in zip(ids, truth, strict=True)]
+    )
+
+
+@pytest.mark.parametrize("name", EFFORTS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_enough_effort_reaches_high_recall(name, shape):
+    vectors, queries = make_data(shape)
+    ids = annbench.build(name, vectors).search(queries, K, **EFFORTS[name])
+    assert recall(ids, vectors, queries, "euclidean") >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [*((name, "cosine") for name in EFFORTS), ("kmeans-tree", "ip"), ("graph", "ip")],
+)
+def test_other_metrics(name, metric):
+    vectors, queries = make_data()
+    vectors *= np.random.default_rng(1).uniform(0.5, 2, (ROWS, 1))
+    ids = annbench.build(name, vectors, metric=metric).search(queries, K, **EFFORTS[name])
+    assert recall(ids, vectors, queries, metric) >= 0.99
+
+
+@pytest.mark.parametrize("spill", [False, True])
+def test_a_deep_tree_holds_every_point_and_answers_each_once(spill):
+    vectors, queries = make_data()
+    index = annbench.build("kmeans-tree", vectors, branching=3, leaf_size=8, spill=spill)
+    assert recall(index.search(queries, K, checks=2 * ROWS), vectors, queries, "euclidean") == 1
+    assert sorted(index.search(queries[:1], ROWS)[0]) == list(range(ROWS))
+
+
+@pytest.mark.parametrize("name", [*EFFORTS, "kd-tree", "brute-force"])
+def test_threads_and_pickling_leave_the_answers_alone(name):
+    vectors, queries = make_data()
+    index = annbench.build(name, vectors)
+    wanted = index.search(queries, K)
+    for other in (annbench.build(name, vectors, threads=2), pickle.loads(pickle.dumps(index))):
+        np.testing.assert_array_equal(other.search(queries, K), wanted)
+
+
+def test_an_index_from_another_kind_of_cpu_is_refused(monkeypatch):
+    stored = pickle.dumps(annbench.build("brute-force", np.eye(3)))
+    monkeypatch.setattr(batches, "WIDTH", 8)
+    with pytest.raises(annbench.InputError, match="another kind of CPU"):
+        pickle.loads(stored)

@@ -1,0 +1,110 @@
+"""Exact search gives what plain float64 NumPy gives, however awkward the data."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import annbench
+from annbench.scoring import find_truth
+
+AWKWARD = {
+    "plain": lambda rows, random: rows,
+    "duplicates": lambda rows, random: rows[random.integers(min(5, len(rows)), size=len(rows))],
+    "whole numbers": lambda rows, random: np.rint(rows),
+    "offset": lambda rows, random: rows + 1e5,
+    "outliers": lambda rows, random: rows * np.where(random.random((len(rows), 1)) < 0.02, 1e6, 1),
+    "heavy tails": lambda rows, random: np.exp(2 * rows / rows.std()),
+    "unlike units": lambda rows, random: rows * 10.0 ** random.integers(-4, 5, rows.shape[1]),
+    "constant features": lambda rows, random: np.where(random.random(rows.shape[1]) < 0.7, 3, rows),
+    "tiny": lambda rows, random: rows * 1e-25,
+    "huge": lambda rows, random: rows * 1e25,
+}
+SEARCHES = [
+    ("brute-force", "euclidean"),
+    ("brute-force", "ip"),
+    ("cosine-knn", "cosine"),
+    ("kd-tree", "euclidean"),
+    ("kd-tree", "cosine"),
+    ("truth", "euclidean"),
+]
+
+
+def make_data(kind, rows, dimensions, seed):
+    """Points near a subspace, so that large sets are worth projecting, and 9 queries."""
+    random = np.random.default_rng(seed)
+    points = random.normal(size=(rows + 7, 12)) @ random.normal(size=(12, dimensions))
+    points = AWKWARD[kind](points + 0.3 * random.normal(size=points.shape), random)
+    points = points.astype(np.float32)
+    points[~points.any(axis=1)] = 1
+    return points[7:], np.concatenate([points[:7], points[-1:], 100 * points[:1]])
+
+
+def distances(vectors, queries, metric):
+    vectors, queries = vectors.astype(np.float64), queries.astype(np.float64)
+    if metric == "euclidean":
+        return np.array([np.linalg.norm(vectors - query, axis=1) for query in queries])
+    if metric == "ip":
+        return -queries @ vectors.T
+    lengths = np.linalg.norm(queries, axis=1)[:, None] * np.linalg.norm(vectors, axis=1)
+    return 1 - queries @ vectors.T / lengths
+
+
+def assert_exact(name, metric, vectors, queries, k):
+    if name == "truth":
+        ids = find_truth(vectors, queries, metric, k).ids
+    else:
+        ids = annbench.build(name, vectors, metric=metric).search(queries, k)
+    table = distances(vectors, queries, metric)
+    assert ids.min() >= 0
+    assert all(len(set(row)) == k for row in ids)
+    found, wanted = np.take_along_axis(table, ids, axis=1), np.sort(table)[:, :k]
+    np.testing.assert_allclose(found, wanted, rtol=1e-11, atol=1e-14 * (metric == "cosine"))
+
+
+@pytest.mark.parametrize(("name", "metric"), SEARCHES)
+@settings(max_examples=60)
+@given(
+    kind=st.sampled_from(list(AWKWARD)),
+    rows=st.integers(1, 300),
+    dimensions=st.sampled_from([1, 2, 3, 7, 13, 33, 64, 131]),
+    k=st.sampled_from([1, 2, 10, 300]),
+    seed=st.integers(0, 2**32),
+)
+def test_small_sets(name, metric, kind, rows, dimensions, k, seed):
+    assert_exact(name, metric, *make_data(kind, rows, dimensions, seed), min(k, rows))
+
+
+@pytest.mark.parametrize(("name", "metric"), SEARCHES[:4])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_sets_large_enough_to_project_and_cluster(name, metric, kind):
+    assert_exact(name, metric, *make_data(kind, 6500, 101, seed=1), k=10)
+
+
+@pytest.mark.parametrize("k", [255, 257, 6500])
+def test_long_answers(k):
+    assert_exact("brute-force", "euclidean", *make_data("plain", 6500, 101, seed=2), k)
+
+
+def test_sums_of_bytes_do_not_overflow_in_many_dimensions():
+    for dimensions in (16384, 70001):
+        signs = np.random.default_rng(0).choice([-1, 1], (40, 1)) * np.ones(dimensions, np.float32)
+        signs[:, :40] += np.tri(40)
+        assert_exact("brute-force", "euclidean", signs.astype(np.float32), signs[:3], k=40)
+
+
+def test_on_a_cpu_without_vector_extensions():
+    """Narrow vectors and no byte products: the path of every CPU that lacks AVX-512."""
+    path = "from annbench.kernels import simd; print(simd.WIDTH, simd.HAS_BYTE_DOT)"
+    tests = ["-m", "pytest", __file__, "-q", "-k", "brute-force or cosine-knn"]
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTEST_ADDOPTS": ""}
+    for arguments, wanted in ((["-c", path], "16 False"), (tests, " passed")):
+        done = subprocess.run(
+            [sys.executable, *arguments], env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert wanted in done.stdout
