@@ -56,6 +56,8 @@ def test_a_run_prints_results_and_exits_1_if_a_job_failed(annbench, tmp_path, wi
         ("--algos sklearn --param sklern.algorithm=brute", "did you mean 'sklearn'"),
         ("--algos sklearn --param kd-tree.leaf_size=4", "not among"),
         ("--algos sklearn --memory-limit plenty", "500MB"),
+        ("--algos sklearn --shards 0", "shards must be"),
+        ("--algos sklearn --scheduler nowhere", "such as tcp://HOST:8786"),
         ("--algos sklearn -k 0", "k must be"),
         ("--algos sklearn -k 1000", "training rows"),
         ("--algos sklearn --plugin absent.py", "absent.py"),
@@ -68,6 +70,12 @@ def test_bad_input_is_one_line_and_writes_nothing(
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
     assert not list(tmp_path.iterdir())
+
+
+def test_a_cluster_without_dask_says_what_to_install(annbench, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    status, _, err = annbench("run", "--algos", "sklearn", "--dataset", TINY, "--shards", "2")
+    assert (status, 'pip install "annbench[dask]"' in err) == (2, True)
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(annbench, tmp_path):

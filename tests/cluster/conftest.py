@@ -1,0 +1,145 @@
+"""A real scheduler and workers, started as the manual says, on loopback alone."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from annbench import api, cache_entries
+from annbench.results import read_results
+from annbench.scoring import find_truth
+
+LOOPBACK = "127.0.0.1"
+PRIVATE = ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+PLUGIN = Path(__file__).with_name("shard_plugin.py")
+
+
+def wait_until(condition):
+    for _ in range(1200):
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    pytest.fail("waited a minute in vain")
+
+
+class Cluster:
+    def __init__(self, folder):
+        self._folder = folder
+        self.workers = {}
+        contact = folder / "scheduler.json"
+        self.scheduler = self._start(
+            "scheduler", "scheduler", "--port", "0", "--scheduler-file", contact
+        )
+        wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+        self.address = json.loads(contact.read_text())["address"]
+
+    def set_workers(self, **preludes):
+        """Have just these running, by name. Each first runs its code, to stand for another host."""
+        from distributed import Client
+
+        for name in self.workers.keys() - preludes.keys():
+            self.workers.pop(name).kill()
+        for name, code in preludes.items():
+            if name not in self.workers or self.workers[name].poll() is not None:
+                options = ["--no-nanny", "--nthreads", "1", "--name", name]
+                options += ["--preload", f"import platform\n{code}\n"]
+                self.workers[name] = self._start(name, "worker", self.address, *options)
+        with Client(self.address, set_as_default=False) as client:
+            pids = {worker.pid for worker in self.workers.values()}
+            wait_until(lambda: len(client.nthreads()) == len(pids) and self._pids(client) == pids)
+
+    def jobs(self):
+        """The processes that the workers have started."""
+        running = [worker for worker in self.workers.values() if worker.poll() is None]
+        return [child for worker in running for child in psutil.Process(worker.pid).children()]
+
+    def close(self):
+        for process in (*self.workers.values(), self.scheduler):
+            process.kill()
+            process.wait()
+
+    def _pids(self, client):
+        return set(client.run(os.getpid, on_error="ignore").values())
+
+    def _start(self, name, program, *words):
+        home = self._folder / name
+        home.mkdir(exist_ok=True)
+        with (home / "log").open("a") as log:
+            return subprocess.Popen(
+                [sys.executable, "-m", f"distributed.cli.dask_{program}", *words, *PRIVATE],
+                cwd=home,
+                env=os.environ | {"TMPDIR": str(home), "TEST_WORKER": name},
+                stdout=log,
+                stderr=log,
+            )
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def one_host(cluster):
+    cluster.set_workers(first="", second="")
+    return cluster
+
+
+@pytest.fixture
+def two_hosts(cluster):
+    cluster.set_workers(
+        east="platform.node = lambda: 'east'",
+        west="platform.node = lambda: 'west'; platform.system = lambda: 'Other'",
+    )
+    return cluster
+
+
+@pytest.fixture(scope="session")
+def until():
+    return wait_until
+
+
+@pytest.fixture(scope="session")
+def plugin_file():
+    return PLUGIN
+
+
+@pytest.fixture(scope="session")
+def data():
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(1303, 6)).astype(np.float32)
+    labels = random.integers(3, size=1303)
+    find_truth(vectors[:1203], vectors[1203:], "euclidean", 10)  # cached, which saves processes
+    return {
+        "train": vectors[:1203],
+        "test": vectors[1203:],
+        "train_labels": labels[:1203],
+        "test_labels": labels[1203:],
+    }
+
+
+@pytest.fixture
+def fresh_truth(tmp_path, monkeypatch):
+    """The folder of a cache that starts empty, so that the cluster has to find the truth."""
+    monkeypatch.setattr(cache_entries, "cache_folder", lambda folder: tmp_path / folder)
+    return tmp_path / "truth"
+
+
+@pytest.fixture
+def run(data, tmp_path, monkeypatch):
+    """`annbench.run` but for its charts."""
+    monkeypatch.setattr(api, "write_reports", lambda results: None)
+
+    def run(algos, out="run", dataset=data, plugins=PLUGIN, **options):
+        api.run(dataset, algos, out=tmp_path / out, plugins=plugins, progress=False, **options)
+        return read_results(tmp_path / out)
+
+    return run
