@@ -184,7 +184,7 @@ class Contest:
 
 def confirmed(trials: Trials, tuned: Trial, safer: Sequence[Params]) -> tuple[Trial, int]:
     """With how many settings missed the target before it."""
-    for misses, params in enumerate([tuned.params, *safer[:1]]):
+    for misses, params in enumerate([tuned.params, *safer]):
         if (trial := trials.confirm(params, len(tuned.marks))) is None:
             raise _DropError("failed", str(trials.error))
         if math.isinf(trial.cost):

@@ -14,7 +14,8 @@ TELLING_RECALL = 0.9
 """A few queries say little about accuracy, so a climb towards one also ends at this recall."""
 HOPELESS = 4.0
 """A setting that costs this many times the best so far is not pursued."""
-BISECTIONS = 5
+BISECTIONS = 8
+LEAN = 0.03
 CLOSE_EFFORTS = 1.03
 CLOSE_MISSES = 0.98
 CONFIRMING_SECONDS = 0.4
@@ -95,7 +96,7 @@ class Settling:
     deadline: Deadline
 
     def least_effort(self, place: int, bisect: bool) -> tuple[Trial, Sequence[Params]] | None:
-        """Starting from `place`: a trial that passes, and the listed settings of more effort."""
+        """Starting from `place`: a trial that passes, and settings to fall back on."""
         settings = self.line.settings
         if (trial := self.trials.measure(settings[place], self.count)) is None:
             return None
@@ -118,21 +119,32 @@ class Settling:
             place, trial = place - 1, lower
         if below and bisect:
             trial = self._bisected(below, trial)
-        return trial, settings[place + (trial.params == settings[place]) :]
+        return trial, self._safer(trial.params, place + (trial.params == settings[place]))
+
+    def _safer(self, params: Params, place: int) -> list[Params]:
+        """A little more effort, then the listed setting at `place`."""
+        listed, knob = self.line.settings[place : place + 1], self.line.knob
+        if listed and knob and (effort := effort_at(params[knob], listed[0][knob], 0.25)):
+            return [{**params, knob: effort}, *listed]
+        return [*listed]
 
     def _bisected(self, below: Trial, above: Trial) -> Trial:
         target, knob = self.trials.goal.target, self.line.knob
         assert knob is not None
+        lean = 0.0  # grows while guesses fall on one side, as they do if misses follow another law
         for _ in range(BISECTIONS):
             if above.assured < target or 1 - above.assured >= CLOSE_MISSES * (1 - target):
                 break
-            share = min(max(_share(below.assured, above.assured, target) + 0.02, 0.1), 0.9)
+            share = min(max(_share(below.assured, above.assured, target) + lean, 0.1), 0.9)
             effort = effort_at(below.params[knob], above.params[knob], share, CLOSE_EFFORTS)
             if effort is None or not self._has_time_for(above):
                 break
             if (trial := self.trials.measure({**above.params, knob: effort}, self.count)) is None:
                 break
-            below, above = (below, trial) if self._passes(trial) else (trial, above)
+            if self._passes(trial):
+                above, lean = trial, 2 * min(lean, 0) - LEAN
+            else:
+                below, lean = trial, 2 * max(lean, 0) + LEAN
         return above
 
     def _passes(self, trial: Trial) -> bool:

@@ -114,4 +114,4 @@ class Trials:
         ids[rows] = measured.timing.ids
         marks = self._scorer.mark(ids)
         right = None if marks.votes is None else (marks.votes == reference.labels)[rows]
-        return Trial(params, measured, marks.hits[rows] / ids.shape[1], right, self.goal)
+        return Trial(params, measured, marks.hits[rows] / len(ids[0]), right, self.goal)

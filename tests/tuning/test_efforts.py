@@ -87,7 +87,9 @@ def test_a_miss_on_the_fresh_queries_is_never_passed_off():
     job.needed[1000:] *= 1.3
     tuned, safer = settled(trials := job.trials(0.9))
     trial, misses = confirmed(trials, tuned, safer)
-    assert (trial.params, misses) == ({"effort": 160}, 1)
+    assert misses > 0
+    assert trial.params["effort"] > tuned.params["effort"]
+    assert trial.score >= 0.9
     job.needed[1000:] *= 10
     with pytest.raises(Exception, match="on the fresh queries"):
         confirmed(trials, tuned, safer)

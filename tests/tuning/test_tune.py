@@ -180,6 +180,6 @@ def test_bad_input(tune, options, message):
 def test_anothers_file_is_not_overwritten(tune, tmp_path):
     (theirs := tmp_path / "choice.json").write_text('{"mine": 1}')
     for out in (tmp_path, theirs):
-        with pytest.raises(annbench.InputError, match="not written by annbench|cannot write"):
+        with pytest.raises(annbench.InputError, match=r"not written by annbench|cannot write"):
             tune("scan", out=out)
     assert theirs.read_text() == '{"mine": 1}'
