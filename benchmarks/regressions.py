@@ -1,6 +1,7 @@
 """Does `annbench compare` tell a change from noise? python benchmarks/regressions.py
 
 One algorithm is run eleven times unchanged, then slowed by 30%, then losing 0.02 of its recall.
+Exit status 1 means a false alarm or a missed fault.
 """
 
 import os
@@ -33,9 +34,8 @@ class Subject(annbench.Algorithm):
             while time.perf_counter() < end:
                 pass
         if self._fault == "lossy":
-            ids[
-                queries[:, 0].view("i4") % 5 == 0, 0
-            ] = -1  # one neighbour in ten, one query in five
+            one_query_in_five = queries[:, 0].view("i4") % 5 == 0
+            ids[one_query_in_five, 0] = -1
         return ids
 
 
@@ -61,14 +61,18 @@ def main() -> None:
         faulty = [run(Path(folder, fault), fault) for fault in ("slower", "lossy")]
         cases = {"unchanged": list(pairwise(same))}
         cases |= {path.name: [(base, path) for base in same] for path in faulty}
+        mistakes = 0
         for name, pairs in cases.items():
             changes = [compare(*map(read_results, pair)).changes[0] for pair in pairs]
             ratios = [change.throughput - 1 for change in changes]
+            regressed = sum(bool(change.worse) for change in changes)
+            mistakes += regressed if name == "unchanged" else len(pairs) - regressed
             print(
-                f"{name}: {sum(bool(change.worse) for change in changes)} of {len(pairs)} regress; "
+                f"{name}: {regressed} of {len(pairs)} regress; "
                 f"throughput {min(ratios):+.1%} to {max(ratios):+.1%}, "
                 f"recall {changes[0].scores['recall']:+.4f}"
             )
+    sys.exit(mistakes > 0)
 
 
 if __name__ == "__main__":
