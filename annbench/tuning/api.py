@@ -122,8 +122,6 @@ def find_choice(request: Request, progress: Progress) -> Tuning:
         for note in data.notes:
             progress.note(note)
         candidates, unplanned = _candidates(bench, selection, given, goal, deadline)
-        if candidates and not deadline.passed():
-            bench.scorer(data.metric, 0)
         if len(candidates) > 1 and not deadline.passed():
             probe_all(candidates, bench, goal, deadline, progress)
         contest = Contest(bench, goal, deadline, progress)

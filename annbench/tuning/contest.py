@@ -20,6 +20,8 @@ from annbench.tuning.trials import GLANCE_QUERIES, Trial, Trials, limit
 STARTING_SECONDS = 1.0
 CONTENDING = 1.75
 """Within this many times the leader's cost at a glance, a candidate may yet win."""
+CLOSE_FORECAST = 2.5
+"""A candidate that is further behind waits until those without a forecast have been tried."""
 LINES_SETTLED = 2
 CONTENDER_PASS, OUTSIDER_PASS = 0.04, 0.01
 """The share of the time left that one pass over the queries may take."""
@@ -60,7 +62,7 @@ class Contest:
             waiting.remove(candidate)
             try:
                 self._admit(candidate)
-                self._entries.append(self._attempt(candidate, self._allowance(waiting)))
+                self._entries.append(self._attempt(candidate, self._allowance(candidate, waiting)))
                 self._entries.sort(key=lambda entry: entry.cost)
             except _DropError as drop:
                 name, build_params = candidate.entry.name, candidate.plan.build_params
@@ -69,25 +71,29 @@ class Contest:
     def _next(self, waiting: Sequence[Candidate]) -> Candidate:
         """The most promising that is likely to finish. The first answer must be a safe one."""
         left = self._deadline.left
+        close = [each for each in waiting if self._behind(each) <= CLOSE_FORECAST]
+        unknown = [each for each in waiting if not each.forecast]
+        if self._entries and len(unknown) > len(waiting) / 2:
+            # The probes saw few, so one that is no better than the leader is a poor bet.
+            close = [each for each in close if self._behind(each) < 1 / CLOSE_FORECAST]
         for seconds in (left,) if self._entries else (left / 3, left):
-            for candidate in waiting:
-                if _seconds_needed(candidate) <= seconds and not self._outlook(candidate):
+            for candidate in close:
+                if _seconds_needed(candidate) <= seconds:
                     return candidate
-        return waiting[0]
+        return (close or waiting)[0]
 
-    def _outlook(self, candidate: Candidate) -> str | None:
-        """Why its probe rules it out. Forecasts err, so both they and the facts must say so."""
+    def _behind(self, candidate: Candidate) -> float:
+        """Its forecast over the leader's forecast or real cost, whichever is kinder; or 0."""
         if not (self._entries and candidate.forecast):
-            return None
+            return 0
         leader = self._entries[0]
-        if math.isinf(candidate.forecast.cost):
-            return "it did not reach the target on a sample"
-        behind = candidate.forecast.cost / max(leader.glance_cost, leader.forecast_cost)
-        return f"about {number(behind)} times slower, on a sample" if behind > HOPELESS else None
+        return candidate.forecast.cost / max(leader.glance_cost, leader.forecast_cost)
 
     def _admit(self, candidate: Candidate) -> None:
-        if reason := self._outlook(candidate):
-            raise _DropError("short" if math.isinf(_promise(candidate)[1]) else "slower", reason)
+        if math.isinf(behind := self._behind(candidate)):
+            raise _DropError("short", "it did not reach the target on a sample")
+        if behind > HOPELESS:
+            raise _DropError("slower", f"about {number(behind)} times slower, on a sample")
         left, forecast = self._deadline.left, candidate.forecast
         if left < STARTING_SECONDS / 2 or (self._entries and left < 2 * STARTING_SECONDS):
             if candidate.trouble and not forecast:
@@ -97,14 +103,14 @@ class Contest:
             needed = duration(forecast.build_seconds)
             raise _DropError("no time", f"its build would take about {needed}")
 
-    def _allowance(self, others: Sequence[Candidate]) -> Deadline:
+    def _allowance(self, candidate: Candidate, others: Sequence[Candidate]) -> Deadline:
         """One that hangs must leave time for others, above all while there is no answer yet."""
         left = self._deadline.left
-        rivals = [other for other in others if not self._outlook(other)]
+        rivals = [other for other in others if self._behind(other) <= HOPELESS]
         quickest = 2 * min(map(_seconds_needed, rivals), default=math.inf)
-        if self._entries or not rivals:
+        if not rivals or (self._entries and candidate.forecast):
             kept = 0.0
-        elif math.isinf(quickest):
+        elif self._entries or math.isinf(quickest):
             kept = left / 3
         else:
             kept = max(quickest, left / 4) if quickest < left / 2 else 0

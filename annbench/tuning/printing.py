@@ -59,6 +59,7 @@ def _dropped(dropped: Sequence[Dropped]) -> Iterator[str]:
 
 def _verdict(tuning: Tuning) -> Iterator[str]:
     goal, choice = tuning.goal, tuning.choice
+    untried = any(each.why == "no time" for each in tuning.dropped)
     if choice is None:
         yield f"Nothing meets the target of {goal} within the budget and the limits."
         scored = [(each.best_score, each.algorithm) for each in tuning.dropped if each.best_score]
@@ -71,10 +72,11 @@ def _verdict(tuning: Tuning) -> Iterator[str]:
         yield f"Tuned on {choice.queries:,} queries and confirmed on {choice.queries:,} others."
         if choice.exact:
             kind = "Brute force" if choice.algorithm == BRUTE_FORCE else "Exact search"
-            yield f"{kind} is the right answer: nothing that met the target was clearly faster."
+            among = " among those that had time" * untried
+            yield f"{kind} is the right answer{among}: nothing at the target was clearly faster."
         if choice.second_try:
             yield "A lesser effort missed the target on those others, so this one is a second try."
         if choice.flags:
             yield f"Flagged: {'; '.join(choice.flags)}."
-    if any(each.why == "no time" for each in tuning.dropped):
-        yield "Some algorithms had no time. A larger budget, or fewer --algos, would try them."
+    if untried:
+        yield "Some had no time: raise --budget or narrow --algos. If they compiled, tune again."

@@ -1,9 +1,11 @@
 """Forecasting every job's cost from two small samples of the rows, to decide what to build."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from threading import Event
 
 import numpy as np
 
@@ -75,19 +77,43 @@ def probe_all(
     queue = sorted(candidates, key=lambda each: (each.number, len(each.entry.algorithm.requires)))
     samples = _samples(data, goal.budget, conditions.k, conditions.seed)
     with Bench(samples, conditions, one_metric=False) as small, ThreadPoolExecutor(at_once) as pool:
-        for metric in {small.metric_for(candidate.entry) for candidate in queue}:
-            for fold in range(len(samples)):
-                small.scorer(metric, fold)
-        phase = Deadline.after(SHARE_OF_TIME * deadline.left)
-        seconds = max(FAIR_SHARES * phase.left * at_once / len(queue), LEAST_SECONDS)
-        prober = _Prober(small, goal, len(data.train), queue, phase, seconds)
+        truth_found, phase = Event(), replace(deadline)
         try:
+            # Exact algorithms are likely to need the very code that is being compiled here.
+            unwarmed = iter([each for each in queue if each.plan.knob and not each.number])
+            for _ in range(at_once - 1):
+                pool.submit(_warm_up, small, unwarmed, truth_found, phase)
+            bench.scorer(data.metric, 0)
+            for metric in {small.metric_for(candidate.entry) for candidate in queue}:
+                for fold in range(len(samples)):
+                    small.scorer(metric, fold)
+            truth_found.set()
+            phase.end -= (1 - SHARE_OF_TIME) * max(deadline.left, 0)
+            seconds = max(FAIR_SHARES * phase.left * at_once / len(queue), LEAST_SECONDS)
+            prober = _Prober(small, goal, len(data.train), queue, phase, seconds)
             pending = [pool.submit(prober.probe, candidate) for candidate in queue]
             with progress.counting(pending, "probes") as counted:
                 for future in counted:
                     future.result()
-        finally:
-            phase.end = -math.inf  # on Ctrl-C, this ends the threads
+        finally:  # on Ctrl-C too, this ends the threads
+            phase.end = -math.inf
+            truth_found.set()
+    # Another build of the same algorithm is the best guess for one that had no time.
+    known = {each.entry.name: each.forecast for each in reversed(queue) if each.forecast}
+    for candidate in queue:
+        sibling = known.get(candidate.entry.name)
+        if not candidate.forecast and sibling and math.isfinite(sibling.cost):
+            candidate.forecast = sibling
+
+
+def _warm_up(bench: Bench, unwarmed: Iterator[Candidate], done: Event, phase: Deadline) -> None:
+    """A slow truth is mostly a first compilation. Idle cores then compile the algorithms."""
+    done.wait(LEAST_SECONDS)
+    while not done.is_set() and (candidate := next(unwarmed, None)):
+        entry, plan = candidate.entry, candidate.plan
+        with suppress(ChildError), bench.open(entry, plan.build_params) as live:
+            limit(live, phase.passed)
+            live.warm_up(0, lines_of(plan)[0].settings[0])
 
 
 def _samples(data: Dataset, budget: float, k: int, seed: int) -> list[Dataset]:
