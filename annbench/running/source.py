@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -13,6 +14,9 @@ from pathlib import Path
 from annbench.algorithm import Algorithm
 from annbench.errors import InputError
 from annbench.registry import Plugin, Registered
+
+_CODE = (".py", ".so", ".dylib")
+_IMPORTED = re.compile(r"^[ \t]*(?:from (\w+)|import ([\w,. ]+))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def _pickled(algorithm: type[Algorithm]) -> bytes:
 
 def _code_hash(entry: Registered) -> str:
     if entry.plugin and entry.plugin.path:
-        return _hash([entry.plugin.path.read_bytes()])
+        return _hash(file.read_bytes() for file in _with_neighbours(entry.plugin.path))
     if not entry.plugin:
         # A class from a script may refer to anything there. Its pickle holds all that, and differs
         # between processes, so it is measured again. An importable one is pickled by name alone.
@@ -78,8 +82,25 @@ def _code_hash(entry: Registered) -> str:
 def _package_hash(name: str) -> str:
     module = sys.modules[name]
     folders = getattr(module, "__path__", ())
-    files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    files = sorted(file for folder in folders for file in _code_files(Path(folder)))
     return _hash(file.read_bytes() for file in files or [Path(str(module.__file__))])
+
+
+def _with_neighbours(plugin: Path) -> list[Path]:
+    """A single file, and the code beside it that its import lines name, directly or not."""
+    files = [plugin]
+    for file in files:
+        imports = _IMPORTED.findall(file.read_text(errors="replace"))
+        for name in re.findall(r"\w+", " ".join(map("".join, imports))):
+            found = [path for path in plugin.parent.glob(f"{name}.*") if path.suffix in _CODE]
+            if (plugin.parent / name / "__init__.py").is_file():
+                found += _code_files(plugin.parent / name)
+            files += sorted(set(found).difference(files))
+    return files
+
+
+def _code_files(folder: Path) -> list[Path]:
+    return [file for file in folder.rglob("*") if file.suffix in _CODE and file.is_file()]
 
 
 def _hash(parts: Iterable[bytes]) -> str:

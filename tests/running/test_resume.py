@@ -13,7 +13,9 @@ import psutil
 import pytest
 
 from annbench.errors import InputError
+from annbench.registry import load_registry
 from annbench.results import read_results
+from annbench.running.source import versions_of
 
 
 def scores(results):
@@ -124,6 +126,25 @@ def test_only_what_is_new_changed_or_damaged_is_measured(benchmark, plugin_file,
     assert remeasured("exact") == ["exact"]
     with pytest.raises(InputError, match=r"k \(10 there, 5 now\)"):
         remeasured("exact", k=5)
+
+
+@pytest.mark.parametrize(
+    ("edited", "counts"),
+    [("helper.py", True), ("parts/inner.py", True), ("native.abi3.so", True), ("other.py", False)],
+)
+def test_the_code_beside_a_plugin_file_is_part_of_it(plugin_file, tmp_path, edited, counts):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(
+        plugin_file.read_text() + "def later():\n    import os, helper as h  # other\n"
+    )
+    (tmp_path / "helper.py").write_text("from parts.inner import other\nimport native")
+    (tmp_path / "parts").mkdir()
+    (tmp_path / "parts" / "__init__.py").touch()
+    (tmp_path / edited).touch()
+    entry = load_registry([plugin]).find("exact")
+    before = versions_of(entry)
+    (tmp_path / edited).write_text("edited = True")
+    assert (versions_of(entry) != before) == counts
 
 
 def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
