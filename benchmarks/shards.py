@@ -52,7 +52,7 @@ class Usage:
     """The peak resident bytes, mapped data included; so is `worker`, for the largest."""
     worker: int = 0
     together: int = 0
-    """The peak over all processes, with shared pages counted once."""
+    """The peak of all processes, with shared pages counted once. It is sampled."""
 
 
 def watch(command, environment):
@@ -68,7 +68,7 @@ def watch(command, environment):
                     peak = linux_status(process.pid)["VmHWM"]
                     setattr(usage, role, max(getattr(usage, role), peak))
                     together += process.memory_full_info().pss
-            usage.together = max(usage.together, together)
+            usage.together = max(usage.together, together, usage.runner)
             time.sleep(0.2)
     if runner.returncode:
         sys.exit(f"the run ended with status {runner.returncode}")
