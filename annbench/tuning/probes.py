@@ -83,8 +83,8 @@ def probe_all(
             unwarmed = iter([each for each in queue if each.plan.knob and not each.number])
             for _ in range(at_once - 1):
                 pool.submit(_warm_up, small, unwarmed, truth_found, phase)
-            bench.scorer(data.metric, 0)
-            for metric in {small.metric_for(candidate.entry) for candidate in queue}:
+            for metric in {bench.metric_for(candidate.entry) for candidate in queue}:
+                bench.scorer(metric, 0)  # now, since it cannot be cut short at the deadline
                 for fold in range(len(samples)):
                     small.scorer(metric, fold)
             truth_found.set()
@@ -151,6 +151,7 @@ class _Prober:
         # Accuracy on a sample says nothing of accuracy on all rows, so recall stands in for it.
         recall = goal.target if goal.score == "recall" else TELLING_RECALL
         self._goal = replace(goal, score="recall", target=recall)
+        self._stands_in = goal.score != "recall"
         self._least_costs = [math.inf] * len(bench.folds)
 
     def probe(self, candidate: Candidate) -> None:
@@ -182,7 +183,8 @@ class _Prober:
                 found = crossings(trials, plan)
                 if trials.error and not trials.made:
                     raise trials.error
-                cost = found[0].cost if found else math.inf
+                short = trials.made[-1].cost if self._stands_in else math.inf
+                cost = found[0].cost if found else short
                 readings.append(Reading(len(data.train), cost, built.seconds))
                 self._least_costs[fold] = min(self._least_costs[fold], cost)
                 far_behind = cost > 2 * HOPELESS * self._least_costs[fold]

@@ -115,7 +115,9 @@ def test_it_says_when_nothing_meets_the_target_and_leaves_no_stale_choice(comman
 
 
 def test_an_accuracy_needs_less_than_that_recall(tune):
-    choice = tune("part", accuracy=0.8, objective="latency").choice
+    tuning = tune("part,capped", accuracy=0.8, objective="latency")
+    assert "short" not in dict(outcomes(tuning).values())
+    choice = tuning.choice
     assert choice.confirmed_accuracy >= 0.8 > choice.confirmed_recall
     assert choice.latency_p50_ms > 0
 
