@@ -38,7 +38,8 @@ class Split:
     centred: bool
 
     def read(self) -> Dataset:
-        return Dataset(**vars(self.with_queries_read()) | {"train": self.train.read()})
+        fields: dict[str, Any] = vars(self.with_queries_read()) | {"train": self.train.read()}
+        return Dataset(**fields)
 
     def with_queries_read(self) -> Fold[Selection]:
         return Fold(

@@ -27,7 +27,7 @@ _I8, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatT
 class VectorType(types.Type):
     def __init__(self, element: Any, lanes: int) -> None:
         self.element, self.lanes = element, lanes
-        super().__init__(f"{element}x{lanes}")  # type: ignore[no-untyped-call]
+        super().__init__(f"{element}x{lanes}")
 
 
 @register_model(VectorType)

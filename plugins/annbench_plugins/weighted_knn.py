@@ -39,7 +39,7 @@ class WeightedKnn(annbench.Algorithm):
         if not (isinstance(rate, int | float | np.number) and 0 < rate < np.inf):
             raise annbench.InputError(f"learning_rate must be a positive number, not {rate!r}")
         steps = _DEFAULTS[rule][1] if iterations is None else iterations
-        steps = whole_number("iterations", steps, least=0)
+        rate, steps = float(rate), whole_number("iterations", steps, least=0)
         with blas_threads(train.threads):
             if rule == "gradient":
                 weights = gradient_weights(train.vectors, train.labels, rate, steps, train.seed)

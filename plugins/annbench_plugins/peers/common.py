@@ -1,7 +1,8 @@
 """What the adapters share: their group, the sizes in their grids and the shape of an answer."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ class Peer(Algorithm):
     """An adapter for a library of the `peers` extra."""
 
     groups = ("peers",)
-    metrics = ("euclidean", "cosine", "ip")
+    metrics: ClassVar[Sequence[str]] = ("euclidean", "cosine", "ip")
 
 
 def doublings(first: int, last: int) -> tuple[int, ...]:

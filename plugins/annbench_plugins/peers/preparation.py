@@ -11,7 +11,8 @@ def unit_rows(vectors: Vectors) -> Vectors:
     """The rows scaled to length 1. Zero rows stay zero."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     lengths[lengths == 0] = 1
-    return np.divide(vectors, lengths[:, None], out=np.empty_like(vectors))
+    unit: Vectors = np.divide(vectors, lengths[:, None], out=np.empty_like(vectors))
+    return unit
 
 
 def for_metric(vectors: Vectors, metric: Metric) -> Vectors:

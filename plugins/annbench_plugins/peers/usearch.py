@@ -1,5 +1,7 @@
 """USearch's HNSW graph."""
 
+from typing import Any
+
 import numpy as np
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
@@ -27,7 +29,7 @@ class Usearch(Peer):
         from usearch.index import Index
 
         self._threads = train.threads
-        self._index = Index(
+        self._index: Any = Index(
             ndim=train.vectors.shape[1],
             metric=METRICS[train.metric],
             dtype=dtype or ("f16" if fits_16_bits(train.vectors) else "f32"),
