@@ -100,8 +100,10 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         return distances[~itself].reshape(-1, count), ids[~itself].reshape(-1, count)
 
     def _search(self, queries: Vectors, count: int) -> tuple[Floats, Ids]:
-        train = self.index_.train
-        ids = self.index_.search(queries, count, **(self.query_params or {})).astype(np.intp)
+        """`queries` are comparable with the index's vectors: it would centre them a second time."""
+        algorithm, train, params = self.index_.algorithm, self.index_.train, self.query_params or {}
+        check_query_params(type(algorithm), params)
+        ids = algorithm.search(queries, count, **params).astype(np.intp)
         queries = self._weighted(queries)
         # scikit-learn has no way to say "no neighbour", so short answers are found exactly.
         if (short := (ids < 0).any(axis=1)).any():
@@ -114,7 +116,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         distances = distances_to(vectors, queries, places, train.metric, train.threads)
         if train.metric == "cosine":
             distances = np.maximum(distances, 0)  # rounding, which later steps would refuse
-        if self.index_.algorithm.learns_metric:
+        if algorithm.learns_metric:
             return distances, ids
         order = distances.argsort(axis=1, kind="stable")
         return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)

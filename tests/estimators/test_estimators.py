@@ -132,3 +132,12 @@ def test_learned_weights_are_readable_and_give_the_distances(kind):
 def test_bad_parameters_fail_in_fit(options):
     with pytest.raises(annbench.InputError):
         NeighborsClassifier(**options).fit(TRAIN, LABELS)
+
+
+def test_data_that_the_index_centres_keeps_its_neighbours():
+    ours = NeighborsClassifier(algorithm=Prefix).fit(TRAIN + 1e9, LABELS)
+    theirs = neighbors.NearestNeighbors().fit(TRAIN)
+    for far, near in [(TEST + 1e9, TEST), (None, None)]:
+        distances, ids = ours.kneighbors(far)
+        np.testing.assert_array_equal(ids, theirs.kneighbors(near)[1])
+        np.testing.assert_allclose(distances, theirs.kneighbors(near)[0], atol=1e-4)
