@@ -1,7 +1,7 @@
 """Which of a sheet's columns are features, which is the label, and which are left out."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -171,23 +171,32 @@ def _advice_on_gaps(features: list[Column]) -> str:
 def _like_training(sheet: Sheet, train: Table) -> tuple[list[Column], Column | None]:
     """The query columns that match the training rows': by name, or without names by position."""
     assert train.columns is not None
-    by_name = {column.name: column for column in sheet.columns}
+    all_keys = _keys(train.all_columns)
+    used = [all_keys[position] for position in train.used_columns]
+    features, keys = used[: len(train.columns)], _keys(column.name for column in sheet.columns)
     if not (sheet.named and train.all_columns[0] != "1"):
-        fitting = [
-            names
-            for names in (train.all_columns, train.columns)
-            if len(names) == len(sheet.columns)
-        ]
+        fitting = [each for each in (all_keys, features) if len(each) == len(sheet.columns)]
         if not fitting:
             raise InputError(
                 f"dimensions differ: {sheet.origin} has {len(sheet.columns):,} columns, and "
                 f"{train.origin} has {len(train.columns):,} features in {len(train.all_columns):,}"
             )
-        by_name = dict(zip(fitting[0], sheet.columns, strict=True))
-    if lacking := [name for name in train.columns if name not in by_name]:
+        keys = fitting[0]
+    by_key = dict(zip(keys, sheet.columns, strict=True))
+    if lacking := [name for name, repeat in features if (name, repeat) not in by_key]:
         raise InputError(f"{sheet.origin} lacks columns that {train.origin} has: {listed(lacking)}")
-    label = None if train.label_column is None else by_name.get(train.label_column)
-    return [by_name[name] for name in train.columns], label
+    label = None if train.label_column is None else by_key.get(used[-1])
+    return [by_key[key] for key in features], label
+
+
+def _keys(names: Iterable[str]) -> list[tuple[str, int]]:
+    """Each name, and how often it has come so far."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for name in names:
+        seen[name] += 1
+        keys.append((name, seen[name]))
+    return keys
 
 
 def _side_by_side(columns: Sequence[Column]) -> Array:
@@ -198,6 +207,7 @@ def _table(sheet: Sheet, features: list[Column], label: Column | None, request: 
     if label is not None and label.kind == "embeddings":
         raise InputError(f"{sheet.origin}: column {label.name!r} holds lists, not labels")
     embedded = features[0].kind == "embeddings"
+    positions = {column: position for position, column in enumerate(sheet.columns)}
     return Table(
         sheet.origin,
         sheet.embeddings(features[0], request.options.drop_invalid)
@@ -206,6 +216,7 @@ def _table(sheet: Sheet, features: list[Column], label: Column | None, request: 
         labels=None if label is None else label.cells,
         columns=None if embedded else [column.name for column in features],
         all_columns=[column.name for column in sheet.columns],
+        used_columns=[positions[column] for column in (*features, label) if column is not None],
         label_column=None if label is None else label.name,
         place=sheet.place,
         texts={

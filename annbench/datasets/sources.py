@@ -90,17 +90,17 @@ def _literal(text: str) -> Any:
 def _with_separate_files(contents: Contents, options: DataOptions) -> Contents:
     train, test, truth, notes = contents.train, contents.test, contents.truth, [*contents.notes]
     if options.query_file is not None:
-        found = readers.read(Path(options.query_file), Request(options, like=train))
+        found = readers.read(Path(options.query_file).expanduser(), Request(options, like=train))
         test, truth = found.test or found.train, None
         notes += [f"Queries: {test.origin}", *found.notes]
     if options.label_file is not None:
-        train = _labelled(train, Path(options.label_file), notes)
+        train = _labelled(train, Path(options.label_file).expanduser(), notes)
     if test is None and (options.query_label_file or options.truth_file):
         raise InputError("--query-label-file and --truth-file need queries: pass --query-file")
     if test is not None and options.query_label_file is not None:
-        test = _labelled(test, Path(options.query_label_file), notes)
+        test = _labelled(test, Path(options.query_label_file).expanduser(), notes)
     if options.truth_file is not None:
-        truth = readers.read_truth(Path(options.truth_file))
+        truth = readers.read_truth(Path(options.truth_file).expanduser())
     return replace(contents, train=train, test=test, truth=truth, notes=notes)
 
 

@@ -26,6 +26,8 @@ class Table:
     """The features' names, if they have any."""
     all_columns: Sequence[str] = ()
     """The names of all the file's columns, used or not."""
+    used_columns: Sequence[int] = ()
+    """The positions in `all_columns` of the features, and then of the label. Names may repeat."""
     label_column: str | None = None
     first_column: int = 0
     """The position of the first feature in an array's rows."""

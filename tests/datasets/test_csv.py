@@ -182,6 +182,25 @@ def test_query_columns_are_matched_to_the_training_columns(saved, loaded, refusa
     assert "lacks columns" in refusal(train, label="kind", query_file=lacking)
 
 
+@pytest.mark.parametrize("header", [True, False])
+def test_columns_of_one_name_stay_apart_in_the_queries(saved, loaded, header):
+    frame = FRAME.set_axis(["a", "a", "a"], axis=1)
+    train = saved(frame.to_csv(index=False))
+    queries = saved(frame[:5].to_csv(index=False, header=header), "queries.csv")
+    for ignore, kept in [((), [0, 1, 2]), ("2", [0, 2])]:
+        data = loaded(train, query_file=queries, ignore=ignore)
+        np.testing.assert_array_equal(data.test, VALUES[:5, kept].astype("f4"))
+
+
+def test_every_file_may_be_named_from_home(saved, loaded, monkeypatch):
+    monkeypatch.setenv("HOME", str(saved(CLEAN, "rows.csv").parent))
+    saved("\n".join(KINDS), "labels.csv")
+    saved("\n".join(map(str, range(30))), "truth.csv")
+    labels = dict.fromkeys(["label_file", "query_label_file"], "~/labels.csv")
+    data = loaded("~/rows.csv", query_file="~/rows.csv", truth_file="~/truth.csv", **labels)
+    assert len(data.test_labels) == 30
+
+
 def test_train_size_stops_reading(saved, loaded, assert_rows):
     data = loaded(saved(with_line(25, "1,2,3,4,5")), train_size=8, queries=2)
     assert_rows(data, VALUES[:10])
