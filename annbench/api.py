@@ -129,16 +129,14 @@ def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
         with RunWriter(out_folder(request.out, description.dataset), description) as writer:
             try:
                 runner = Runner(bench, writer, progress, request.again)
-                runner.run(selection.algorithms, given, selection.faults)
+                succeeded = runner.run(selection.algorithms, given, selection.faults)
             except KeyboardInterrupt:
                 progress.note(f"Interrupted. To go on, repeat it with --out {writer.path}")
                 write_reports(writer.write_results())
                 raise
             results = writer.write_results()
             write_reports(results)
-    names = {entry.name for entry in selection.algorithms} | {f.name for f in selection.faults}
-    statuses = {row.status for row in results.rows if row.algorithm in names}
-    return results, statuses <= {"ok", "skipped"}
+    return results, succeeded
 
 
 def open_bench(

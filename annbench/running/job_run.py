@@ -40,10 +40,12 @@ class JobRun:
         self._live: OpenJob | None = None
         self._built_fold: int | None = None
         self._reasons = ""
+        self._succeeded = True
         self._open: list[Params] = []
         """The settings that are in the folder's plan and have not failed."""
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Whether no setting failed."""
         try:
             self._first_fold()
             for fold in range(1, len(self._bench.folds)):
@@ -52,10 +54,12 @@ class JobRun:
         except _JobLostError as lost:
             error: ChildError = lost.args[0]
             self._writer.fail(self._with(self._open), error.status, error.reason)
+            self._succeeded = False
         finally:
             if self._live:
                 self._live.close()
         self._write_log()
+        return self._succeeded
 
     def _first_fold(self) -> None:
         lines, knob = self._plan.lines, self._plan.knob
@@ -134,6 +138,7 @@ class JobRun:
         if params in self._open:
             self._open.remove(params)
             self._writer.fail(self._job, error.status, error.reason, [params])
+            self._succeeded = False
 
     def _declare(self, settings: Sequence[Params]) -> None:
         self._open += [params for params in settings if params not in self._open]

@@ -27,10 +27,12 @@ class Runner:
         self, bench: BaseBench, writer: RunWriter, progress: Progress, again: bool
     ) -> None:
         self._bench, self._writer, self._progress, self._again = bench, writer, progress, again
+        self._succeeded = True
 
     def run(
         self, algorithms: Sequence[Registered], given: Mapping[str, Given], faults: Sequence[Fault]
-    ) -> None:
+    ) -> bool:
+        """Whether nothing failed. What earlier commands left in the folder does not count."""
         for fault in faults:
             job = Job(fault.name, self._bench.folds[0].metric)
             self._record(job, NoPlan(fault.status, str(fault), fault.log))
@@ -39,6 +41,7 @@ class Runner:
             self._find_truth(metric)
         with self._progress.counting(jobs, "jobs") as counted:
             self._bench.carry_out(self._run_job, counted)
+        return self._succeeded
 
     def _plan(self, entry: Registered, given: Mapping[str, Given]) -> list[PlannedJob]:
         metric = self._bench.metric_for(entry)
@@ -60,6 +63,7 @@ class Runner:
         self._writer.fail(job, outcome.status, outcome.reason)
         if outcome.status != "skipped":
             self._writer.save_log(job, f"{outcome.log}{outcome.reason}\n")
+            self._succeeded = False
 
     def _find_truth(self, metric: Metric) -> None:
         for fold in range(len(self._bench.folds)):
@@ -72,4 +76,6 @@ class Runner:
 
         if self._again:
             self._writer.discard(planned.job)
-        JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell).run()
+        job_run = JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell)
+        if not job_run.run():
+            self._succeeded = False

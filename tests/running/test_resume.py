@@ -147,6 +147,13 @@ def test_the_code_beside_a_plugin_file_is_part_of_it(plugin_file, tmp_path, edit
     assert (versions_of(entry) != before) == counts
 
 
+def test_a_failure_of_an_earlier_command_does_not_fail_this_one(benchmark, tmp_path):
+    assert not benchmark("listed-only", tmp_path, params={"listed-only.effort": 7})[1]
+    results, succeeded = benchmark("listed-only", tmp_path)
+    assert succeeded
+    assert results.rows[0].status == "failed"
+
+
 def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
     results, _ = benchmark("partial", tmp_path, folds=3)
     assert results.unfinished == 0
