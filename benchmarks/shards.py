@@ -9,17 +9,12 @@ searches nothing, whose time in shards is all overhead. Exit status 1 means a mi
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 import timeit
-from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import annbench
 
@@ -45,38 +40,9 @@ def annbench_algorithms():
     return [NoSearch]
 
 
-@dataclass
-class Usage:
-    seconds: float = 0
-    runner: int = 0
-    """The peak resident bytes, mapped data included; so is `worker`, for the largest."""
-    worker: int = 0
-    together: int = 0
-    """The peak of all processes, with shared pages counted once. It is sampled."""
-
-
-def watch(command, environment):
-    from annbench.containment.memory import linux_status
-
-    usage, start = Usage(), time.perf_counter()
-    with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL) as runner:
-        while runner.poll() is None:
-            together = 0
-            for process in (runner, *runner.children(recursive=True)):
-                with suppress(psutil.Error, OSError, KeyError):
-                    role = "runner" if process is runner else "worker"
-                    peak = linux_status(process.pid)["VmHWM"]
-                    setattr(usage, role, max(getattr(usage, role), peak))
-                    together += process.memory_full_info().pss
-            usage.together = max(usage.together, together, usage.runner)
-            time.sleep(0.2)
-    if runner.returncode:
-        sys.exit(f"the run ended with status {runner.returncode}")
-    usage.seconds = time.perf_counter() - start
-    return usage
-
-
 def run(dataset, *options, cached_truth=False):
+    from usage import watch
+
     from annbench.cache import CACHE_VARIABLE, cache_folder
     from annbench.results import read_results
 
@@ -142,7 +108,7 @@ def main():
         sharded, results = run(dataset, *algos, "--shards", str(arguments.shards))
         report(f"{arguments.shards} shards", sharded, results)
         if "whole" in parts:
-            share = max(sharded.runner, sharded.worker) / max(whole.runner, whole.worker)
+            share = sharded.largest / whole.largest
             budgets += [("largest process, in shards over whole", share, 0.5)]
     if "merge" in parts:
         cost_of_merging(dataset, arguments.shards)

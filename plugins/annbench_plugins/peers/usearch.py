@@ -36,7 +36,7 @@ class Usearch(Peer):
             connectivity=links,
             expansion_add=ef_construction,
         )
-        self._index.add(None, train.vectors, threads=train.threads)
+        self._index.add(np.arange(len(train.vectors)), train.vectors, threads=train.threads)
 
     def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
         self._index.expansion_search = ef
