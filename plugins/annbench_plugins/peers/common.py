@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench import Algorithm, Grid, Ids, Problem
+from annbench.algorithm import Params
 
 
 class Peer(Algorithm):
@@ -15,6 +16,14 @@ class Peer(Algorithm):
 
     groups = ("peers",)
     metrics: ClassVar[Sequence[str]] = ("euclidean", "cosine", "ip")
+
+
+class GraphPeer(Peer):
+    """A graph whose effort knob is `ef`, the width of the search's beam."""
+
+    @classmethod
+    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
+        return {"ef": beam_widths(problem)}
 
 
 def doublings(first: int, last: int) -> tuple[int, ...]:

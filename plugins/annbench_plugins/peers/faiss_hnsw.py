@@ -1,13 +1,12 @@
 """faiss's HNSW graph."""
 
-from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
-from annbench_plugins.peers.common import beam_widths
+from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
+from annbench_plugins.peers.common import GraphPeer
 from annbench_plugins.peers.faiss_base import FaissPeer
 from annbench_plugins.peers.preparation import fits_16_bits, for_metric
 
 
-class FaissHnsw(FaissPeer):
+class FaissHnsw(FaissPeer, GraphPeer):
     """faiss: an HNSW graph, over float16 vectors where those are precise enough."""
 
     name = "faiss-hnsw"
@@ -30,10 +29,6 @@ class FaissHnsw(FaissPeer):
         if self._effort != (effort := max(ef, k)):
             self._graph.efSearch = self._effort = effort
         return self._search(queries, k)
-
-    @classmethod
-    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"ef": beam_widths(problem)}
 
 
 @hookimpl

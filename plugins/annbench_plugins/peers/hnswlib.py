@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
-from annbench_plugins.peers.common import Peer, beam_widths, widened
+from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
+from annbench_plugins.peers.common import GraphPeer, widened
 
 SPACES = {"euclidean": "l2", "cosine": "cosine", "ip": "ip"}
 
 
-class Hnswlib(Peer):
+class Hnswlib(GraphPeer):
     """hnswlib: an HNSW graph over float32 vectors."""
 
     name = "hnswlib"
@@ -41,10 +40,6 @@ class Hnswlib(Peer):
             except RuntimeError:
                 continue
         return widened(self._index.knn_query(query, 1)[0], k)
-
-    @classmethod
-    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"ef": beam_widths(problem)}
 
 
 @hookimpl

@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
-from annbench_plugins.peers.common import Peer, beam_widths, too_few_rows
+from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench_plugins.peers.common import GraphPeer, too_few_rows
 from annbench_plugins.peers.preparation import zero_padded
 
 METRICS: dict[str, Literal["l2", "cosine", "ip"]] = {
@@ -17,7 +16,7 @@ MOST_DIMENSIONS = 65_536
 DEGREE = 32
 
 
-class SymphonyQG(Peer):
+class SymphonyQG(GraphPeer):
     """SymphonyQG: a graph whose nodes hold their neighbours' 1-bit codes."""
 
     name = "symphonyqg"
@@ -45,10 +44,6 @@ class SymphonyQG(Peer):
         if self._padded:
             queries = zero_padded(queries, LEAST_DIMENSIONS)
         return self._index.search(queries, k, ef, num_threads=self._threads)[0]
-
-    @classmethod
-    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"ef": beam_widths(problem)}
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
-from annbench_plugins.peers.common import Peer, beam_widths, widened
+from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
+from annbench_plugins.peers.common import GraphPeer, widened
 from annbench_plugins.peers.preparation import fits_16_bits
 
 METRICS = {"euclidean": "l2sq", "cosine": "cos", "ip": "ip"}
 
 
-class Usearch(Peer):
+class Usearch(GraphPeer):
     """USearch: an HNSW graph, over float16 vectors where those are precise enough."""
 
     name = "usearch"
@@ -46,10 +45,6 @@ class Usearch(Peer):
             return widened(ids[None], k)
         ids[np.arange(k) >= matches.counts[:, None]] = -1
         return ids
-
-    @classmethod
-    def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"ef": beam_widths(problem)}
 
 
 @hookimpl
