@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from annbench.algorithm import Algorithm, Grid, Metric, Problem, TrainingSet
 from annbench.errors import InputError
 from annbench.hookspecs import hookimpl
+from annbench.named_set import NamedSet
 
 if TYPE_CHECKING:
     from annbench.ann_benchmarks import AnnBenchmarksAlgorithm
     from annbench.api import run
     from annbench.arrays import Ids, Labels, Vectors
-    from annbench.datasets import Dataset, NamedSet
+    from annbench.datasets import Dataset
     from annbench.index import Index, build
     from annbench.loader import load
     from annbench.tuning import tune
@@ -23,7 +24,6 @@ _HOMES = {
     "Ids": "arrays",
     "Index": "index",
     "Labels": "arrays",
-    "NamedSet": "named_set",
     "Vectors": "arrays",
     "build": "index",
     "load": "loader",

@@ -9,7 +9,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from annbench.algorithm import Algorithm
-    from annbench.datasets import NamedSet
+    from annbench.named_set import NamedSet
 
 PROJECT = "annbench"
 """The pluggy project and the entry-point group."""

@@ -4,6 +4,5 @@ from annbench.datasets.dataset import Dataset, Fold
 from annbench.datasets.loading import Split, load, load_lazily
 from annbench.datasets.sources import Source
 from annbench.datasets.vectors import as_vectors
-from annbench.named_set import NamedSet
 
-__all__ = ["Dataset", "Fold", "NamedSet", "Source", "Split", "as_vectors", "load", "load_lazily"]
+__all__ = ["Dataset", "Fold", "Source", "Split", "as_vectors", "load", "load_lazily"]

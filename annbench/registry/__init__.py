@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from annbench.algorithm import Algorithm
 from annbench.errors import InputError, unknown
+from annbench.named_set import NamedSet
 from annbench.registry import discovery
 from annbench.registry.plugins import Plugin, PluginError, checked_algorithm
 from annbench.registry.records import Fault, Registered, RegisteredSet
-
-if TYPE_CHECKING:
-    from annbench.datasets import NamedSet
 
 __all__ = ["Choice", "Fault", "Plugin", "Registered", "Registry", "Selection", "load_registry"]
 
@@ -127,10 +125,11 @@ class Registry:
 
 
 def load_registry(
-    files: Iterable[str | Path] = (), import_seconds: float = IMPORT_SECONDS
+    files: str | Path | Iterable[str | Path] = (), import_seconds: float = IMPORT_SECONDS
 ) -> Registry:
     """The installed plugins, loaded once per process, and single-file plugins."""
-    given = list(dict.fromkeys(map(discovery.file_plugin, files)))
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    given = list(dict.fromkeys(map(discovery.file_plugin, paths)))
     installed = discovery.installed_plugins()
     loaded = [
         discovery.load_installed(installed, import_seconds),

@@ -14,6 +14,7 @@ from annbench.containment.child import Child, ChildError
 from annbench.containment.guardian import summarize
 from annbench.errors import InputError
 from annbench.hookspecs import PROJECT
+from annbench.named_set import NamedSet
 from annbench.registry.plugins import Plugin, PluginError
 from annbench.registry.records import Fault, Registered, RegisteredSet
 
@@ -64,8 +65,6 @@ def load(plugins: Sequence[Plugin], import_seconds: float) -> Loaded:
 
 
 def load_named_sets(plugins: Iterable[Plugin]) -> tuple[list[RegisteredSet], list[Fault]]:
-    from annbench.datasets import NamedSet  # loads NumPy, which algorithms alone may not need
-
     sets: list[RegisteredSet] = []
     faults: list[Fault] = []
     for plugin in plugins:

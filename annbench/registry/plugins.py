@@ -11,16 +11,14 @@ from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pluggy
 
 from annbench import hookspecs
 from annbench.algorithm import METRICS, Algorithm
 from annbench.errors import unknown
-
-if TYPE_CHECKING:
-    from annbench.datasets import NamedSet
+from annbench.named_set import NamedSet
 
 HOOKS = ("annbench_algorithms", "annbench_datasets")
 

@@ -6,14 +6,11 @@ import sys
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from annbench.algorithm import Algorithm
 from annbench.containment.child import FailureStatus
+from annbench.named_set import NamedSet
 from annbench.registry.plugins import Plugin
-
-if TYPE_CHECKING:
-    from annbench.datasets import NamedSet
 
 
 @dataclass(frozen=True)
