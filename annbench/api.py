@@ -8,17 +8,16 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from annbench import grids
 from annbench.data_options import DataOptions
 from annbench.datasets import Source, load, load_lazily
-from annbench.errors import InputError, unknown
+from annbench.errors import InputError
+from annbench.loader import source_and_options
 from annbench.named_set import NamedSet
 from annbench.registry import IMPORT_SECONDS, Choice, Registry, Selection, load_registry
 from annbench.reporting import write_reports
@@ -26,6 +25,7 @@ from annbench.results import Results, RunWriter, describe_run
 from annbench.running.bench import BaseBench, Bench
 from annbench.running.choosing import choose, given_values
 from annbench.running.options import TIMEOUT_SECONDS, Conditions, Spread, parse_size
+from annbench.running.plan import Given
 from annbench.running.progress import Progress
 from annbench.running.runner import Runner
 from annbench.scoring import Ties
@@ -77,8 +77,8 @@ def run(
         dataset=source,
         data=data,
         algos=algos,
-        params=params if isinstance(params, Mapping) else grids.parse_params(several(params)),
-        plugins=several(plugins),
+        params=params if isinstance(params, Mapping) else grids.parse_params(params),
+        plugins=plugins,
         conditions=Conditions(
             k, threads, data.seed, ties, timeout, parse_size(memory_limit), max_recall
         ),
@@ -94,15 +94,27 @@ def run(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class BaseRequest:
+    """What a run and a tuning are both asked for."""
+
     dataset: Source
     data: DataOptions
     algos: Choice | Iterable[Choice]
     params: Mapping[str, Any]
-    plugins: Iterable[str | Path]
+    plugins: str | Path | Iterable[str | Path]
     conditions: Conditions
-    spread: Spread = field(default_factory=Spread)
     out: str | Path | None
+
+    def chosen(self, progress: Progress) -> tuple[Registry, Selection, dict[str, Given]]:
+        """The plugins, the algorithms that are asked for, and the values given for those."""
+        registry = load_registry(self.plugins, min(self.conditions.timeout, IMPORT_SECONDS))
+        selection = choose(registry, self.algos, progress)
+        return registry, selection, given_values(registry, selection, self.params)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(BaseRequest):
+    spread: Spread = field(default_factory=Spread)
     again: bool
     command: str
     """What repeats the run, for the report."""
@@ -111,11 +123,11 @@ class Request:
 def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
     """The whole folder's results, and whether every job of this request ended well."""
     conditions = request.conditions
-    registry = load_registry(request.plugins, min(conditions.timeout, IMPORT_SECONDS))
-    selection = choose(registry, request.algos, progress)
-    given = given_values(registry, selection, request.params)
+    registry, selection, given = request.chosen(progress)
     shards = request.spread.shards
     with _bench_for(request, registry, selection, progress) as bench:
+        for note in bench.folds[0].notes:
+            progress.note(note)
         description = describe_run(
             bench.folds,
             k=conditions.k,
@@ -139,28 +151,16 @@ def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
     return results, succeeded
 
 
-def open_bench(
-    dataset: Source,
-    data: DataOptions,
-    conditions: Conditions,
-    registry: Registry,
-    progress: Progress,
-) -> Bench:
-    """Load the data, say what was understood, and share it for workers."""
-    folds = load(dataset, data, _named_sets(registry, progress))
-    bench = Bench(folds, conditions, one_metric=data.metric is not None)
-    for note in bench.folds[0].notes:
-        progress.note(note)
-    return bench
-
-
 @contextmanager
 def _bench_for(
     request: Request, registry: Registry, selection: Selection, progress: Progress
 ) -> Iterator[BaseBench]:
     data, conditions, spread = request.data, request.conditions, request.spread
+    one_metric = data.metric is not None
     if not spread.needs_cluster:
-        with open_bench(request.dataset, data, conditions, registry, progress) as bench:
+        sets = named_sets(registry, progress)
+        # The loaded folds get no name, so that they are let go once the bench has shared them.
+        with Bench(load(request.dataset, data, sets), conditions, one_metric) as bench:
             yield bench
         return
     if not find_spec("distributed"):
@@ -174,19 +174,18 @@ def _bench_for(
         # The cluster is checked first, since the data may take long to read.
         installed = [entry for entry in selection.algorithms if not entry.missing]
         hosts = Hosts(client, installed if spread.scheduler else [], progress)
-        splits = load_lazily(request.dataset, data, _named_sets(registry, progress))
-        for note in splits[0].notes:
-            progress.note(note)
+        splits = load_lazily(request.dataset, data, named_sets(registry, progress))
         folds = [split.with_queries_read() for split in splits]
-        yield ClusterBench(folds, conditions, data.metric is not None, hosts, spread.shards)
+        yield ClusterBench(folds, conditions, one_metric, hosts, spread.shards)
 
 
-def _named_sets(registry: Registry, progress: Progress) -> dict[str, NamedSet]:
+def named_sets(registry: Registry, progress: Progress) -> dict[str, NamedSet]:
+    """The registry's, with a warning for each plugin that fails to offer its own."""
     known_faults = len(registry.faults)
-    named_sets = registry.named_sets
+    sets = registry.named_sets
     for fault in registry.faults[known_faults:]:
         progress.note(f"Warning: {fault}")
-    return named_sets
+    return sets
 
 
 def out_folder(out: str | Path | None, dataset: str) -> Path:
@@ -195,37 +194,6 @@ def out_folder(out: str | Path | None, dataset: str) -> Path:
         return Path(out).expanduser()
     readable = re.sub(r"[^\w]+", "-", dataset.partition(":")[0])[:40].strip("-") or "run"
     return Path("reports", f"{readable}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
-
-
-def several(one_or_more: Any) -> list[Any]:
-    return [one_or_more] if isinstance(one_or_more, str | os.PathLike) else list(one_or_more)
-
-
-def source_and_options(
-    dataset: Source,
-    queries: Any,
-    labels: ArrayLike | None,
-    query_labels: ArrayLike | None,
-    data_options: Mapping[str, Any],
-    other_names: Iterable[str],
-) -> tuple[Source, DataOptions]:
-    """What a call's arguments say about its data. `other_names` help to word a typing error."""
-    known = {each.name for each in fields(DataOptions)}
-    if strange := data_options.keys() - known:
-        raise unknown("argument", min(strange), [*known, *other_names])
-    arrays = {"train_labels": labels, "test_labels": query_labels}
-    if np.ndim(queries):
-        arrays["test"], queries = queries, None
-    return with_arrays(dataset, arrays), DataOptions(queries=queries, **data_options)
-
-
-def with_arrays(dataset: Source, arrays: Mapping[str, Any]) -> Source:
-    given = {name: array for name, array in arrays.items() if array is not None}
-    if not given:
-        return dataset
-    if isinstance(dataset, str | os.PathLike | Mapping):
-        raise InputError("query vectors and labels go with training vectors, not with a data set")
-    return {"train": dataset, **given}
 
 
 def _call_text(arguments: Mapping[str, Any], data_options: Mapping[str, Any]) -> str:

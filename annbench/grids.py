@@ -75,10 +75,10 @@ def split_params(algorithm: type[Algorithm], given: Mapping[str, Any]) -> tuple[
     return build, query
 
 
-def parse_params(texts: Iterable[str]) -> dict[str, dict[str, list[Any]]]:
+def parse_params(texts: str | Iterable[str]) -> dict[str, dict[str, list[Any]]]:
     """Read texts like `kd-forest.trees=4,8` as {algorithm: {parameter: values}}."""
     given: dict[str, dict[str, list[Any]]] = {}
-    for text in texts:
+    for text in [texts] if isinstance(texts, str) else texts:
         target, _, listed = text.partition("=")
         algorithm, _, name = target.strip().rpartition(".")
         words = [word.strip() for word in listed.split(",")]

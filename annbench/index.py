@@ -1,6 +1,6 @@
 """An index for the user's own code: any algorithm, behind checks on what it is given."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from numbers import Integral
@@ -124,7 +124,7 @@ def build(
     `metric` defaults to the algorithm's first. Bad input raises `annbench.InputError`.
     `plugins` are single files. `params` takes build parameters that are named like an argument.
     """
-    algorithm = find_algorithm(name, [plugins] if isinstance(plugins, str | Path) else [*plugins])
+    algorithm = find_algorithm(name, plugins)
     build_params |= params or {}
     metrics: Any = algorithm.metrics
     metric = metrics[0] if metric is None else metric
@@ -142,7 +142,9 @@ def build(
     return Index(algorithm(train, **build_params), train, _columns_of(vectors), centre)
 
 
-def find_algorithm(name: Choice, plugins: Sequence[str | Path] = ()) -> type[Algorithm]:
+def find_algorithm(
+    name: Choice, plugins: str | Path | Iterable[str | Path] = ()
+) -> type[Algorithm]:
     """The class of an algorithm that is ready to run."""
     entry = (load_registry(plugins) if plugins else _registry()).find(name)
     if entry.missing:

@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from annbench import grids
-from annbench.api import out_folder, several, source_and_options
-from annbench.data_options import DataOptions
+from annbench.api import BaseRequest, named_sets, out_folder
 from annbench.datasets import Dataset, Source, load
 from annbench.errors import InputError
-from annbench.registry import IMPORT_SECONDS, Choice, Registered, Selection, load_registry
+from annbench.loader import source_and_options
+from annbench.registry import Choice, Registered, Selection
 from annbench.running.bench import Bench
-from annbench.running.choosing import choose, given_values
 from annbench.running.options import Conditions, parse_size
 from annbench.running.plan import Given, NoPlan
 from annbench.running.progress import Progress
@@ -77,8 +76,8 @@ def tune(
         dataset=source,
         data=data,
         algos=algos,
-        params=params if isinstance(params, Mapping) else grids.parse_params(several(params)),
-        plugins=several(plugins),
+        params=params if isinstance(params, Mapping) else grids.parse_params(params),
+        plugins=plugins,
         conditions=Conditions(k, threads, data.seed, ties, memory_limit=parse_size(memory_limit)),
         goal=goal,
         out=out,
@@ -88,15 +87,8 @@ def tune(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
-    dataset: Source
-    data: DataOptions
-    algos: Choice | Iterable[Choice]
-    params: Mapping[str, Any]
-    plugins: Iterable[str | Path]
-    conditions: Conditions
+class Request(BaseRequest):
     goal: Goal
-    out: str | Path | None
     started: float
     """When the budget began, on the monotonic clock."""
 
@@ -109,10 +101,8 @@ def find_choice(request: Request, progress: Progress) -> Tuning:
     deadline = Deadline(request.started + goal.budget - ENDING_SECONDS)
     # A third party's import or planning may hang, and must not take the budget with it.
     conditions = replace(request.conditions, timeout=max(goal.budget / 5, 2))
-    registry = load_registry(request.plugins, min(conditions.timeout, IMPORT_SECONDS))
-    selection = choose(registry, request.algos, progress)
-    given = given_values(registry, selection, request.params)
-    (data,) = load(request.dataset, request.data, registry.named_sets)
+    registry, selection, given = replace(request, conditions=conditions).chosen(progress)
+    (data,) = load(request.dataset, request.data, named_sets(registry, progress))
     data = _with_shuffled_queries(data, goal, conditions.seed)
     path = out_folder(request.out, data.name) / CHOICE_FILE
     one_metric = goal.score == "recall" or request.data.metric is not None
