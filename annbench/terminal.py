@@ -1,4 +1,8 @@
-"""Text on its way to a terminal."""
+"""Text on its way to a terminal or a report."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def printable(text: object) -> str:

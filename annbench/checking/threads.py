@@ -1,6 +1,5 @@
 """Measures how many threads some work keeps busy."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -8,6 +7,8 @@ from contextlib import suppress
 from statistics import fmean
 
 import psutil
+
+from annbench.running.meters import cpu_seconds
 
 _WATCH_SECONDS = 0.15
 _LOOK_EVERY_SECONDS = 0.005
@@ -29,7 +30,7 @@ def busy_threads(work: Callable[[], object]) -> float:
         watching_seconds.append(time.thread_time())
 
     watcher = threading.Thread(target=watch)
-    started, cpu_before = time.perf_counter(), _cpu_seconds()
+    started, cpu_before = time.perf_counter(), cpu_seconds()
     watcher.start()
     try:
         while time.perf_counter() - started < _WATCH_SECONDS:
@@ -37,13 +38,8 @@ def busy_threads(work: Callable[[], object]) -> float:
     finally:
         finished.set()
         watcher.join()
-    cpu_seconds = _cpu_seconds() - cpu_before - watching_seconds[0]
-    return max(cpu_seconds / (time.perf_counter() - started), fmean(looks or [0]))
-
-
-def _cpu_seconds() -> float:
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
+    spent = cpu_seconds() - cpu_before - watching_seconds[0]
+    return max(spent / (time.perf_counter() - started), fmean(looks or [0]))
 
 
 def _other_running_threads() -> int:

@@ -15,12 +15,11 @@ from importlib import metadata
 from typing import Any, TypeVar
 
 import numpy as np
-import psutil
 from distributed import Status, Worker
 from numpy.typing import NDArray
 
 from annbench.algorithm import Problem
-from annbench.containment.child import SHARE_OF_FREE_MEMORY, Child, ChildError
+from annbench.containment.child import Child, ChildError, default_memory_limit
 from annbench.errors import InputError
 from annbench.registry import IMPORT_SECONDS, Registered
 from annbench.results import library_versions
@@ -85,7 +84,7 @@ class Site:
         every_core: bool,
     ) -> None:
         """The shards on this host divide the memory limit, and with `every_core` the cores."""
-        memory_bytes = memory_bytes or int(SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available)
+        memory_bytes = memory_bytes or default_memory_limit()
         if every_core:
             recipe = replace(recipe, threads=max(1, usable_cores() // len(shards)))
         self.close_job()

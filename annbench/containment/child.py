@@ -22,7 +22,6 @@ KEPT_OUTPUT_BYTES = 256 * 1024
 """This much of the start of a child's output is kept, and as much of the end."""
 
 SHARE_OF_FREE_MEMORY = 0.9
-"""The default memory limit."""
 
 _POLL_SECONDS = 0.05
 _CENSUS_SECONDS = 0.5
@@ -49,6 +48,10 @@ class ChildError(Exception):
         return self.reason
 
 
+def default_memory_limit() -> int:
+    return int(SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available)
+
+
 def over_memory_limit(limit_bytes: float) -> ChildError:
     limit = f"{limit_bytes / 1e6:,.0f} MB"
     return ChildError("out-of-memory", f"it went over the memory limit of {limit}")
@@ -69,8 +72,7 @@ class Child(Generic[Served]):
         """The time limit of each call; it may be changed between calls."""
         self.out_of_time: Callable[[], bool] = lambda: False
         """Asked while a call runs, for a limit that spans calls or moves."""
-        free_bytes = psutil.virtual_memory().available
-        self.memory_bytes = memory_bytes or int(SHARE_OF_FREE_MEMORY * free_bytes)
+        self.memory_bytes = memory_bytes or default_memory_limit()
         self._connection, theirs = Pipe()
         with theirs:
             self._guardian = subprocess.Popen(

@@ -17,16 +17,17 @@ from annbench.datasets.selection import Selection
 from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
 from annbench.datasets.table import Contents
-from annbench.datasets.validation import counted, valid_rows
+from annbench.datasets.validation import valid_rows
 from annbench.errors import InputError
 from annbench.named_set import NamedSet
+from annbench.terminal import counted
 
 NamedSets = Iterable[NamedSet] | Mapping[str, NamedSet]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A validated `Dataset` whose vectors are still in their file: `train.read(start, stop)`."""
+    """A validated `Dataset` whose vectors are still in their file: `train[start:stop]`."""
 
     name: str
     train: Selection

@@ -7,6 +7,7 @@ from annbench.datasets.labels import MISSING
 from annbench.datasets.rows import Array
 from annbench.datasets.selection import Selection
 from annbench.errors import InputError
+from annbench.terminal import counted
 
 LARGEST = np.finfo(np.float32).max
 
@@ -60,10 +61,6 @@ def valid_rows(
         raise InputError(f"{fault}; pass --drop-invalid to drop {counted(count, 'invalid row')}")
     notes.append(f"Dropped {counted(count, 'invalid row')}. The first: {fault}")
     return selection.take(~invalid)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _single(values: Array) -> Array:

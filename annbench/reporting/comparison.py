@@ -7,8 +7,8 @@ from annbench.errors import InputError
 from annbench.reporting.changes import TOLERANCE, Change, identity, measure
 from annbench.reporting.ranking import grouped, points_of
 from annbench.reporting.sections import Cell, Table, figure
-from annbench.reporting.words import counted
 from annbench.results import Results, Row
+from annbench.terminal import counted
 
 
 @dataclass(frozen=True)

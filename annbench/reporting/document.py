@@ -22,8 +22,9 @@ from annbench.reporting.ranking import (
 from annbench.reporting.sections import Chart, Section, Table
 from annbench.reporting.tradeoff_charts import tradeoff_charts
 from annbench.reporting.verdict import SAME_QUERIES, findings
-from annbench.reporting.words import counted, listed
+from annbench.reporting.words import listed
 from annbench.results import Results
+from annbench.terminal import counted
 
 
 @dataclass(frozen=True)

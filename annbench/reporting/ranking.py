@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.reporting.words import counted, setting
+from annbench.reporting.words import setting
 from annbench.results import Results, Row
-from annbench.terminal import printable
+from annbench.terminal import counted, printable
 
 HEADLINE_RECALL = 0.95
 BASELINE = "sklearn"

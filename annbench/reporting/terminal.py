@@ -12,9 +12,8 @@ from annbench.reporting.comparison import Comparison
 from annbench.reporting.ranking import arenas, grouped, points_of
 from annbench.reporting.sections import Table
 from annbench.reporting.tables import failure_groups, summary_table
-from annbench.reporting.words import counted
 from annbench.results import Results
-from annbench.terminal import printable
+from annbench.terminal import counted, printable
 
 PIPED_WIDTH = 400
 """In a file or a pipe a row stays on one line."""

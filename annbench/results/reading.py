@@ -32,10 +32,6 @@ class Results:
     """Per metric, one for each fold."""
 
     @property
-    def failed(self) -> bool:
-        return any(row.status not in ("ok", "skipped") for row in self.rows)
-
-    @property
     def labels(self) -> Labels | None:
         """The class of each query, fold after fold."""
         folds = next(iter(self.references.values()), [])

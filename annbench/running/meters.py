@@ -39,20 +39,21 @@ def timed(work: Callable[[], Result], threads: int) -> Timed[Result]:
             from numba.core.event import install_timer
 
             stack.enter_context(install_timer("numba:compiler_lock", compilations.append))
-        cpu_before = _cpu_seconds()
+        cpu_before = cpu_seconds()
         start = perf_counter()
         result = work()
         seconds = perf_counter() - start
-        cpu_seconds = _cpu_seconds() - cpu_before
+        cpu_spent = cpu_seconds() - cpu_before
     flags = set()
     if compilations or ("numba" in sys.modules) != had_numba:
         flags.add(COMPILED)
-    if cpu_seconds > CPU_MARGIN * threads * seconds + CPU_SLACK_SECONDS:
+    if cpu_spent > CPU_MARGIN * threads * seconds + CPU_SLACK_SECONDS:
         flags.add(OVER_THREADS)
     return Timed(result, seconds, frozenset(flags))
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
+    """Of this process and the children that it has waited for."""
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 

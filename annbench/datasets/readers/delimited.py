@@ -20,8 +20,8 @@ from annbench.datasets.readers.csv_records import ENCODING, SPACES, Record, reco
 from annbench.datasets.request import Request
 from annbench.datasets.rows import Rows, require_memory
 from annbench.datasets.table import Contents
-from annbench.datasets.validation import counted
 from annbench.errors import InputError
+from annbench.terminal import counted
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
