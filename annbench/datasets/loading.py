@@ -27,7 +27,7 @@ NamedSets = Iterable[NamedSet] | Mapping[str, NamedSet]
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """A validated `Dataset` whose vectors are still in their file: `train[start:stop]`."""
+    """A validated `Dataset` whose vectors are still in their file: `train.read(start, stop)`."""
 
     name: str
     train: Selection

@@ -60,15 +60,16 @@ class Selection:
             yield slice(start, stop), self._stored(self.numbers[start:stop])
             start = stop
 
-    def read(self) -> Vectors:
-        """The chosen rows, read-only. Consecutive float32 rows are not copied."""
-        require_memory(self.table.origin, (len(self), self.dimensions), 4)
+    def read(self, start: int = 0, stop: int | None = None) -> Vectors:
+        """A range of the chosen rows, read-only. Consecutive float32 rows are not copied."""
+        part = self.take(slice(start, stop))
+        require_memory(self.table.origin, (len(part), self.dimensions), 4)
         vectors: Vectors
-        if self.shift is None and self.table.rows.dtype == np.float32 and is_range(self.numbers):
-            vectors = np.require(self._stored(self.numbers), requirements=("C", "A")).view()
+        if self.shift is None and self.table.rows.dtype == np.float32 and is_range(part.numbers):
+            vectors = np.require(self._stored(part.numbers), requirements=("C", "A")).view()
         else:
-            vectors = np.empty((len(self), self.dimensions), np.float32)
-            for positions, block in self.blocks():
+            vectors = np.empty((len(part), self.dimensions), np.float32)
+            for positions, block in part.blocks():
                 vectors[positions] = self.transformed(block)
         vectors.flags.writeable = False
         return vectors
