@@ -18,7 +18,15 @@ from annbench.kernels.memory import Array, frozen
 from annbench.kernels.nearest import sort_heap
 from annbench.kernels.panels import Panels
 from annbench.kernels.shortlist import EMPTY, key_row
-from annbench.kernels.sifting import Points, Progress, begin, make_points, offer, sift_panels
+from annbench.kernels.sifting import (
+    Points,
+    Progress,
+    begin,
+    enqueue,
+    make_points,
+    settle,
+    sift_panels,
+)
 from annbench.kernels.simd import WIDTH
 from annbench.kernels.space import encode_all
 from annbench.kernels.tile import GROUP, group_among
@@ -64,12 +72,16 @@ def _sift(points: Points, panels: Panels, progress: Progress, order: Array, list
     if progress.repeats:
         for query in order:
             for rank in range(lists.shape[1]):
-                if lists[query, rank] < EMPTY:
-                    offer(points, key_row(lists[query, rank]), progress, query)
+                key = lists[query, rank]
+                if key < EMPTY:
+                    enqueue(progress, query, key_row(key), np.int32(key >> 32))
+            settle(points, progress)
     block = max(1, _BLOCK_BYTES // (4 * WIDTH * points.coarse.space.words))
     for panel in range(0, stop, block):
         for first in range(0, count, GROUP):
             group, size = group_among(order, first, count), min(GROUP, count - first)
-            sift_panels(points, panels, panel, min(panel + block, stop), progress, group, size)
+            end = min(panel + block, stop)
+            sift_panels(points, panels, panel, end, progress, group, size)
+        settle(points, progress)
     for query in range(count):
         sort_heap(nearest.distances[query], nearest.ids[query], nearest.ids.shape[1])

@@ -12,7 +12,7 @@ from annbench.kernels.memory import Array
 from annbench.kernels.nearest import sort_heap
 from annbench.kernels.panels import FAR, cost_value, float_cost
 from annbench.kernels.rerank import rerank
-from annbench.kernels.sifting import Points, Progress, begin, sift_panels
+from annbench.kernels.sifting import Points, Progress, begin, settle, sift_panels
 from annbench.kernels.space import axis_count, decode, encode_queries
 from annbench.kernels.tile import group_from
 
@@ -100,5 +100,6 @@ def _search_tree(
             checked += tree.leaves.sizes[leaf]
             alone = group_from(query, query + 1)
             sift_panels(points, panels, starts[leaf], starts[leaf + 1], progress, alone, 1)
+            settle(points, progress)
             limit = _KEY_SLACK * reach(space, limits, query, distances[query, 0]) ** 2
         sort_heap(distances[query], ids[query], ids.shape[1])

@@ -1,7 +1,8 @@
 """Exact search through two sieves.
 
 A coarse one scans panels of short codes. What it lets through meets a fine one, bytes at full
-dimension, if the data has use for that. What passes both is measured in float64.
+dimension, if the data has use for that. What passes both is measured in float64. Points wait in a
+queue between the steps, so that their rows can be fetched ahead.
 """
 
 from typing import NamedTuple
@@ -11,13 +12,17 @@ import numpy as np
 from annbench.kernels.bounds import Limits, Sieve, cost_limit, make_sieve, new_limits
 from annbench.kernels.compiling import inline, stage
 from annbench.kernels.distances import true_distance
-from annbench.kernels.memory import Array, frozen
+from annbench.kernels.memory import Array, frozen, prefetch_row
 from annbench.kernels.nearest import Nearest, new_nearest, replace_farthest
-from annbench.kernels.nodes import Nodes, make_nodes, node_cost
+from annbench.kernels.nodes import Nodes, make_nodes, node_cost, prefetch_node
 from annbench.kernels.panels import ID, Panels, costs
-from annbench.kernels.simd import WIDTH, first_lane, item, less, splat
+from annbench.kernels.simd import WIDTH, first_lane, item, lane, less, splat
 from annbench.kernels.space import Space, encode_all
-from annbench.kernels.tile import Group
+from annbench.kernels.tile import GROUP, Group
+
+_QUEUE = 512
+_QUERY, _ROW, _COST = range(3)
+_AHEAD = 3
 
 
 class Points(NamedTuple):
@@ -37,6 +42,8 @@ class Progress(NamedTuple):
     coarse: Limits
     fine: Limits
     repeats: bool  # a point may be offered twice
+    queue: Array  # (places, 3) int32: a query, a point that passed its sieve, and at what cost
+    queued: Array  # (1,) how many places are taken
 
 
 def make_points(vectors: Array, coarse: Sieve, fine: Space | None, threads: int) -> Points:
@@ -52,7 +59,8 @@ def make_points(vectors: Array, coarse: Sieve, fine: Space | None, threads: int)
 def begin(points: Points, queries: Array, out: Array, repeats: bool) -> Progress:
     coarse = new_limits(points.coarse, queries)
     fine = new_limits(points.fine, queries) if len(points.nodes.biases) else coarse
-    return Progress(queries, new_nearest(out), coarse, fine, repeats)
+    queue = np.empty((_QUEUE + GROUP * WIDTH, 3), np.int32)
+    return Progress(queries, new_nearest(out), coarse, fine, repeats, queue, np.zeros(1, np.int64))
 
 
 @inline
@@ -65,40 +73,78 @@ def sift_panels(
     group: Group,
     size: int,
 ) -> None:
-    """Offer `size` queries each point of the panels that the coarse sieve lets through."""
+    """Queue, for `size` queries, each point that the coarse sieve lets through."""
     codes, limits = progress.coarse.codes, progress.coarse.costs
     for panel in range(first, stop):
-        a, b, c, d = costs(points.coarse.space.in_bytes, panels, panel, codes, group)
+        tile = costs(points.coarse.space.in_bytes, panels, panel, codes, group)
         masks = (
-            less(a, splat(item(limits, group[0]), WIDTH)),
-            less(b, splat(item(limits, group[1]), WIDTH)),
-            less(c, splat(item(limits, group[2]), WIDTH)),
-            less(d, splat(item(limits, group[3]), WIDTH)),
+            less(tile[0], splat(item(limits, group[0]), WIDTH)),
+            less(tile[1], splat(item(limits, group[1]), WIDTH)),
+            less(tile[2], splat(item(limits, group[2]), WIDTH)),
+            less(tile[3], splat(item(limits, group[3]), WIDTH)),
         )
         if masks[0] | masks[1] | masks[2] | masks[3]:
             for member in range(size):
                 mask = masks[member]
                 while mask:
-                    slot = (2 * panel + ID) * WIDTH + first_lane(mask)
+                    slot = first_lane(mask)
                     mask &= mask - 1
-                    offer(points, item(panels.headers, slot), progress, group[member])
+                    row = item(panels.headers, (2 * panel + ID) * WIDTH + slot)
+                    enqueue(progress, group[member], row, lane(tile[member], slot))
+            if progress.queued[0] >= _QUEUE:
+                settle(points, progress)
 
 
 @inline
-def offer(points: Points, row: int, progress: Progress, query: int) -> None:
-    """Keep a point if it is among the query's nearest so far."""
-    fine, has_fine = progress.fine, len(points.nodes.biases) > 0
-    if has_fine and node_cost(True, points.nodes, row, fine.codes, query) >= fine.costs[query]:
-        return
+def enqueue(progress: Progress, query: int, row: int, cost: np.int32) -> None:
+    queue, at = progress.queue, progress.queued[0]
+    queue[at, _QUERY], queue[at, _ROW], queue[at, _COST] = query, row, cost
+    progress.queued[0] += 1
+
+
+@inline
+def settle(points: Points, progress: Progress) -> None:
+    """Empty the queue, keeping each point that is among its query's nearest so far."""
+    queue, limits = progress.queue, progress.fine.costs
+    if len(points.nodes.biases):
+        _sift_finely(points.nodes, progress)
+    queued, progress.queued[0] = progress.queued[0], 0
+    for at in range(queued):
+        ahead = min(at + 1, queued - 1)
+        prefetch_row(points.vectors, queue[ahead, _ROW])
+        if queue[ahead, _QUERY] != queue[at, _QUERY]:
+            prefetch_row(progress.queries, queue[ahead, _QUERY])
+        if queue[at, _COST] < limits[queue[at, _QUERY]]:  # it may have fallen meanwhile
+            _measure(points, queue[at, _ROW], progress, queue[at, _QUERY])
+
+
+@inline
+def _sift_finely(nodes: Nodes, progress: Progress) -> None:
+    """Leave in the queue what the fine sieve lets through."""
+    queue, fine = progress.queue, progress.fine
+    queued, progress.queued[0] = progress.queued[0], 0
+    for at in range(queued):
+        ahead = min(at + _AHEAD, queued - 1)
+        prefetch_node(nodes, queue[ahead, _ROW])
+        if queue[ahead, _QUERY] != queue[max(ahead - 1, 0), _QUERY]:
+            prefetch_row(fine.codes, queue[ahead, _QUERY])
+        query, row = queue[at, _QUERY], queue[at, _ROW]
+        cost = node_cost(True, nodes, row, fine.codes, query)
+        if cost < fine.costs[query]:
+            enqueue(progress, query, row, cost)
+
+
+@inline
+def _measure(points: Points, row: int, progress: Progress, query: int) -> None:
     distances, ids = progress.nearest.distances[query], progress.nearest.ids[query]
     if progress.repeats and _among(ids, row):
         return
-    space, coarse = points.coarse.space, progress.coarse
+    space, coarse, fine = points.coarse.space, progress.coarse, progress.fine
     distance = true_distance(space.metric, points.vectors[row], progress.queries[query])
     if distance < distances[0]:
         replace_farthest(distances, ids, len(ids), distance, row)
         coarse.costs[query] = cost_limit(space, coarse, query, distances[0])
-        if has_fine:
+        if len(points.nodes.biases):
             fine.costs[query] = cost_limit(points.fine.space, fine, query, distances[0])
 
 
