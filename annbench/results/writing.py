@@ -124,6 +124,10 @@ class RunWriter:
             file.unlink(missing_ok=True)
         self._reader.forget(job, stored.sweep)
 
+    def has_answers(self, job: Job) -> bool:
+        """Under any versions."""
+        return any(self._folder.job_path(job).glob("*.h5"))
+
     def answer(self, job: Job, query_params: Params, fold: int) -> Answer | None:
         """What is stored and still current."""
         stored, _ = self._stored_job(job)
@@ -172,8 +176,8 @@ class RunWriter:
         """An algorithm that could not be planned has one bare job, until it can be."""
         for metric in METRICS:
             bare = Job(job.algorithm, metric)
-            path = self._folder.job_path(bare)
-            if path != self._folder.job_path(job) and not any(path.glob("*.h5")):
+            is_other = self._folder.job_path(bare) != self._folder.job_path(job)
+            if is_other and not self.has_answers(bare):
                 self.discard(bare)
 
 

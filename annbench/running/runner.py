@@ -59,11 +59,14 @@ class Runner:
         ]
 
     def _record(self, job: Job, outcome: NoPlan) -> None:
+        self._succeeded &= outcome.status == "skipped"
+        if self._writer.has_answers(job):
+            self._progress.note(f"Keeping the stored results of {job.algorithm}: {outcome.reason}")
+            return
         self._writer.start(job)
         self._writer.fail(job, outcome.status, outcome.reason)
         if outcome.status != "skipped":
             self._writer.save_log(job, f"{outcome.log}{outcome.reason}\n")
-            self._succeeded = False
 
     def _find_truth(self, metric: Metric) -> None:
         for fold in range(len(self._bench.folds)):

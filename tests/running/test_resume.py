@@ -154,6 +154,14 @@ def test_a_failure_of_an_earlier_command_does_not_fail_this_one(benchmark, tmp_p
     assert results.rows[0].status == "failed"
 
 
+def test_results_stay_when_their_algorithm_can_no_longer_run(benchmark, plugin_file, tmp_path):
+    plugin, out = shutil.copy(plugin_file, tmp_path / "mine.py"), tmp_path / "out"
+    before, _ = benchmark("exact", out, plugins=[plugin])
+    plugin.write_text(plugin.read_text() + "Exact.requires = ('no_such_library',)\n")
+    after, _ = benchmark("exact", out, plugins=[plugin])
+    assert scores(after) == scores(before)
+
+
 def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
     results, _ = benchmark("partial", tmp_path, folds=3)
     assert results.unfinished == 0
