@@ -11,6 +11,7 @@ from annbench.cache import CACHE_VARIABLE, cache_folder
 from annbench.containment.child import Child, over_memory_limit
 from annbench.results import Machine
 from annbench.running.cores import claim_cores, thread_environment
+from annbench.running.meters import COMPILED
 from annbench.running.shared import SharedFold
 from annbench.running.timing import Sampling, Timing
 from annbench.running.worker import Built, Recipe, Worker
@@ -80,6 +81,8 @@ class LiveJob:
         """Replace the index. The first build is preceded by a warm-up with these query params."""
         self.warm_up(fold, warm_up_params)
         self._built = self.child.call(Worker.build, self._folds[fold])
+        if COMPILED in self._built.flags:  # the warm-up was too small to reach that code
+            self._built = self.child.call(Worker.build, self._folds[fold])
         self._check_peak(self._built.peak_bytes)
         return self._built
 

@@ -253,6 +253,19 @@ class Erratic(Exact):
         return super().search(queries, k)
 
 
+class CompilesOnce(Exact):
+    name = "compiles-once"
+    kernel = None
+
+    def __init__(self, train):
+        import numba
+
+        super().__init__(train)
+        if not self.warming_up:
+            CompilesOnce.kernel = CompilesOnce.kernel or numba.njit(lambda: 1)
+            CompilesOnce.kernel()
+
+
 class Compiles(Exact):
     name = "compiles"
 

@@ -35,12 +35,13 @@ def test_doubtful_clocks_are_flagged(benchmark, tmp_path):
         "compiles": meters.COMPILED,
         "erratic": timing.NOISY,
     }
-    results, _ = benchmark([*expected, "exact"], tmp_path, steady=True)
+    results, _ = benchmark([*expected, "exact", "compiles-once"], tmp_path, steady=True)
     flags = {row.algorithm: row.flags for row in results.rows}
     for name, flag in expected.items():
         assert flag in flags[name]
     for flag in (meters.OVER_THREADS, meters.COMPILED, timing.ANSWERS_VARY, timing.SINGLES_DIFFER):
         assert flag not in flags["exact"]
+    assert meters.COMPILED not in flags["compiles-once"]
 
 
 @linux_only
