@@ -1,4 +1,4 @@
-"""Exact search: sift every point, after a first look has set tight limits.
+"""Exact search: sift every cluster in reach, after a first look has set tight limits.
 
 Points are stored by cluster and queries taken by cluster. So what one query has to measure,
 the next one finds in the cache.
@@ -9,20 +9,20 @@ import numpy as np
 from annbench.algorithm import Metric, TrainingSet
 from annbench.arrays import Ids, Vectors
 from annbench.kernels.batches import Handle, Searcher
-from annbench.kernels.bounds import make_sieve
+from annbench.kernels.bounds import make_sieve, reach
 from annbench.kernels.compiling import inline, kernel
+from annbench.kernels.fences import Fences, centre_costs, fenced_off, make_fences
 from annbench.kernels.fitting import spaces_for_exact
 from annbench.kernels.kmeans_tree import Shape, build_kmeans_tree, route
-from annbench.kernels.leaves import scan_visits, sort_by_leaf
+from annbench.kernels.leaves import Leaves, scan_visits, sort_by_leaf
 from annbench.kernels.memory import Array, frozen
 from annbench.kernels.nearest import sort_heap
-from annbench.kernels.panels import Panels
-from annbench.kernels.shortlist import EMPTY, key_row
 from annbench.kernels.sifting import (
     Points,
     Progress,
     begin,
-    enqueue,
+    first_look,
+    look_length,
     make_points,
     settle,
     sift_panels,
@@ -31,8 +31,7 @@ from annbench.kernels.simd import WIDTH
 from annbench.kernels.space import encode_all
 from annbench.kernels.tile import GROUP, group_among
 
-_CLUSTERS, _SMALLEST_CLUSTER = 64, 1024
-_LONGEST_LOOK = 256  # neighbours; a shortlist's cost grows with the square of its length
+_CLUSTERS, _SMALLEST_CLUSTER = 64, 768
 _BLOCK_BYTES = 32 * 1024
 """This much of the codes stays in the first-level cache while all queries pass over it."""
 
@@ -48,7 +47,8 @@ class ExactIndex:
         shape = Shape(_CLUSTERS, 3, max(_SMALLEST_CLUSTER, count // _CLUSTERS), spill=False)
         tree = build_kmeans_tree(space, codes, np.zeros(count), shape, 0, threads)
         points = make_points(vectors, make_sieve(space, facts), fine, threads)
-        self._searcher = Searcher((points, tree), dimensions, threads)
+        fences = make_fences(space, codes, tree.leaves, threads)
+        self._searcher = Searcher((points, tree, fences), dimensions, threads)
 
     def search(self, queries: Vectors, k: int) -> Ids:
         return self._searcher.answer(_search, queries, k)
@@ -56,32 +56,43 @@ class ExactIndex:
 
 @kernel
 def _search(handle: Handle, queries: Array, out: Array) -> None:
-    points, tree = handle.index
-    in_bytes, k = points.coarse.space.in_bytes, out.shape[1]
-    look = k if k <= _LONGEST_LOOK else 0
-    progress = begin(points, queries, out, look > 0)
-    visits = route(in_bytes, tree, progress.coarse.codes, max(k, len(points.vectors) // _CLUSTERS))
+    points, tree, fences = handle.index
+    progress = begin(points, queries, out)
+    in_bytes, codes = points.coarse.space.in_bytes, progress.coarse.codes
+    visits = route(in_bytes, tree, codes, max(out.shape[1], len(points.vectors) // _CLUSTERS))
     order = sort_by_leaf(tree.leaves, visits, 1).queries
-    lists = scan_visits(in_bytes, tree.leaves, progress.coarse.codes, visits, look + 1)
-    _sift(points, tree.leaves.panels, progress, order, lists)
+    lists = scan_visits(in_bytes, tree.leaves, codes, visits, look_length(progress))
+    table, visitors = centre_costs(fences.centres, codes), np.empty_like(order)
+    _sift(points, tree.leaves, fences, progress, order, visits, lists, table, visitors)
 
 
 @inline
-def _sift(points: Points, panels: Panels, progress: Progress, order: Array, lists: Array) -> None:
-    nearest, count, stop = progress.nearest, len(order), len(panels.points)
-    if progress.repeats:
+def _sift(
+    points: Points,
+    leaves: Leaves,
+    fences: Fences,
+    progress: Progress,
+    order: Array,
+    visits: Array,
+    lists: Array,
+    table: Array,
+    visitors: Array,
+) -> None:
+    space, (distances, ids) = points.coarse.space, progress.nearest
+    for query in order:
+        first_look(points, progress, query, lists)
+    block = max(1, _BLOCK_BYTES // (4 * WIDTH * space.words))
+    for leaf in range(len(leaves.sizes)):
+        count, stop = 0, leaves.starts[leaf + 1]
         for query in order:
-            for rank in range(lists.shape[1]):
-                key = lists[query, rank]
-                if key < EMPTY:
-                    enqueue(progress, query, key_row(key), np.int32(key >> 32))
+            limit = reach(space, progress.coarse, query, distances[query, 0])
+            visitors[count] = query
+            count += not fenced_off(fences, table[query], visits[query, 0], leaf, limit)
+        for panel in range(leaves.starts[leaf], stop, block):
+            for first in range(0, count, GROUP):
+                group, size = group_among(visitors, first, count), min(GROUP, count - first)
+                end = min(panel + block, stop)
+                sift_panels(points, leaves.panels, panel, end, progress, group, size)
             settle(points, progress)
-    block = max(1, _BLOCK_BYTES // (4 * WIDTH * points.coarse.space.words))
-    for panel in range(0, stop, block):
-        for first in range(0, count, GROUP):
-            group, size = group_among(order, first, count), min(GROUP, count - first)
-            end = min(panel + block, stop)
-            sift_panels(points, panels, panel, end, progress, group, size)
-        settle(points, progress)
-    for query in range(count):
-        sort_heap(nearest.distances[query], nearest.ids[query], nearest.ids.shape[1])
+    for query in order:
+        sort_heap(distances[query], ids[query], ids.shape[1])

@@ -7,12 +7,21 @@ from annbench.kernels.bounds import reach
 from annbench.kernels.compiling import inline, kernel
 from annbench.kernels.frontier import Frontier, new_frontier, pop, push
 from annbench.kernels.kd import KdForest
-from annbench.kernels.leaves import new_visits, scan_visits
+from annbench.kernels.leaves import new_visits, scan_leaf, scan_visits
 from annbench.kernels.memory import Array
 from annbench.kernels.nearest import sort_heap
 from annbench.kernels.panels import FAR, cost_value, float_cost
 from annbench.kernels.rerank import rerank
-from annbench.kernels.sifting import Points, Progress, begin, settle, sift_panels
+from annbench.kernels.shortlist import new_shortlists
+from annbench.kernels.sifting import (
+    Points,
+    Progress,
+    begin,
+    first_look,
+    look_length,
+    settle,
+    sift_panels,
+)
 from annbench.kernels.space import axis_count, decode, encode_queries
 from annbench.kernels.tile import group_from
 
@@ -70,10 +79,11 @@ def _route(forest: KdForest, point: Array, checks: int, frontier: Frontier, visi
 def search_tree(handle: Handle, queries: Array, out: Array, checks: int) -> None:
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
     points, tree = handle.index
-    progress = begin(points, queries, out, np.bool_(False))  # type: ignore[arg-type]
+    progress = begin(points, queries, out)
+    lists = new_shortlists(len(queries), look_length(progress))
     frontier = new_frontier(len(tree.nodes))
     point = np.empty(axis_count(points.coarse.space), np.float32)
-    _search_tree(points, tree, checks, progress, frontier, point)
+    _search_tree(points, tree, checks, progress, frontier, point, lists)
 
 
 @inline
@@ -84,6 +94,7 @@ def _search_tree(
     progress: Progress,
     frontier: Frontier,
     point: Array,
+    lists: Array,
 ) -> None:
     panels, starts = tree.leaves.panels, tree.leaves.starts
     space, limits, (distances, ids) = points.coarse.space, progress.coarse, progress.nearest
@@ -97,6 +108,9 @@ def _search_tree(
             if cost >= FAR or key > limit:
                 break
             leaf, pushes = _descend(tree.nodes, node, key, limit, point, frontier, pushes)
+            if checked == 0:
+                scan_leaf(space.in_bytes, tree.leaves, leaf, limits.codes, query, lists)
+                first_look(points, progress, query, lists)
             checked += tree.leaves.sizes[leaf]
             alone = group_from(query, query + 1)
             sift_panels(points, panels, starts[leaf], starts[leaf + 1], progress, alone, 1)

@@ -129,6 +129,15 @@ def scan_all(in_bytes: bool, panels: Panels, codes: Array, lists: Array) -> None
 
 
 @inline
+def scan_leaf(
+    in_bytes: bool, leaves: Leaves, leaf: int, codes: Array, query: int, lists: Array
+) -> None:
+    """Offer a leaf's points to one query's shortlist."""
+    for panel in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
+        _scan(in_bytes, leaves.panels, panel, codes, group_from(query, query + 1), 1, lists, False)
+
+
+@inline
 def _scan(
     in_bytes: bool,
     panels: Panels,

@@ -13,11 +13,10 @@ _LINE_BYTES = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An array that starts on a cache line. NumPy asks for huge pages for large ones."""
+    """An array that starts on a cache line. The threads that fill it also fault its pages in."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _LINE_BYTES, np.uint8)
+    raw = np.zeros(size + _LINE_BYTES, np.uint8)
     start = -raw.ctypes.data % _LINE_BYTES
-    raw.fill(0)
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

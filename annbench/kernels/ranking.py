@@ -15,6 +15,9 @@ from annbench.kernels.memory import Array
 from annbench.kernels.rerank import make_rows
 from annbench.kernels.space import LOST, Space, encode_all
 
+_SHORT_ROW = 128
+"""Up to this many dimensions, a compact copy of the rows is no faster to read than they are."""
+
 
 class Ranking:
     """A structure over codes that finds candidates, and full rows that settle their order.
@@ -28,6 +31,7 @@ class Ranking:
         train: TrainingSet,
         build: Callable[[Space, Array, Array], Any],
         components: int | None,
+        copy_rows: bool | None,
         rotate: bool = True,
         multiple: int = 1,
     ) -> None:
@@ -37,7 +41,11 @@ class Ranking:
         codes, facts = encode_all(space, train.vectors, train.threads)
         structure = build(space, codes, LOST_WEIGHT * facts[:, LOST])
         del codes, facts
-        index = space, structure, make_rows(train)
+        index = (
+            space,
+            structure,
+            make_rows(train, dimensions > _SHORT_ROW if copy_rows is None else copy_rows),
+        )
         self.searcher = Searcher(index, dimensions, train.threads)
 
     def candidates(self, k: int, checks: int) -> int:

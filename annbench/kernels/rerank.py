@@ -1,6 +1,6 @@
 """From a shortlist to the k nearest, at full dimension.
 
-Rows are kept a second time as whole steps above each feature's minimum: one byte a value where
+Rows may be kept a second time as whole steps above each feature's minimum: one byte a value where
 that loses nothing, as for pixels, otherwise two. That reads a quarter or half of what float32
 would. Candidates whose estimates are too close to order are measured in float64.
 """
@@ -43,14 +43,16 @@ class Rows(NamedTuple):
     doubt: float  # estimates closer than this many steps may be in the wrong order
 
 
-def make_rows(train: TrainingSet) -> Rows:
+def make_rows(train: TrainingSet, copy: bool) -> Rows:
     vectors, metric = frozen(train.vectors), METRICS.index(train.metric)
     count, dimensions = vectors.shape
+    width = -(-dimensions // WIDTH) * WIDTH
+    no_bytes, no_pairs = np.empty((0, width), np.uint8), np.empty((0, width), np.uint16)
+    if not copy:
+        return Rows(metric, vectors, np.zeros(dimensions), 1.0, no_bytes, no_pairs, 0.0)
     ranges = np.array(in_slices(lambda s: _ranges(metric, vectors[s]), count, train.threads))
     low = ranges[:, 0].min(axis=0)
     extent = float((ranges[:, 1].max(axis=0) - low).max()) or 1.0
-    width = -(-dimensions // WIDTH) * WIDTH
-    no_bytes, no_pairs = np.empty((0, width), np.uint8), np.empty((0, width), np.uint16)
 
     def filled(rows: Rows) -> Rows:
         size = len(rows.narrow) + len(rows.wide)
@@ -145,8 +147,10 @@ def _rerank(
                 row = key_row(keys[position])
                 if len(rows.narrow):
                     estimate = _estimate(rows.metric, rows.narrow, row, steps)
-                else:
+                elif len(rows.wide):
                     estimate = _estimate(rows.metric, rows.wide, row, steps)
+                else:
+                    estimate = true_distance(rows.metric, rows.vectors[row], queries[query])
                 insert(ranked, 0, make_key(float_cost(estimate), row))
         _settle(rows, queries[query], ranked[0], distances, out[query])
 
@@ -155,8 +159,10 @@ def _rerank(
 def _fetch(rows: Rows, key: int) -> None:
     if len(rows.narrow):
         prefetch_row(rows.narrow, key_row(key))
-    else:
+    elif len(rows.wide):
         prefetch_row(rows.wide, key_row(key))
+    else:
+        prefetch_row(rows.vectors, key_row(key))
 
 
 @inline

@@ -16,6 +16,7 @@ from annbench.kernels.memory import Array, frozen, prefetch_row
 from annbench.kernels.nearest import Nearest, new_nearest, replace_farthest
 from annbench.kernels.nodes import Nodes, make_nodes, node_cost, prefetch_node
 from annbench.kernels.panels import ID, Panels, costs
+from annbench.kernels.shortlist import EMPTY, key_row
 from annbench.kernels.simd import WIDTH, first_lane, item, lane, less, splat
 from annbench.kernels.space import Space, encode_all
 from annbench.kernels.tile import GROUP, Group
@@ -23,6 +24,7 @@ from annbench.kernels.tile import GROUP, Group
 _QUEUE = 512
 _QUERY, _ROW, _COST = range(3)
 _AHEAD = 3
+_LONGEST_LOOK = 256  # neighbours; a shortlist's cost grows with the square of its length
 
 
 class Points(NamedTuple):
@@ -41,14 +43,14 @@ class Progress(NamedTuple):
     nearest: Nearest
     coarse: Limits
     fine: Limits
-    repeats: bool  # a point may be offered twice
+    repeats: bool  # there is a first look, so a point may come twice
     queue: Array  # (places, 3) int32: a query, a point that passed its sieve, and at what cost
     queued: Array  # (1,) how many places are taken
 
 
 def make_points(vectors: Array, coarse: Sieve, fine: Space | None, threads: int) -> Points:
     if fine is None:
-        nothing = Nodes(np.empty((0, 0), np.int32), np.empty(0, np.int32))
+        nothing = make_nodes(coarse.space, np.empty((0, 0), np.int32), np.empty(0), 1)
         return Points(frozen(vectors), coarse, coarse, nothing)
     codes, facts = encode_all(fine, vectors, threads)
     nodes = make_nodes(fine, codes, np.zeros(len(codes)), threads)
@@ -56,11 +58,29 @@ def make_points(vectors: Array, coarse: Sieve, fine: Space | None, threads: int)
 
 
 @stage
-def begin(points: Points, queries: Array, out: Array, repeats: bool) -> Progress:
+def begin(points: Points, queries: Array, out: Array) -> Progress:
     coarse = new_limits(points.coarse, queries)
     fine = new_limits(points.fine, queries) if len(points.nodes.biases) else coarse
     queue = np.empty((_QUEUE + GROUP * WIDTH, 3), np.int32)
+    repeats = out.shape[1] <= _LONGEST_LOOK
     return Progress(queries, new_nearest(out), coarse, fine, repeats, queue, np.zeros(1, np.int64))
+
+
+@inline
+def look_length(progress: Progress) -> int:
+    """That of the shortlists for `first_look`."""
+    return progress.nearest.ids.shape[1] + 1 if progress.repeats else 1
+
+
+@inline
+def first_look(points: Points, progress: Progress, query: int, lists: Array) -> None:
+    """Measure the query's shortlist of likely neighbours, which makes its limits tight."""
+    if progress.repeats:
+        for rank in range(lists.shape[1]):
+            key = lists[query, rank]
+            if key < EMPTY:
+                _enqueue(progress, query, key_row(key), np.int32(key >> 32))
+        settle(points, progress)
 
 
 @inline
@@ -90,13 +110,13 @@ def sift_panels(
                     slot = first_lane(mask)
                     mask &= mask - 1
                     row = item(panels.headers, (2 * panel + ID) * WIDTH + slot)
-                    enqueue(progress, group[member], row, lane(tile[member], slot))
+                    _enqueue(progress, group[member], row, lane(tile[member], slot))
             if progress.queued[0] >= _QUEUE:
                 settle(points, progress)
 
 
 @inline
-def enqueue(progress: Progress, query: int, row: int, cost: np.int32) -> None:
+def _enqueue(progress: Progress, query: int, row: int, cost: np.int32) -> None:
     queue, at = progress.queue, progress.queued[0]
     queue[at, _QUERY], queue[at, _ROW], queue[at, _COST] = query, row, cost
     progress.queued[0] += 1
@@ -109,11 +129,13 @@ def settle(points: Points, progress: Progress) -> None:
     if len(points.nodes.biases):
         _sift_finely(points.nodes, progress)
     queued, progress.queued[0] = progress.queued[0], 0
+    fetched, lead = 0, 2 + 256 // (points.vectors.shape[1] + 16)
     for at in range(queued):
-        ahead = min(at + 1, queued - 1)
-        prefetch_row(points.vectors, queue[ahead, _ROW])
-        if queue[ahead, _QUERY] != queue[at, _QUERY]:
-            prefetch_row(progress.queries, queue[ahead, _QUERY])
+        while fetched < min(at + lead, queued):
+            prefetch_row(points.vectors, queue[fetched, _ROW])
+            if queue[fetched, _QUERY] != queue[max(fetched - 1, 0), _QUERY]:
+                prefetch_row(progress.queries, queue[fetched, _QUERY])
+            fetched += 1
         if queue[at, _COST] < limits[queue[at, _QUERY]]:  # it may have fallen meanwhile
             _measure(points, queue[at, _ROW], progress, queue[at, _QUERY])
 
@@ -131,7 +153,7 @@ def _sift_finely(nodes: Nodes, progress: Progress) -> None:
         query, row = queue[at, _QUERY], queue[at, _ROW]
         cost = node_cost(True, nodes, row, fine.codes, query)
         if cost < fine.costs[query]:
-            enqueue(progress, query, row, cost)
+            _enqueue(progress, query, row, cost)
 
 
 @inline

@@ -18,11 +18,15 @@ class Graph(annbench.Algorithm):
     metrics = ("euclidean", "cosine", "ip")
 
     def __init__(
-        self, train: annbench.TrainingSet, degree: int = 48, components: int | None = None
+        self,
+        train: annbench.TrainingSet,
+        degree: int = 48,
+        components: int | None = None,
+        copy_rows: bool | None = None,
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
         build = partial(build_graph, degree=degree, seed=train.seed, threads=train.threads)
-        self._ranking = Ranking(train, build, components, multiple=LINE)
+        self._ranking = Ranking(train, build, components, copy_rows, multiple=LINE)
         self._shape = len(train.vectors), degree
 
     def search(self, queries: annbench.Vectors, k: int, beam: int = 64) -> annbench.Ids:

@@ -25,6 +25,7 @@ class KdForest(annbench.Algorithm):
         trees: int = TREES,
         leaf_size: int = 128,
         components: int | None = None,
+        copy_rows: bool | None = None,
     ) -> None:
         build = partial(
             build_kd_forest,
@@ -33,7 +34,7 @@ class KdForest(annbench.Algorithm):
             seed=train.seed,
             threads=train.threads,
         )
-        self._ranking = Ranking(train, build, components, rotate=False)
+        self._ranking = Ranking(train, build, components, copy_rows, rotate=False)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 8192) -> annbench.Ids:
         return self._ranking.search_tree(search_forest, queries, k, checks)

@@ -26,6 +26,7 @@ class KMeansTree(annbench.Algorithm):
         leaf_size: int | None = None,
         spill: bool = False,
         components: int | None = None,
+        copy_rows: bool | None = None,
     ) -> None:
         if leaf_size is None:
             leaf_size = max(32, round(math.sqrt(len(train.vectors)) / 4))
@@ -36,7 +37,7 @@ class KMeansTree(annbench.Algorithm):
             spill,
         )
         build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
-        self._ranking = Ranking(train, build, components)
+        self._ranking = Ranking(train, build, components, copy_rows)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 4096) -> annbench.Ids:
         return self._ranking.search_tree(search_kmeans_tree, queries, k, checks)

@@ -47,9 +47,10 @@ def recall(ids, vectors, queries, metric):
 
 @pytest.mark.parametrize("name", EFFORTS)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_enough_effort_reaches_high_recall(name, shape):
+@pytest.mark.parametrize("copy_rows", [False, True])
+def test_enough_effort_reaches_high_recall(name, shape, copy_rows):
     vectors, queries = make_data(shape)
-    ids = annbench.build(name, vectors).search(queries, K, **EFFORTS[name])
+    ids = annbench.build(name, vectors, copy_rows=copy_rows).search(queries, K, **EFFORTS[name])
     assert recall(ids, vectors, queries, "euclidean") >= 0.99
 
 
@@ -57,10 +58,12 @@ def test_enough_effort_reaches_high_recall(name, shape):
     ("name", "metric"),
     [*((name, "cosine") for name in EFFORTS), ("kmeans-tree", "ip"), ("graph", "ip")],
 )
-def test_other_metrics(name, metric):
+@pytest.mark.parametrize("copy_rows", [False, True])
+def test_other_metrics(name, metric, copy_rows):
     vectors, queries = make_data()
     vectors *= np.random.default_rng(1).uniform(0.5, 2, (ROWS, 1))
-    ids = annbench.build(name, vectors, metric=metric).search(queries, K, **EFFORTS[name])
+    index = annbench.build(name, vectors, metric=metric, copy_rows=copy_rows)
+    ids = index.search(queries, K, **EFFORTS[name])
     assert recall(ids, vectors, queries, metric) >= 0.99
 
 

@@ -16,6 +16,7 @@ AWKWARD = {
     "plain": lambda rows, random: rows,
     "duplicates": lambda rows, random: rows[random.integers(min(5, len(rows)), size=len(rows))],
     "whole numbers": lambda rows, random: np.rint(rows),
+    "along a line": lambda rows, random: rows + random.uniform(-30, 30, (len(rows), 1)),
     "offset": lambda rows, random: rows + 1e5,
     "outliers": lambda rows, random: rows * np.where(random.random((len(rows), 1)) < 0.02, 1e6, 1),
     "heavy tails": lambda rows, random: np.exp(2 * rows / rows.std()),
@@ -83,6 +84,13 @@ def test_small_sets(name, metric, kind, rows, dimensions, k, seed):
 @pytest.mark.parametrize("kind", AWKWARD)
 def test_sets_large_enough_to_project_and_cluster(name, metric, kind):
     assert_exact(name, metric, *make_data(kind, 6500, 101, seed=1), k=10)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_queries_on_the_borders_between_clusters(metric):
+    random = np.random.default_rng(0)
+    points = (random.uniform(1, 9, (21000, 3)) @ random.normal(size=(3, 24))).astype(np.float32)
+    assert_exact("brute-force", metric, points[300:], points[:300], k=30)
 
 
 @pytest.mark.parametrize("k", [255, 257, 6500])
