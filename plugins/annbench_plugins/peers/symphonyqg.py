@@ -43,7 +43,8 @@ class SymphonyQG(GraphPeer):
     def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
         if self._padded:
             queries = zero_padded(queries, LEAST_DIMENSIONS)
-        return self._index.search(queries, k, ef, num_threads=self._threads)[0]
+        ids: Ids = self._index.search(queries, k, ef, num_threads=self._threads)[0]
+        return ids
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
