@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from importlib import import_module
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -11,6 +12,9 @@ from annbench.errors import InputError
 from annbench.terminal import printable
 
 BAD_INPUT = 2
+
+UsageError: Any = typer.BadParameter.__base__
+"""Typer does not export it, and only its older releases take it from Click."""
 
 
 def make_app() -> typer.Typer:
@@ -23,7 +27,7 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
+    app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{module.name}").command
         app.command(module.name.replace("_", "-"))(command)
@@ -31,8 +35,34 @@ def make_app() -> typer.Typer:
 
 
 def main() -> None:
+    if not sys.argv[1:]:
+        make_app()(prog_name="annbench")  # shows the help, and exits
     try:
-        make_app()(prog_name="annbench")
+        status = make_app()(prog_name="annbench", standalone_mode=False)
     except InputError as error:
-        print(f"annbench: {printable(error)}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _refuse(error)
+    except UsageError as error:
+        command = error.ctx.command_path if error.ctx else "annbench"
+        _refuse(f"{error.format_message()} (see `{command} --help`)")
+    sys.exit(status or 0)
+
+
+def _refuse(reason: object) -> NoReturn:
+    print(f"annbench: {printable(reason)}", file=sys.stderr)
+    sys.exit(BAD_INPUT)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"annbench {version('annbench')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
