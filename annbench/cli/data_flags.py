@@ -18,7 +18,9 @@ DatasetFlag = Annotated[
 ]
 
 
-def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
+def _flag(
+    name: str, kind: Any, metavar: str | None, text: str, hidden: bool = False
+) -> inspect.Parameter:
     flag = f"--{name.replace('_', '-')}"
     if kind == bool | None:
         flag += f"/--no-{name}"
@@ -26,7 +28,7 @@ def _flag(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Param
         name,
         inspect.Parameter.KEYWORD_ONLY,
         default=None if kind == list[str] | None else getattr(DataOptions, name),
-        annotation=Annotated[kind, typer.Option(flag, metavar=metavar, help=text)],
+        annotation=Annotated[kind, typer.Option(flag, metavar=metavar, help=text, hidden=hidden)],
     )
 
 
@@ -50,8 +52,14 @@ _FLAGS = (
 )
 
 
-def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's parameter `data: DataOptions` as one option per field, in its place."""
+def with_data_flags(command: Callable[..., None], folds: bool = True) -> Callable[..., None]:
+    """Show a command's parameter `data: DataOptions` as one option per field, in its place.
+
+    Without `folds` that option is left out of the help, but still parsed, so that the command can
+    say why it refuses it.
+    """
+    hidden = {} if folds else {"folds": _flag("folds", int | None, "N", "", hidden=True)}
+    flags = [hidden.get(flag.name, flag) for flag in _FLAGS]
 
     @wraps(command)
     def with_flags(**values: Any) -> None:
@@ -61,7 +69,7 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
     parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command, eval_str=True).parameters.values():
         own = parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        parameters += _FLAGS if parameter.name == "data" else [own]
+        parameters += flags if parameter.name == "data" else [own]
     with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_flags

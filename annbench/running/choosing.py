@@ -21,7 +21,7 @@ def choose(registry: Registry, algos: Choice | Iterable[Choice], progress: Progr
     if wanted:
         if not (selection.algorithms or selection.faults):
             raise InputError(install_hint(wanted))
-        progress.note(install_hint(wanted))
+        progress.hold(install_hint(wanted))
     for fault in registry.faults:
         progress.note(f"Warning: {fault}")
     return selection

@@ -16,11 +16,17 @@ class Progress:
     def __init__(self, shown: bool = True) -> None:
         self._shown = shown
         self._bar: tqdm[Any] | None = None
+        self._held: list[object] = []
 
     def note(self, text: object) -> None:
         """A line that stays."""
+        lines, self._held = [*self._held, text], []
         if self._shown:
-            tqdm.write(printable(text), file=sys.stderr)
+            tqdm.write("\n".join(map(printable, lines)), file=sys.stderr)
+
+    def hold(self, text: object) -> None:
+        """A line that waits for the next note, so that an error before then stands alone."""
+        self._held.append(text)
 
     def doing(self, text: str) -> None:
         """A few words beside the bar."""

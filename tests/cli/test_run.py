@@ -60,6 +60,8 @@ def test_a_run_prints_results_and_exits_1_if_a_job_failed(annbench, tmp_path, wi
         ("--algos sklearn --scheduler nowhere", "such as tcp://HOST:8786"),
         ("--algos sklearn -k 0", "k must be"),
         ("--algos sklearn -k 1000", "training rows"),
+        ("--algos all -k 1000", "training rows"),
+        ("--algos all --dataset digit", "did you mean 'digits'"),
         ("--algos sklearn --plugin absent.py", "absent.py"),
     ],
 )
@@ -100,3 +102,9 @@ def test_help_loads_no_numpy():
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     assert "typer" in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_only_run_offers_folds(annbench):
+    assert "--folds" in annbench("run", "--help")[1]
+    assert "--folds" not in annbench("tune", "--help")[1]
+    assert "splits the queries itself" in annbench("tune", "--dataset", TINY, "--folds", "3")[2]

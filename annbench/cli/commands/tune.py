@@ -1,6 +1,7 @@
 """`annbench tune`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -13,7 +14,7 @@ from annbench.grids import parse_params
 from annbench.running.options import Conditions, parse_size
 
 
-@with_data_flags
+@partial(with_data_flags, folds=False)
 def command(
     *,
     dataset: DatasetFlag,
