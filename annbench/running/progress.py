@@ -29,9 +29,9 @@ class Progress:
         self._held.append(text)
 
     def doing(self, text: str) -> None:
-        """A few words beside the bar."""
+        """A few words beside the bar. A log file is spared the redrawing."""
         if self._bar is not None:
-            self._bar.set_postfix_str(printable(text))
+            self._bar.set_postfix_str(printable(text), refresh=sys.stderr.isatty())
 
     @contextmanager
     def counting(self, items: Sequence[Item], unit: str) -> Iterator[Iterable[Item]]:
