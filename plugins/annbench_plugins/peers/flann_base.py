@@ -1,5 +1,7 @@
 """What the two FLANN adapters share."""
 
+import numpy as np
+
 from annbench import Grid, Ids, Problem, TrainingSet, Vectors
 from annbench.algorithm import Params
 from annbench_plugins.peers.common import Peer, doublings, widened
@@ -23,7 +25,21 @@ class FlannPeer(Peer):
     def search(self, queries: Vectors, k: int, checks: int = 2048) -> Ids:
         count = min(k, self._rows)
         ids = self._index.nn_index(for_metric(queries, self._metric), count, checks=checks)[0]
-        return widened(ids.reshape(len(queries), count), k)
+        ids = ids.reshape(len(queries), count)
+        if 2 * count > self._rows:
+            self._blank_unfilled(ids)
+        return widened(ids, k)
+
+    def _blank_unfilled(self, ids: Ids) -> None:
+        """Asked for nearly all rows, the forest may find fewer, and leaves stale memory after them.
+
+        So an answer ends at its first id that is out of range or a repeat.
+        """
+        for row in ids:
+            sound = np.zeros(len(row), bool)
+            sound[np.unique(row, return_index=True)[1]] = True
+            sound &= (row >= 0) & (row < self._rows)
+            row[~np.logical_and.accumulate(sound)] = -1
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:

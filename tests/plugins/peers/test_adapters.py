@@ -106,6 +106,16 @@ def test_missing_neighbours_are_minus_one(algorithm, count):
         assert 60 <= len(found) == len(set(found) & set(range(70)))
 
 
+@needing("flann-kd")
+def test_flanns_forest_returns_no_stale_memory():
+    """It takes no seed, and about one build in four leaves places unfilled."""
+    vectors, queries = points(70, 100)
+    for _ in range(100):
+        for row in PEERS["flann-kd"](TrainingSet(vectors)).search(queries[:3], 70):
+            found = row[: np.count_nonzero(row != -1)].tolist()
+            assert len(found) == len(set(found) & set(range(70))) > 0
+
+
 @pytest.mark.parametrize("algorithm", cases("faiss-ivfpq", "lorann", "scann"))
 def test_a_probe_that_holds_fewer_than_k_is_padded(algorithm):
     vectors, queries = points(800, 64)
