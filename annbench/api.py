@@ -77,7 +77,7 @@ def run(
         dataset=source,
         data=data,
         algos=algos,
-        params=params if isinstance(params, Mapping) else grids.parse_params(params),
+        params=grids.parse_params(params),
         plugins=plugins,
         conditions=Conditions(
             k, threads, data.seed, ties, timeout, parse_size(memory_limit), max_recall

@@ -75,8 +75,10 @@ def split_params(algorithm: type[Algorithm], given: Mapping[str, Any]) -> tuple[
     return build, query
 
 
-def parse_params(texts: str | Iterable[str]) -> dict[str, dict[str, list[Any]]]:
-    """Read texts like `kd-forest.trees=4,8` as {algorithm: {parameter: values}}."""
+def parse_params(texts: Mapping[str, Any] | str | Iterable[str]) -> Mapping[str, Any]:
+    """Read texts like `kd-forest.trees=4,8` as {algorithm: {parameter: values}}, if not yet so."""
+    if isinstance(texts, Mapping):
+        return texts
     given: dict[str, dict[str, list[Any]]] = {}
     for text in [texts] if isinstance(texts, str) else texts:
         target, _, listed = text.partition("=")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from operator import attrgetter, methodcaller
 from typing import Any, TypeVar, cast
@@ -122,8 +123,8 @@ class RemoteJob:
         )
 
     def _measure(self, query_params: Params, sampling: Sampling, built: Built) -> Measurement:
-        [measured] = self._on_shards(methodcaller("measure", query_params, sampling))
-        return Measurement(**vars(measured) | {"machine": self._places[0].machine})
+        only: list[Measurement] = self._on_shards(methodcaller("measure", query_params, sampling))
+        return replace(only[0], machine=self._places[0].machine)
 
     def _on_shards(self, step: Callable[[LiveJob], Result], compiles: bool = False) -> list[Result]:
         """Take a step on all shards at once, and return when every one has ended."""
@@ -167,9 +168,7 @@ class ShardedJob(RemoteJob):
             self._folds[self._fold].test,
             sampling,
         )
-        peak = _total(self._on_shards(_take_peak))
-        if peak is not None:
-            peak = max(peak, built.index_bytes, built.peak_bytes or 0)
+        peak = built.peak_with(_total(self._on_shards(_take_peak)))
         flags = flags.union(timing.flags, *self._on_shards(attrgetter("flags")))
         machines = [host.machine for host in self._places]
         return Measurement(built, timing, peak, sorted(flags), shard_machines=machines)

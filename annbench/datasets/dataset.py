@@ -1,8 +1,8 @@
 """A data set, ready to be benchmarked."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,15 @@ class Fold(Generic[Train]):
     """What was understood, in lines for the user."""
     centred: bool = False
     """The vectors were moved to the origin to fit float32, which keeps only Euclidean distances."""
+
+    def with_queries(self, rows: slice | Ids) -> Self:
+        """Just these of the queries, with their labels and truth."""
+        return replace(
+            self,
+            test=self.test[rows],
+            test_labels=None if self.test_labels is None else self.test_labels[rows],
+            truth=None if self.truth is None else self.truth[rows],
+        )
 
     def require_rows(self, k: int) -> None:
         """Refuse a k that the training rows cannot supply."""

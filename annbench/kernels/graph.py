@@ -21,9 +21,7 @@ from annbench.kernels.shortlist import (
     make_key,
     new_shortlists,
 )
-from annbench.kernels.simd import (
-    item,
-)
+from annbench.kernels.simd import item
 from annbench.kernels.space import encode_queries
 
 _OPENED = 2

@@ -138,7 +138,8 @@ def _rerank(
     for position in range(_AHEAD):
         _fetch(rows, keys[position])
     for query in range(len(queries)):
-        _to_steps(rows, queries[query], steps)
+        if len(rows.narrow) or len(rows.wide):
+            _to_steps(rows, queries[query], steps)
         for rank in range(ranked.shape[1]):
             ranked[0, rank] = EMPTY
         for position in range(query * length, (query + 1) * length):

@@ -49,7 +49,7 @@ class Progress(NamedTuple):
 
 
 def make_points(vectors: Array, coarse: Sieve, fine: Space | None, threads: int) -> Points:
-    if fine is None:
+    if fine is None:  # `make_nodes` runs even so: a warm-up on few rows then loads its kernel
         nothing = make_nodes(coarse.space, np.empty((0, 0), np.int32), np.empty(0), 1)
         return Points(frozen(vectors), coarse, coarse, nothing)
     codes, facts = encode_all(fine, vectors, threads)

@@ -13,6 +13,7 @@ from annbench.algorithm import Metric, Params
 from annbench.arrays import Labels
 from annbench.results.records import Answer, Run, Status
 from annbench.scoring import Reference, estimate
+from annbench.terminal import counted
 
 TAIL_RECALL = 0.5
 NOT_A_COLUMN = {"column": False}
@@ -84,8 +85,7 @@ def _hardware(run: Run, answer: Answer) -> str:
         return (answer.machine or run.machine).kind
     kinds = Counter(machine.kind for machine in set(answer.shard_machines))
     hosts = " and ".join(f"{count} x ({kind})" for kind, count in sorted(kinds.items()))
-    shards = len(answer.shard_machines)
-    return f"{shards} shard{'s' * (shards > 1)} on {hosts}"
+    return f"{counted(len(answer.shard_machines), 'shard')} on {hosts}"
 
 
 def _scores(k: int, answers: Sequence[Answer], references: Sequence[Reference]) -> dict[str, Any]:

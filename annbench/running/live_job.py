@@ -93,9 +93,7 @@ class LiveJob:
         built = self._built
         searched = self.child.call(Worker.search, query_params, rows, sampling)
         self._check_peak(searched.peak_bytes)
-        peak = None
-        if built.peak_bytes is not None and searched.peak_bytes is not None:
-            peak = max(built.index_bytes, built.peak_bytes, searched.peak_bytes)
+        peak = built.peak_with(searched.peak_bytes)
         flags = sorted(self.flags | built.flags | searched.timing.flags)
         return Measurement(built, searched.timing, peak, flags)
 

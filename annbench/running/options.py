@@ -29,17 +29,9 @@ class Conditions:
     """A sweep stops raising the effort here."""
 
     def __post_init__(self) -> None:
-        for name, least, most in (
-            ("k", 1, 2**31 - 1),
-            ("threads", 1, MAX_THREADS),
-            ("seed", 0, MAX_SEED),
-        ):
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or not least <= int(value) <= most:
-                raise InputError(
-                    f"{name} must be a whole number from {least} to {most:,}, not {value!r}"
-                )
-            object.__setattr__(self, name, int(value))
+        _make_whole(self, "k", 1, 2**31 - 1)
+        _make_whole(self, "threads", 1, MAX_THREADS)
+        _make_whole(self, "seed", 0, MAX_SEED)
         if self.ties not in TIES:
             raise unknown("tie rule", str(self.ties), TIES)
         if not (isinstance(self.timeout, Real) and self.timeout > 0):
@@ -57,11 +49,7 @@ class Spread:
 
     def __post_init__(self) -> None:
         if self.shards is not None:
-            if not isinstance(self.shards, Integral) or not 1 <= int(self.shards) <= MAX_SHARDS:
-                raise InputError(
-                    f"shards must be a whole number from 1 to {MAX_SHARDS:,}, not {self.shards!r}"
-                )
-            object.__setattr__(self, "shards", int(self.shards))
+            _make_whole(self, "shards", 1, MAX_SHARDS)
         if self.scheduler is not None:
             match = isinstance(self.scheduler, str) and re.fullmatch(_ADDRESS, self.scheduler)
             if not (match and 0 < int(match["port"]) < 2**16):
@@ -73,6 +61,14 @@ class Spread:
     @property
     def needs_cluster(self) -> bool:
         return bool(self.scheduler or self.shards)
+
+
+def _make_whole(options: object, name: str, least: int, most: int) -> None:
+    """Turn a field of frozen options into a plain int within these bounds, or refuse it."""
+    value = getattr(options, name)
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    object.__setattr__(options, name, int(value))
 
 
 def parse_size(size: str | float | None) -> int | None:

@@ -48,6 +48,12 @@ class Built:
     flags: frozenset[str]
     blas: str
 
+    def peak_with(self, search_peak: int | None) -> int | None:
+        """The most that was held during this build or a search of its index."""
+        if self.peak_bytes is None or search_peak is None:
+            return None
+        return max(self.index_bytes, self.peak_bytes, search_peak)
+
 
 @dataclass(frozen=True)
 class Searched:

@@ -76,7 +76,7 @@ def tune(
         dataset=source,
         data=data,
         algos=algos,
-        params=params if isinstance(params, Mapping) else grids.parse_params(params),
+        params=grids.parse_params(params),
         plugins=plugins,
         conditions=Conditions(k, threads, data.seed, ties, memory_limit=parse_size(memory_limit)),
         goal=goal,
@@ -147,13 +147,7 @@ def _with_shuffled_queries(data: Dataset, goal: Goal, seed: int) -> Dataset:
             f"tuning needs at least {LEAST_QUERIES} queries, and {data.name} has {len(data.test)}"
         )
     count = int(np.clip(TRUTH_WORK_PER_SECOND * goal.budget / data.train.size, *USEFUL_QUERIES))
-    order = np.random.default_rng(seed).permutation(len(data.test))[:count]
-    return replace(
-        data,
-        test=data.test[order],
-        test_labels=None if data.test_labels is None else data.test_labels[order],
-        truth=None if data.truth is None else data.truth[order],
-    )
+    return data.with_queries(np.random.default_rng(seed).permutation(len(data.test))[:count])
 
 
 def _candidates(

@@ -122,14 +122,12 @@ def _samples(data: Dataset, budget: float, k: int, seed: int) -> list[Dataset]:
     larger = int(max(min(ROWS_PER_SECOND * budget, rows / SAMPLE_RATIO), LEAST_ROWS, 40 * k))
     sizes = [larger, larger // SAMPLE_RATIO] if larger < rows else [rows]
     order = np.random.default_rng(seed).permutation(rows)
-    queries = slice(min(GLANCE_QUERIES, len(data.test) // 2))
+    data = data.with_queries(slice(min(GLANCE_QUERIES, len(data.test) // 2)))
     return [
         replace(
             data,
             train=data.train[chosen],
             train_labels=None if data.train_labels is None else data.train_labels[chosen],
-            test=data.test[queries],
-            test_labels=None if data.test_labels is None else data.test_labels[queries],
             truth=None,
         )
         for chosen in (np.sort(order[:size]) for size in sizes)
