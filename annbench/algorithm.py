@@ -59,6 +59,10 @@ class Algorithm:
     """It ranks by a distance of its own, so its recall is agreement and is not ranked."""
     repeatable: ClassVar[bool] = True
     """The same seed gives the same answers."""
+    exact: ClassVar[bool | Params] = False
+    """Whether it always finds the true neighbours; or the query parameters with which it does."""
+    compact_build: ClassVar[Params] = {}
+    """Build parameters that save memory. A tuning tries them where a build is over its limit."""
     build_grid: ClassVar[Grid] = {}
     """One index is built per combination."""
     query_grid: ClassVar[Grid] = {}

@@ -138,9 +138,11 @@ def benchmark(request: Request, progress: Progress) -> tuple[Results, bool]:
             options={"shards": shards} if shards else {},
             notes=bench.folds[0].notes,
         )
-        with RunWriter(out_folder(request.out, description.dataset), description) as writer:
+        with RunWriter(
+            out_folder(request.out, description.dataset), description, request.again
+        ) as writer:
             try:
-                runner = Runner(bench, writer, progress, request.again)
+                runner = Runner(bench, writer, progress)
                 succeeded = runner.run(selection.algorithms, given, selection.faults)
             except KeyboardInterrupt:
                 progress.note(f"Interrupted. To go on, repeat it with --out {writer.path}")

@@ -39,3 +39,10 @@ def in_blocks(rows: Readable, start: int = 0, stop: int | None = None) -> Iterat
     step = max(1, BLOCK_VALUES // math.prod(rows.shape[1:]))
     for first in range(start, stop, step):
         yield rows[first : min(first + step, stop)]
+
+
+def fingerprints(rows: NDArray[Any]) -> NDArray[np.uint64]:
+    """64 bits for each row, equal for equal rows. Values must be of four bytes or more."""
+    words = np.add(rows, 0, order="C").view(np.uint32)  # adding 0 turns -0.0 into 0.0
+    odd = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) * 2 + 1
+    return np.asarray(words @ odd)

@@ -17,8 +17,8 @@ METRIC_NAMES: dict[str, Metric] = {metric: metric for metric in METRICS} | {
 
 def metric_named(name: str) -> Metric:
     """The metric that goes by this name, here or in other benchmarks."""
-    if name.lower() not in METRIC_NAMES:
-        raise unknown("metric", name, METRICS)
+    if str(name).lower() not in METRIC_NAMES:
+        raise unknown("metric", str(name), METRICS)
     return METRIC_NAMES[name.lower()]
 
 
@@ -32,6 +32,7 @@ class DataOptions:
     queries: int | None = None
     folds: int | None = None
     label: str | None = None
+    task: str | None = None
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     header: bool | None = None
@@ -50,13 +51,17 @@ class DataOptions:
             columns = getattr(self, name) or ()
             listed = (columns,) if isinstance(columns, str) else tuple(map(str, columns))
             object.__setattr__(self, name, listed)
-        for name, least in {"seed": 0, "train_size": 1, "queries": 1, "folds": 2}.items():
+        for name, least in {"seed": 0, "train_size": 1, "queries": 0, "folds": 2}.items():
             value = getattr(self, name)
             if value is not None and not (hasattr(value, "__index__") and value >= least):
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} must be a whole number, {least} or more, not {value!r}")
         if self.seed >= 2**32:
             raise InputError(f"--seed must be below {2**32:,}")
+        if self.task not in (None, "classification"):
+            raise InputError(f"--task can only be classification, not {self.task!r}")
+        if self.queries == 0 and self.folds:
+            raise InputError("--folds needs --queries of 1 or more")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if self.label is not None and self.label_file is not None:

@@ -12,6 +12,8 @@ from annbench.algorithm import Algorithm, Grid, Params
 from annbench.errors import InputError, unknown
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
+_SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off")
+"""As text, each of these is true."""
 
 
 def combinations(grid: Grid) -> list[dict[str, Any]]:
@@ -124,11 +126,27 @@ def _check(
 
 
 def _unmet_kind(parameter: inspect.Parameter, value: Any) -> str | None:
-    """What a parameter annotated as a plain number wants, if the value is not that."""
+    """What a parameter that is a plain number or a switch wants, if the value is not that."""
     annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
     kinds = set(re.split(r"\s*\|\s*", annotation))
-    if not kinds <= {"int", "float", "None"} or (value is None and "None" in kinds):
+    if isinstance(parameter.default, bool) and parameter.annotation is parameter.empty:
+        return "true or false" if str(value).lower() in _SWITCH_WORDS else None
+    if not kinds <= {"bool", "int", "float", "None"} or (value is None and "None" in kinds):
         return None
+    if "bool" in kinds and value in (True, False):
+        return None
+    number = isinstance(value, Real) and not isinstance(value, bool)
     if "float" in kinds:
-        return None if isinstance(value, Real) and not math.isnan(value) else "a number"
-    return None if isinstance(value, Integral) else "a whole number"
+        return None if number and not math.isnan(value) else "a number"
+    if "int" in kinds:
+        return None if number and isinstance(value, Integral) else "a whole number"
+    return "true or false"
+
+
+def is_exact(algorithm: type[Algorithm], query_params: Params) -> bool:
+    """Whether the algorithm declares this setting exact."""
+    if not isinstance(algorithm.exact, Mapping):
+        return bool(algorithm.exact)
+    defaults = {name: each.default for name, each in query_parameters(algorithm).items()}
+    setting = defaults | dict(query_params)
+    return all(setting.get(name) == value for name, value in algorithm.exact.items())

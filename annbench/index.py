@@ -1,7 +1,6 @@
 """An index for the user's own code: any algorithm, behind checks on what it is given."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from annbench.algorithm import Algorithm, Metric, Params, Problem, TrainingSet
 from annbench.arrays import Ids, Labels, Vectors
+from annbench.data_options import metric_named
 from annbench.datasets import as_vectors, precision
 from annbench.datasets.in_memory import as_array
 from annbench.datasets.labels import MISSING, as_label_list, with_class_numbers
@@ -111,7 +111,7 @@ def build(
     name: Choice,
     vectors: ArrayLike,
     labels: ArrayLike | None = None,
-    metric: Metric | None = None,
+    metric: str | None = None,
     *,
     seed: int = 0,
     threads: int = 1,
@@ -125,9 +125,11 @@ def build(
     `plugins` are single files. `params` takes build parameters that are named like an argument.
     """
     algorithm = find_algorithm(name, plugins)
+    if twice := build_params.keys() & (params or {}):
+        raise InputError(f"{min(twice)} is given twice: as a keyword and in params")
     build_params |= params or {}
     metrics: Any = algorithm.metrics
-    metric = metrics[0] if metric is None else metric
+    metric = metrics[0] if metric is None else metric_named(metric)
     if metric not in metrics:
         raise unknown(f"{algorithm.name} metric", str(metric), metrics)
     conditions = Conditions(seed=seed, threads=threads)
@@ -159,9 +161,7 @@ def _own_vectors(vectors: ArrayLike, metric: Metric) -> tuple[Vectors, NDArray[A
     """Vectors that the caller cannot change; and their centre, if float32 needs them moved."""
     array = as_array(vectors, "vectors")
     checked = as_vectors(vectors if _columns_of(vectors) else array, "vectors", metric)
-    rows = all_rows(Table("vectors", array))
-    centre = precision.centre_if_coarse(rows) if metric == "euclidean" else None
-    precision.merged_rows_note(replace(rows, shift=centre))  # raises if most rows would merge
+    centre = precision.fitted_to_float32(all_rows(Table("vectors", array)), metric, []).shift
     if centre is not None:
         return _centred(array, centre), centre
     if np.may_share_memory(checked, array):

@@ -23,7 +23,7 @@ class Measure:
 THROUGHPUT = Measure(lambda point: point.qps, lambda qps: f"{number(qps)}/s", more_is_better=True)
 LATENCY = Measure(lambda point: point.row.latency_p50_ms, lambda ms: duration(ms / 1000))
 BUILD = Measure(lambda point: point.build_seconds, duration)
-MEMORY = Measure(lambda point: point.row.index_bytes, size)
+MEMORY = Measure(lambda point: point.row.serving_bytes, size)
 
 
 @dataclass(frozen=True)
@@ -105,4 +105,4 @@ def costs(throughput: Line, ours: Sequence[Point], theirs: Sequence[Point]) -> I
         level, target="one query", ours=quickest(ours), theirs=quickest(theirs), measure=LATENCY
     )
     yield replace(level, target="build time", measure=BUILD)
-    yield replace(level, target="index memory", measure=MEMORY)
+    yield replace(level, target="serving memory", measure=MEMORY)

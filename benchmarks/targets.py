@@ -100,6 +100,7 @@ class Targets:
                 yield race("exact", case.name, wanted, ours, theirs, EXACT)
         for case in self.cases("kd-tree"):
             ours, theirs = self.points(case, ["kd-tree"]), self.points(case, KD_PEERS)
+            ours = [point for point in ours if point.row.query_params["checks"] is None]
             yield race("exact k-d tree", case.name, 2, ours, theirs, 1)
         for case in self.cases("flann"):
             for name, (peer, wanted) in FLANN_RIVALS.items():

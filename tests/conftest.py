@@ -1,14 +1,19 @@
 """What all tests share: the `needs` marker, repeatable property tests and made-up runs."""
 
+import os
 import shutil
+import tempfile
+import time
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
+from annbench.cache import CACHE_VARIABLE, cache_folder
 from annbench.results import Answer, Job, Machine, Run, RunWriter
 from annbench.scoring import Marks, Reference, Truth
 
@@ -30,6 +35,25 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(group, *import_names): needs an extra or a browser")
+    # A cache of the tests' own, but for the compiled kernels, which take minutes to make.
+    kernels, own = cache_folder("kernels").resolve(), tempfile.TemporaryDirectory()
+    config.add_cleanup(own.cleanup)
+    Path(own.name, "kernels").symlink_to(kernels)
+    os.environ[CACHE_VARIABLE] = own.name
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Waits for a condition, and returns its value."""
+
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.005)
+        return result
+
+    return wait
 
 
 def _groups(item):
@@ -86,7 +110,8 @@ def _make_run(
             job = Job(**{"algorithm": name, "metric": "euclidean"} | (jobs or {}).get(name, {}))
             job = replace(job, sweep=[{"effort": effort} for effort in range(len(curve))])
             writer.save_reference(job.metric, 0, scorer)
-            for (params, _), (recall, qps, *extra) in zip(writer.start(job), curve, strict=True):
+            writer.start(job)
+            for params, (recall, qps, *extra) in zip(job.sweep, curve, strict=True):
                 hits = np.clip(round(recall * queries * 10) - 10 * np.arange(queries), 0, 10)
                 votes = (labels + (hits < 5)) % len(classes) if classes else None
                 costs = {"build_seconds": qps / 1e4, "index_bytes": round(qps * 100)}

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import annbench
 from annbench import api
+from annbench.estimators import NeighborsClassifier
 
 SCRIPT = """
 import numpy as np
@@ -92,8 +94,10 @@ def test_arrays_of_any_kind_give_scikit_learns_accuracy(run, vectors):
 
 def test_an_algorithm_is_skipped_under_a_metric_that_it_or_the_data_cannot_take(run, vectors):
     assert "no euclidean metric" in run(vectors, Angles, metric="euclidean").reason[0]
+    unlabelled = run({"train": vectors, "metric": "ip"}, [Plain, Angles])
+    assert unlabelled.status.tolist() == ["skipped"] * 2
     vectors[3] = 0
-    assert "zero vectors" in run(vectors, Angles).reason[0]
+    assert "zero vectors" in run(vectors, Angles, labels=np.arange(260) % 2).reason[0]
 
 
 def test_recall_ignores_scale_and_duplicates(run, vectors):
@@ -124,3 +128,43 @@ def test_bad_arguments_raise_before_anything_is_written(run, vectors, arguments,
     with pytest.raises(annbench.InputError, match=message):
         run(**{"dataset": vectors, "algos": Plain} | arguments)
     assert not list(Path().iterdir())
+
+
+def test_the_verdict_counts_queries_that_are_training_rows(vectors, tmp_path):
+    labels = np.random.default_rng(1).integers(2, size=260)
+    train, train_labels = np.repeat(vectors[:200], 20, axis=0), np.repeat(labels[:200], 20)
+    given = {"labels": train_labels, "queries": vectors[100:], "query_labels": labels[100:]}
+    annbench.run(train, Plain, out=tmp_path, **given)
+    fresh = KNeighborsClassifier(10).fit(train, train_labels).score(vectors[200:], labels[200:])
+    assert (
+        f"100 of 160 queries are also training rows; without them the accuracy is {fresh:.4f}"
+    ) in (tmp_path / "report.md").read_text()
+
+
+def test_accuracy_stands_beside_the_majority_class(tmp_path):
+    noise, labels = np.random.default_rng(0).normal(size=(1500, 3)), np.arange(1500) % 50 == 0
+    given = {"labels": labels[:1000], "queries": noise[1000:], "query_labels": labels[1000:]}
+    frame = annbench.run(noise[:1000], Plain, k=1, out=tmp_path, **given)
+    votes = KNeighborsClassifier(1).fit(noise[:1000], labels[:1000]).predict(noise[1000:])
+    assert frame.balanced_accuracy[0] == pytest.approx(
+        balanced_accuracy_score(labels[1000:], votes)
+    )
+    report = (tmp_path / "report.md").read_text()
+    assert "no better than always answering the majority class, which scores 0.9800" in report
+
+
+def test_a_run_and_the_estimator_break_a_tied_vote_alike(run):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(900, 4)) * [1, 50, 50, 50]
+    labels = rows[:, 0] + random.normal(size=900) > 0
+    given = {"labels": labels[:500], "queries": rows[500:], "query_labels": labels[500:]}
+    frame = run(rows[:500], "weighted-knn", k=2, params="weighted-knn.rule=gradient", **given)
+    model = NeighborsClassifier(2, algorithm="weighted-knn").fit(rows[:500], labels[:500])
+    assert frame.accuracy[0] == model.score(rows[500:], labels[500:])
+
+
+def test_max_recall_gives_no_verdict_above_it(tmp_path):
+    annbench.run("digits", "kd-tree,brute-force", max_recall=0.97, queries=50, out=tmp_path)
+    report = (tmp_path / "report.md").read_text()
+    assert "No verdict at recall 0.99" in report
+    assert "Fastest at recall 0.9" in report

@@ -4,6 +4,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import annbench
+from annbench.estimators import NeighborsRegressor
 
 RANDOM = np.random.default_rng(0)
 VECTORS, QUERIES = RANDOM.integers(1, 100, (60, 5)), RANDOM.integers(1, 100, (7, 5))
@@ -138,3 +139,25 @@ def test_columns_in_another_order_are_refused():
     frame = pd.DataFrame(VECTORS, columns=list("abcde"))
     with pytest.raises(annbench.InputError, match="name or order"):
         annbench.build(Strict, frame).search(frame[list("bacde")], 1)
+
+
+@pytest.mark.parametrize(("name", "metric"), [("l2", "euclidean"), ("Angular", "cosine")])
+def test_metrics_go_by_the_names_that_a_run_takes(name, metric):
+    assert annbench.build(Strict, VECTORS, metric=name).train.metric == metric
+    assert NeighborsRegressor(metric=name).fit(VECTORS, VECTORS[:, 0]).index_.train.metric == metric
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"spill": "no"}, "true or false"),
+        ({"copy_rows": 2}, "true or false"),
+        ({"iterations": True}, "whole number"),
+        ({"components": 6}, "5 at most"),
+        ({"components": 2, "metric": "ip"}, "under ip"),
+        ({"spill": True, "params": {"spill": False}}, "twice"),
+    ],
+)
+def test_a_value_that_cannot_be_honoured_is_refused(params, message):
+    with pytest.raises(annbench.InputError, match=message):
+        annbench.build("kmeans-tree", VECTORS, **params)

@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import psutil
-
 from annbench.checking.checks import CHECKS
 from annbench.checking.outcomes import Outcome, run_check
 from annbench.containment.child import Child, ChildError
 from annbench.errors import InputError
+from annbench.machine import total_memory
 from annbench.registry import IMPORT_SECONDS, Choice, Registered, load_registry
 from annbench.running.cores import thread_environment
 from annbench.running.source import source_of
@@ -55,7 +54,7 @@ def check_registered(entry: Registered, timeout: float = CHECK_SECONDS) -> Itera
         raise InputError(f"the timeout must be more than 0 seconds, not {timeout}")
     if entry.missing:
         raise InputError(f"cannot check {entry.name}: install {', '.join(entry.missing)} first")
-    memory = psutil.virtual_memory().total // 2
+    memory = total_memory() // 2
     with Child(
         source_of(entry).load, timeout + IMPORT_SECONDS, memory, thread_environment(1)
     ) as child:

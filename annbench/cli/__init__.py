@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from annbench.cli import commands
 from annbench.errors import InputError
@@ -15,6 +16,17 @@ BAD_INPUT = 2
 
 UsageError: Any = typer.BadParameter.__base__
 """Typer does not export it, and only its older releases take it from Click."""
+
+
+class _Command(TyperCommand):
+    """Refuses an option that is given twice, of which the parser would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not option.multiple:
+                raise UsageError(f"{option.opts[0]} is given more than once", ctx)
+        return super().parse_args(ctx, args)
 
 
 def make_app() -> typer.Typer:
@@ -30,7 +42,7 @@ def make_app() -> typer.Typer:
     app.callback()(_options)
     for module in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{module.name}").command
-        app.command(module.name.replace("_", "-"))(command)
+        app.command(module.name.replace("_", "-"), cls=_Command)(command)
     return app
 
 

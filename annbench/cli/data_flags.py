@@ -39,6 +39,9 @@ _FLAGS = (
     _flag("queries", int | None, "N", "Use only N queries, or hold out N rows."),
     _flag("folds", int | None, "N", "Cross-validate over all rows, as StratifiedKFold(N)."),
     _flag("label", str | None, "COLUMN", "The column of class labels: its name, or number from 1."),
+    _flag(
+        "task", str | None, "TASK", "classification: the labels are classes, whatever they seem."
+    ),
     _flag("ignore", list[str] | None, "COLUMN,...", "Columns to leave out."),
     _flag("keep", list[str] | None, "COLUMN,...", "Features that only look like ids or labels."),
     _flag("header", bool | None, None, "Whether a CSV file has a header, where that is unclear."),

@@ -111,16 +111,7 @@ class RemoteJob:
     def _build(self) -> Built:
         """Shards start together, so the build takes as long as the slowest."""
         self._on_shards(methodcaller("warm_up", self._fold, self._warm_up_params), compiles=True)
-        builds: list[Built] = self._on_shards(
-            methodcaller("build", self._fold, self._warm_up_params)
-        )
-        return Built(
-            max(built.seconds for built in builds),
-            sum(built.index_bytes for built in builds),
-            _total([built.peak_bytes for built in builds]),
-            frozenset().union(*(built.flags for built in builds)),
-            "; ".join(sorted({built.blas for built in builds})),
-        )
+        return _together(self._on_shards(methodcaller("build", self._fold, self._warm_up_params)))
 
     def _measure(self, query_params: Params, sampling: Sampling, built: Built) -> Measurement:
         only: list[Measurement] = self._on_shards(methodcaller("measure", query_params, sampling))
@@ -162,16 +153,15 @@ class ShardedJob(RemoteJob):
 
     def _measure(self, query_params: Params, sampling: Sampling, built: Built) -> Measurement:
         flags = set(built.flags)
-        self._on_shards(_take_peak)
         timing = self._stopwatch.measure(
             lambda queries, k: self._search(query_params, flags, queries),
             self._folds[self._fold].test,
             sampling,
         )
-        peak = built.peak_with(_total(self._on_shards(_take_peak)))
+        built = _together(self._on_shards(_costs))
         flags = flags.union(timing.flags, *self._on_shards(attrgetter("flags")))
         machines = [host.machine for host in self._places]
-        return Measurement(built, timing, peak, sorted(flags), shard_machines=machines)
+        return Measurement(built, timing, sorted(flags), shard_machines=machines)
 
     def _search(self, query_params: Params, flags: set[str], queries: Vectors) -> Ids:
         answers = self._on_shards(partial(_answer, query_params, queries))
@@ -188,8 +178,19 @@ def _answer(query_params: Params, queries: Vectors, job: LiveJob) -> Timed[Candi
     return job.child.call(Worker.answer, query_params, queries)
 
 
-def _take_peak(job: LiveJob) -> int | None:
-    return job.child.call(Worker.take_peak)
+def _costs(job: LiveJob) -> Built:
+    return job.child.call(Worker.costs)
+
+
+def _together(builds: Sequence[Built]) -> Built:
+    return Built(
+        max(built.seconds for built in builds),
+        sum(built.index_bytes for built in builds),
+        sum(built.serving_bytes for built in builds),
+        _total([built.peak_bytes for built in builds]),
+        frozenset().union(*(built.flags for built in builds)),
+        "; ".join(sorted({built.blas for built in builds})),
+    )
 
 
 def _total(sizes: Sequence[int | None]) -> int | None:

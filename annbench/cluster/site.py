@@ -21,9 +21,9 @@ from numpy.typing import NDArray
 from annbench.algorithm import Problem
 from annbench.containment.child import Child, ChildError, default_memory_limit
 from annbench.errors import InputError
+from annbench.machine import usable_cores
 from annbench.registry import IMPORT_SECONDS, Registered
 from annbench.results import library_versions
-from annbench.running.cores import usable_cores
 from annbench.running.live_job import LiveJob
 from annbench.running.plan import Given, JobPlan, NoPlan, plan_in_child
 from annbench.running.shared import SharedArray, SharedFile, SharedFold

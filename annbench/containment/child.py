@@ -9,12 +9,13 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
-from typing import IO, Concatenate, Generic, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
+from typing import IO, Any, Concatenate, Generic, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
 
 import psutil
 
-from annbench.containment.guardian import KILLED_BY_SIGNAL, Raised
-from annbench.containment.memory import allocated_bytes
+from annbench.containment.guardian import KILLED_BY_SIGNAL, Notice, Raised
+from annbench.containment.memory import allocated_bytes, borrowed_bytes
+from annbench.machine import free_memory
 
 FailureStatus: TypeAlias = Literal["failed", "timeout", "out-of-memory"]
 
@@ -49,7 +50,7 @@ class ChildError(Exception):
 
 
 def default_memory_limit() -> int:
-    return int(SHARE_OF_FREE_MEMORY * psutil.virtual_memory().available)
+    return int(SHARE_OF_FREE_MEMORY * free_memory())
 
 
 def over_memory_limit(limit_bytes: float) -> ChildError:
@@ -73,6 +74,11 @@ class Child(Generic[Served]):
         self.out_of_time: Callable[[], bool] = lambda: False
         """Asked while a call runs, for a limit that spans calls or moves."""
         self.memory_bytes = memory_bytes or default_memory_limit()
+        self.data_bytes = 0
+        """The size of the shared data that the child maps, which its limit leaves out."""
+        self.on_notice: Callable[[Any], None] = lambda _: None
+        """Takes what the child passes to `guardian.notify` during a call."""
+        self._borrowed: dict[int, int] = {}
         self._connection, theirs = Pipe()
         with theirs:
             self._guardian = subprocess.Popen(
@@ -109,8 +115,7 @@ class Child(Generic[Served]):
         try:
             self._connection.send((self._make, function, arguments, keywords))
             self._make = None
-            self._wait_for_reply()
-            reply = self._connection.recv()
+            reply = self._reply()
         except (EOFError, ConnectionError):
             raise self._death() from None
         except BaseException:
@@ -135,20 +140,23 @@ class Child(Generic[Served]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _wait_for_reply(self) -> None:
+    def _reply(self) -> object:
+        self._borrowed = {}
         deadline = time.monotonic() + self.seconds
         while True:
             replied = self._connection.poll(_POLL_SECONDS)
-            if self._allocated_bytes() > self.memory_bytes:
+            if self._is_over_limit(closely=False) and self._is_over_limit(closely=True):
                 raise over_memory_limit(self.memory_bytes)
             if replied:
-                return
+                if not isinstance(reply := self._connection.recv(), Notice):
+                    return reply
+                self.on_notice(reply.content)
             if time.monotonic() > deadline:
                 raise ChildError("timeout", f"it went over the time limit of {self.seconds:.3g} s")
             if self.out_of_time():
                 raise ChildError("timeout", "it ran out of time")
 
-    def _allocated_bytes(self) -> int:
+    def _is_over_limit(self, closely: bool) -> bool:
         # Listing descendants reads every process on the machine, so it is done less often.
         if not self._descendants or time.monotonic() > self._next_census:
             with contextlib.suppress(psutil.Error):
@@ -157,8 +165,11 @@ class Child(Generic[Served]):
         total = 0
         for process in self._descendants:
             with contextlib.suppress(psutil.Error, OSError):
-                total += allocated_bytes(process.pid)
-        return total
+                allocated = allocated_bytes(process.pid)
+                if closely:
+                    self._borrowed[process.pid] = borrowed_bytes(process.pid, self.data_bytes)
+                total += max(allocated - self._borrowed.get(process.pid, 0), 0)
+        return total > self.memory_bytes
 
     def _death(self) -> ChildError:
         # The guardian is given time to see the server's own exit before it is told to kill it.

@@ -31,6 +31,20 @@ class Raised(NamedTuple):
     out_of_memory: bool
 
 
+class Notice(NamedTuple):
+    """Sent before a call's reply."""
+
+    content: Any
+
+
+_connection: Connection
+
+
+def notify(content: Any) -> None:
+    """Tell the caller something while its call runs."""
+    _connection.send(Notice(content))
+
+
 def summarize(error: BaseException) -> str:
     """An exception's type and message on one line."""
     message = " ".join(str(error).split())[:500]
@@ -40,6 +54,7 @@ def summarize(error: BaseException) -> str:
 
 
 def main(channel: int) -> NoReturn:
+    global _connection
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
         # Orphans, even those in a session of their own, become children of this process.
@@ -52,7 +67,8 @@ def main(channel: int) -> NoReturn:
     os.set_inheritable(channel, False)
     faulthandler.enable()
     with contextlib.suppress(EOFError, ConnectionError):
-        _serve(Connection(channel))
+        _connection = Connection(channel)
+        _serve(_connection)
     os._exit(0)
 
 

@@ -63,7 +63,7 @@ def _mapping(dataset: Dataset) -> dict[str, Any]:
 
     return {
         "train": dataset.train,
-        "test": dataset.test,
+        "test": dataset.test if len(dataset.test) else None,
         "train_labels": named(dataset.train_labels),
         "test_labels": named(dataset.test_labels),
         "neighbors": dataset.truth,

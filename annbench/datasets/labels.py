@@ -10,6 +10,7 @@ from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError
 
 MISSING = -1
+FEW_CLASSES = 20
 MISSING_TEXTS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 
 
@@ -27,7 +28,9 @@ def as_label_list(labels: Any, origin: object) -> Array:
     return array
 
 
-def with_class_numbers(contents: Contents) -> tuple[Contents, tuple[str, ...]]:
+def with_class_numbers(
+    contents: Contents, surely_classes: bool = False
+) -> tuple[Contents, tuple[str, ...]]:
     """The contents with their labels numbered in sorted order, and the text of each number."""
     train, test = contents.train, contents.test
     if train.labels is None or (test is not None and test.labels is None):
@@ -37,19 +40,36 @@ def with_class_numbers(contents: Contents) -> tuple[Contents, tuple[str, ...]]:
     texts = {text for found, _ in distinct for text in found} - MISSING_TEXTS
     keys = _sort_keys(texts)
     classes = sorted(set(keys.values()))
-    if 2 * len(classes) > len(train) and any(isinstance(key, float) for key in classes):
-        name = f"column {train.label_column!r}" if train.label_column else "the labels"
-        raise InputError(
-            f"{train.origin}: {name} cannot be classes: "
-            f"there are {len(classes):,} different values, with fractions"
-        )
     number_of = {key: number for number, key in enumerate(classes)}
     numbered = []
     for table, (found, positions) in zip(tables, distinct, strict=True):
-        numbers = [number_of[keys[text]] if text in keys else MISSING for text in found]
-        numbered.append(replace(table, labels=np.array(numbers, np.int32)[positions]))
+        own = [number_of[keys[text]] if text in keys else MISSING for text in found]
+        numbered.append(replace(table, labels=np.array(own, np.int32)[positions]))
+    numbers = np.concatenate([np.asarray(table.labels) for table in numbered])
+    if not surely_classes and _are_quantities(classes, np.bincount(numbers[numbers != MISSING])):
+        name = f"column {train.label_column!r}" if train.label_column else "the labels"
+        ignore = f"; to search without it, --ignore {train.label_column!r}" * bool(
+            train.all_columns
+        )
+        raise InputError(
+            f"{train.origin}: {name} cannot be classes: {len(classes):,} different numbers from "
+            f"{classes[0]:g} to {classes[-1]:g} look like a quantity, and there is no regression. "
+            f"If they are classes, number them from 0 or pass --task classification{ignore}"
+        )
     test = None if test is None else numbered[1]
     return replace(contents, train=numbered[0], test=test), tuple(map(str, classes))
+
+
+def _are_quantities(values: list[Any], counts: Array) -> bool:
+    """Numbers are classes if they count from 0 or 1, are few, or are about equally common."""
+    if not values or isinstance(values[0], str):
+        return False
+    whole = all(isinstance(value, int) for value in values)
+    if whole and -1 <= values[0] <= 1 and len(values) >= 0.9 * (values[-1] - values[0] + 1):
+        return False
+    if len(values) <= FEW_CLASSES:
+        return bool(2 * len(values) > counts.sum() and (not whole or len(values) > 5))
+    return not (whole and counts.min() > 1 and counts.max() <= 3 * counts.min())
 
 
 def _unlabelled(contents: Contents) -> Contents:

@@ -54,6 +54,11 @@ class Split:
             self.truth,
             self.notes,
             self.centred,
+            self.train.source_rows,
+            self.test.source_rows,
+            self.test.table is self.train.table,
+            self.train.shift,
+            self.train.scale,
         )
 
 
@@ -94,7 +99,8 @@ def _splits(
     offered = named_sets.values() if isinstance(named_sets, Mapping) else named_sets
     name, contents = open_source(source, options, {each.name: each for each in offered})
     metric = _metric(contents, options)
-    contents, classes = with_class_numbers(contents)
+    surely_classes = options.task == "classification" or isinstance(source, Dataset)
+    contents, classes = with_class_numbers(contents, surely_classes)
     splitter = Splitter(
         options, None if options.standardize else metric, in_memory, list(contents.notes)
     )
@@ -144,16 +150,12 @@ def _transformed(
 ) -> tuple[Selection, Selection]:
     if options.standardize:
         train, test = (
-            valid_rows(rows, metric, options.drop_invalid, notes)
+            valid_rows(rows, metric, options.drop_invalid, notes) if len(rows) else rows
             for rows in precision.standardized(train, test)
         )
         notes.append("Standardized: mean 0 and variance 1, fitted on the training rows")
-    elif metric == "euclidean" and (centre := precision.centre_if_coarse(train)) is not None:
-        train, test = replace(train, shift=centre), replace(test, shift=centre)
-        notes.append("Centred: float32 is too coarse this far from 0; distances are unchanged")
-    if note := precision.merged_rows_note(train):
-        notes.append(note)
-    return train, test
+    train = precision.fitted_to_float32(train, metric, notes)
+    return train, replace(test, shift=train.shift)
 
 
 def _truth(
@@ -161,7 +163,7 @@ def _truth(
 ) -> Ids | None:
     """The neighbours that the file claims, unless they cannot be those of these rows."""
     claimed = contents.truth
-    if claimed is None:
+    if claimed is None or not len(test):
         return None
     stated = METRIC_NAMES.get((contents.metric or "").lower())
     if options.folds or contents.test is None:

@@ -4,15 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from annbench.algorithm import Metric
+from annbench.arrays import BLOCK_VALUES, fingerprints
 from annbench.datasets.rows import Array
 from annbench.datasets.selection import Selection
 from annbench.errors import InputError
 
-COARSE = 1e-4
-"""float32 is too coarse where its step is more than this share of the data's extent."""
+NEGLIGIBLE, NOTABLE, MOST_LOST = 2e-4, 1e-3, 1e-2
+"""Shares of the true neighbours that rounding to float32 may change."""
 MOST_MERGED = 0.1
 """The share of rows that float32 may merge with a note; more is refused."""
-SURVEYED_ROWS = 4096
+SURVEYED_ROWS, SURVEYED_PROBES = 2048, 16
+PROBES, NEIGHBOURS = 256, 10
+TIE = 1e-6
+"""Distances that differ by less than this share count as equal, as they do in a score."""
+REMEDY = (
+    "remove large offsets (--standardize may do it), or save the data as float32 to accept this"
+)
 
 
 def standardized(train: Selection, test: Selection) -> tuple[Selection, Selection]:
@@ -26,22 +34,110 @@ def standardized(train: Selection, test: Selection) -> tuple[Selection, Selectio
     return replace(train, shift=mean, scale=scale), replace(test, shift=mean, scale=scale)
 
 
-def centre_if_coarse(train: Selection) -> Array | None:
-    """The point to move to the origin, if the data lies too far out for float32 to resolve it."""
-    if _fits_float32(train):
-        return None
-    survey = train.take(slice(None, None, max(1, len(train) // SURVEYED_ROWS)))
-    values = np.concatenate([block for _, block in survey.blocks()], dtype=np.float64)
-    low, high = values.min(axis=0), values.max(axis=0)
-    rounding = np.abs(values - values.astype(np.float32)).max(axis=0)
-    extent = np.linalg.norm(high - low)
-    return (low + high) / 2 if 0 < COARSE * extent < 2 * np.linalg.norm(rounding) else None
+def fitted_to_float32(train: Selection, metric: Metric, notes: list[str]) -> Selection:
+    """The rows, centred if float32 needs that to keep their neighbours; refused if it cannot."""
+    if np.can_cast(train.table.rows.dtype, np.float32):
+        return train
+    lost = 0.0
+    survey = _wide(_drawn(train, SURVEYED_ROWS))
+    probes = survey[:: -(-len(survey) // SURVEYED_PROBES)]
+    # Among all rows, neighbours lie closer than in a survey: at worst, in proportion.
+    if _rounding(probes, survey, metric)[0] * len(train) / len(survey) > NEGLIGIBLE:
+        probes = _wide(_drawn(train, PROBES))
+        near = _rows_near(probes, train, metric)
+        expected, lost = _rounding(probes, near, metric)
+        if metric == "euclidean" and train.shift is None and expected > NEGLIGIBLE:
+            centre = (survey.min(axis=0) + survey.max(axis=0)) / 2
+            centred = _rounding(probes - centre, near - centre, metric)
+            if centred[0] < expected / 2 or centred[1] < lost:
+                train, lost = replace(train, shift=centre), centred[1]
+                notes.append(
+                    "Centred: float32 is too coarse this far from 0; distances are unchanged"
+                )
+    notes += filter(None, [_merged_rows_note(train)])
+    finding = f"rounding to float32 changes about {lost:.1%} of the rows' nearest neighbours"
+    if lost > MOST_LOST:
+        raise InputError(f"{train.table.origin}: {finding}; {REMEDY}")
+    if lost > NOTABLE:
+        notes.append(finding.capitalize())
+    return train
 
 
-def merged_rows_note(train: Selection) -> str | None:
+def _drawn(train: Selection, count: int) -> Selection:
+    count = min(count, len(train))
+    return train.take(np.sort(np.random.default_rng(0).choice(len(train), count, replace=False)))
+
+
+def _wide(rows: Selection) -> Array:
+    return np.concatenate([rows.transformed(block) for _, block in rows.blocks()], dtype=np.float64)
+
+
+def _as_searched(rows: Array, metric: Metric) -> Array:
+    if metric != "cosine":
+        return rows
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300))
+
+
+def _rough_costs(probes: Array, rows: Array, metric: Metric) -> Array:
+    """(probes, rows) that sort as distances do, by one matrix product."""
+    probes, rows = _as_searched(probes, metric), _as_searched(rows, metric)
+    if metric == "ip":
+        return np.asarray(-probes @ rows.T)
+    origin = probes.mean(axis=0)
+    rows = rows - origin
+    return np.asarray(np.einsum("ij,ij->i", rows, rows) - 2 * (probes - origin) @ rows.T)
+
+
+def _nearest(costs: Array) -> Array:
+    """For each probe, more rows than rounding is likely to reorder."""
+    count = min(3 * NEIGHBOURS, costs.shape[1])
+    return np.argpartition(costs, count - 1, axis=1)[:, :count]
+
+
+def _rows_near(probes: Array, train: Selection, metric: Metric) -> Array:
+    near, limits = probes[:0], np.full((len(probes), 1), np.inf)
+    step = min(16 * PROBES, max(BLOCK_VALUES // train.dimensions, PROBES))
+    for start in range(0, len(train), step):
+        block = _wide(train.take(slice(start, start + step)))
+        near = np.concatenate(
+            [near, block[(_rough_costs(probes, block, metric) < limits).any(axis=0)]]
+        )
+        if len(near) > 2 * 3 * NEIGHBOURS * PROBES:
+            costs = _rough_costs(probes, near, metric)
+            places = _nearest(costs)
+            limits = np.take_along_axis(costs, places, 1).max(axis=1, keepdims=True)
+            near = near[np.unique(places)]
+    return near
+
+
+def _rounding(probes: Array, rows: Array, metric: Metric) -> tuple[float, float]:
+    """The share of the probes' neighbours that float32 changes: as expected, and as counted.
+
+    What to expect is the error of a distance over the spread of the neighbours' distances.
+    """
+
+    def distances(points: Array) -> Array:
+        points = _as_searched(points, metric)
+        if metric == "ip":
+            return np.asarray(-points[1:] @ points[0])
+        return np.asarray(np.linalg.norm(points[1:] - points[0], axis=1))
+
+    shares = []
+    for probe, places in zip(probes, _nearest(_rough_costs(probes, rows, metric)), strict=True):
+        points = np.vstack([probe, rows[places]])
+        true, rounded = distances(points), distances(points.astype(np.float32).astype(np.float64))
+        order = np.argsort(true)[: NEIGHBOURS + 1]  # the probe itself is among them
+        last = true[order[-1]]
+        error, spread = np.abs(rounded - true)[order].mean(), last - true[order[:2][-1]]
+        found = true[np.argsort(rounded)[: len(order)]]
+        tie = TIE * min(abs(last), np.ptp(true))
+        shares.append((error / max(spread, tie, error, 1e-300), np.mean(found > last + tie)))
+    expected, counted = np.mean(shares, axis=0).tolist()
+    return expected, counted
+
+
+def _merged_rows_note(train: Selection) -> str | None:
     """A note on different rows that are equal as float32. Too many of them are refused."""
-    if _fits_float32(train):
-        return None
     # Rows that differ in their first features need no second look.
     starts = _fingerprints(train, np.float32, features=4)
     ordered = np.sort(starts)
@@ -59,24 +155,13 @@ def merged_rows_note(train: Selection) -> str | None:
         f"such as {one} and {other}"
     )
     if len(merged) > MOST_MERGED * len(train):
-        raise InputError(
-            f"{table.origin}: {finding}; remove large offsets (--standardize may do it), "
-            "or save the data as float32 to accept this"
-        )
+        raise InputError(f"{table.origin}: {finding}; {REMEDY}")
     return f"{finding}; they count as ties"
 
 
-def _fits_float32(selection: Selection) -> bool:
-    return bool(np.can_cast(selection.table.rows.dtype, np.float32))
-
-
 def _fingerprints(selection: Selection, dtype: type, features: int | None = None) -> Array:
-    """64 bits per row, equal for rows whose first `features` values are equal as `dtype`."""
+    """Of each row's first `features` values, as `dtype`."""
     prints = np.empty(len(selection), np.uint64)
-    words_per_row = selection.dimensions * np.dtype(dtype).itemsize // 4
-    odd = np.random.default_rng(0).integers(2**63, size=words_per_row, dtype=np.uint64) * 2 + 1
     for positions, block in selection.blocks():
-        values: Array = selection.transformed(block)[:, :features].astype(dtype, order="C")
-        words = (values + 0).view(np.uint32)  # adding 0 turns -0.0 into 0.0
-        prints[positions] = words @ odd[: words.shape[1]]
+        prints[positions] = fingerprints(selection.transformed(block)[:, :features].astype(dtype))
     return prints

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from annbench.errors import InputError
+from annbench.machine import total_memory
 
 Array: TypeAlias = NDArray[Any]
 
@@ -83,7 +83,7 @@ def require_bytes(origin: object, shape: tuple[int, ...], dtype: np.dtype[Any], 
 
 def require_memory(origin: object, shape: tuple[int, ...], itemsize: int) -> None:
     """Refuse an array that this machine cannot hold."""
-    needed, memory = math.prod(shape) * itemsize, psutil.virtual_memory().total
+    needed, memory = math.prod(shape) * itemsize, total_memory()
     if needed > memory:
         raise InputError(
             f"{origin}: {shape_text(shape)} values need {needed / 2**30:,.1f} GiB, and this "

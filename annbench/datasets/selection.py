@@ -48,6 +48,11 @@ class Selection:
     def labels(self) -> Labels | None:
         return None if self.table.labels is None else self.table.labels[self.numbers]
 
+    @property
+    def source_rows(self) -> Array:
+        kept = self.table.source_rows
+        return self.numbers if kept is None else kept[self.numbers]
+
     def take(self, positions: Array | slice) -> Self:
         return replace(self, numbers=self.numbers[positions])
 

@@ -13,7 +13,6 @@ from annbench.data_options import DataOptions
 from annbench.datasets import readers
 from annbench.datasets.in_memory import contents_of
 from annbench.datasets.request import Request
-from annbench.datasets.row_numbers import FIRST, without_row_numbers
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
@@ -44,13 +43,14 @@ def open_source(
     else:
         own_name, contents = contents_of(source, name or "the data", request)
         name = name or own_name
-    if not contents.train.all_columns and (options.ignore or set(options.keep) - {FIRST}):
+    by_name = options.ignore or not all(map(str.isdigit, options.keep))  # an array keeps them all
+    if by_name and not contents.train.all_columns:
         raise InputError(f"{contents.train.origin} has no named columns for --ignore or --keep")
     if options.label is not None and contents.train.label_column is None:
         raise InputError(
             f"{contents.train.origin} has no named columns for --label; pass --label-file instead"
         )
-    contents = without_row_numbers(_with_separate_files(contents, options), options.keep)
+    contents = _with_separate_files(contents, options)
     train, test = contents.train, contents.test
     if test is not None and test.dimensions != train.dimensions:
         raise InputError(
@@ -66,6 +66,8 @@ def _call(named: NamedSet, text: str, seed: int) -> Source:
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals:
             raise InputError(f"{named.name}: expected NAME=VALUE, found {item!r}")
+        if key in arguments:
+            raise InputError(f"{named.name}: {key} is given twice")
         arguments[key] = _literal(value)
     signature = inspect.signature(named.load)
     if "seed" in signature.parameters:

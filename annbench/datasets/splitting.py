@@ -43,6 +43,9 @@ class Splitter:
     def split(self, contents: Contents) -> list[tuple[Selection, Selection]]:
         if self.options.folds:
             return self._folds(self._all(contents), self.options.folds)
+        if self.options.queries == 0:
+            train = self._chosen(contents.train, self.options.train_size)
+            return [(train, train.take(slice(0)))]
         if contents.test is None:
             return [self._hold_out(contents.train)]
         train = self._chosen(contents.train, self.options.train_size)

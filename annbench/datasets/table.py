@@ -29,8 +29,8 @@ class Table:
     used_columns: Sequence[int] = ()
     """The positions in `all_columns` of the features, and then of the label. Names may repeat."""
     label_column: str | None = None
-    first_column: int = 0
-    """The position of the first feature in an array's rows."""
+    source_rows: Array | None = None
+    """Each row's number in the source, if the reader had to drop some."""
     place: Callable[[int], str] = row_number
     """Where the user finds a row."""
     texts: Mapping[int, Array] = field(default_factory=dict)

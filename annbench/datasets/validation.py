@@ -38,7 +38,7 @@ def first_fault(selection: Selection, invalid: Array) -> str:
     [values] = first.transformed(stored)
     where = f"{table.origin}, {table.place(row)}{'' if first.shift is None else ' once scaled'}"
     for column in np.flatnonzero(~_finite(values)).tolist():
-        name = repr(table.columns[column]) if table.columns else table.first_column + column
+        name = repr(table.columns[column]) if table.columns else column
         written = table.texts[column][row] if column in table.texts else None
         return f"{where}, column {name}: {_value_fault(values[column], written)}"
     if table.labels is not None and table.labels[row] == MISSING:

@@ -118,7 +118,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             distances = np.maximum(distances, 0)  # rounding, which later steps would refuse
         if algorithm.learns_metric:
             return distances, ids
-        order = distances.argsort(axis=1, kind="stable")
+        order = np.lexsort((ids, distances))  # as a run orders them for its vote
         return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
 
     def _weighted(self, vectors: Vectors) -> Vectors:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from annbench.algorithm import Metric, Params
 from annbench.arrays import Ids
+from annbench.data_options import metric_named
 from annbench.errors import InputError
 from annbench.estimators.base import Floats, NeighborsEstimator, RandomState, check_choice
 from annbench.index import find_algorithm
@@ -24,7 +25,7 @@ class _Predictor(NeighborsEstimator):
 
     def _check_weights(self) -> None:
         check_choice("weights", self.weights, "uniform", "distance")
-        metric = self.metric or find_algorithm(self.algorithm).metrics[0]
+        metric = metric_named(self.metric or find_algorithm(self.algorithm).metrics[0])
         if (self.weights, metric) == ("distance", "ip"):
             raise InputError("weights='distance' needs a distance, which the metric ip is not")
 

@@ -15,6 +15,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import cpu_target
 
 from annbench.cache import cache_folder
+from annbench.kernels import kernel_version
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -65,10 +66,9 @@ def _target() -> tuple[str, ...]:
 @cache
 def _cache_folder() -> Path:
     """Numba sees edits to a kernel's own file but not to its callees, so key on every source."""
-    digest = hashlib.sha256(repr((numba.__version__, llvmlite.__version__, _target())).encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return cache_folder("kernels", digest.hexdigest()[:16])
+    settings: Any = numba.config
+    key = kernel_version(), numba.__version__, llvmlite.__version__, _target(), settings.BOUNDSCHECK
+    return cache_folder("kernels", hashlib.sha256(repr(key).encode()).hexdigest()[:16])
 
 
 class _MendingCache(_FunctionCache):  # type: ignore[misc]

@@ -26,9 +26,9 @@ _MOST_BYTE_AXES = 16384  # costs must fit an int32
 class Sample:
     """Rows of the training set, on which spaces are made and tried."""
 
-    def __init__(self, train: TrainingSet, rotate: bool) -> None:
+    def __init__(self, train: TrainingSet, rotate: bool, components: int | None = None) -> None:
         """`rotate` mixes the principal axes so that bytes serve each equally well."""
-        self.train, self.rotate = train, rotate
+        self.train, self.rotate, self.components = train, rotate, components
         self.random = np.random.default_rng(train.seed)
         count, self.dimensions = train.vectors.shape
         chosen = self.random.choice(count, min(count, 2 * _SAMPLE), replace=False)
@@ -39,6 +39,8 @@ class Sample:
         self.axes = np.empty((self.dimensions, 0))
         if count >= 2 * _SAMPLE and self.dimensions > AXIS_COUNTS[0] and train.metric != "ip":
             self.axes = self._principal_axes(train.vectors[chosen[_SAMPLE:]])
+        elif components and components < self.dimensions:
+            self.axes = self._principal_axes(train.vectors[chosen[-_SAMPLE:]])
 
     @cached_property
     def true(self) -> Array:
@@ -60,7 +62,7 @@ class Sample:
         rows = self._centred(self._as_searched(rows))
         rows /= np.maximum(_lengths(rows) / 4, 1)[:, None]  # so that outliers claim no axes
         rows = rows.astype(np.float32)
-        width = AXIS_COUNTS[-1] + 64
+        width = max(AXIS_COUNTS[-1], self.components or 0) + 64
         if self.dimensions <= width:
             span = np.eye(self.dimensions)
         else:
@@ -89,7 +91,7 @@ class Sample:
     ) -> Space:
         """A space of about `axes` axes, whose codes are a `multiple` of words long."""
         step = multiple * (4 if in_bytes else 1)
-        axes = -(-axes // step) * step
+        axes = self.components or -(-axes // step) * step
         whole = axes >= self.dimensions and (self.rotate or self.axes.shape[1] < self.dimensions)
         if whole or not (project and self.axes.size):
             axes, basis = self.dimensions, np.empty((self.dimensions, 0))
@@ -165,7 +167,7 @@ def space_for_ranking(
 ) -> tuple[Space, float]:
     """The smallest space that ranks neighbours nearly as true distances do, and its disorder."""
     with blas_threads(train.threads):
-        sample = Sample(train, rotate)
+        sample = Sample(train, rotate, axes)
         for count in [axes] if axes else sample.axis_counts():
             space = sample.space(count, False, multiple)
             disorder = _disorder(sample, space)

@@ -94,7 +94,7 @@ def _walk(
         for at in range(count):
             row = item(fresh, at)
             cost = node_cost(in_bytes, nodes, row, codes, query)
-            if cost < cost_to_beat(lists, query) and not holds(lists, query, make_key(cost, row)):
+            if cost < cost_to_beat(lists, query) and not holds(lists, query, row):
                 insert(lists, query, make_key(cost, row))
                 if pushes < len(frontier.costs):
                     pushes = push(frontier, pushes, cost, row)

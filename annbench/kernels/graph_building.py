@@ -114,7 +114,7 @@ def _link_back(
         for others in (forward[node], sources[starts[node] : starts[node + 1]]):
             for other in others:
                 key = make_key(node_cost(in_bytes, nodes, other, codes, node), other)
-                if other != node and not holds(near, 0, key):
+                if other != node and not holds(near, 0, other):
                     insert(near, 0, key)
         if near[0, degree] < EMPTY:
             _prune(in_bytes, nodes, codes, node, near[0], edges[node])

@@ -167,6 +167,6 @@ def _offer(
     while mask:
         slot = first_lane(mask)
         mask &= mask - 1
-        key = make_key(lane(offers, slot), item(panels.headers, (2 * panel + ID) * WIDTH + slot))
-        if not (repeats and holds(lists, query, key)):
-            insert(lists, query, key)
+        row = item(panels.headers, (2 * panel + ID) * WIDTH + slot)
+        if not (repeats and holds(lists, query, row)):
+            insert(lists, query, make_key(lane(offers, slot), row))

@@ -7,6 +7,7 @@ from typing import Any
 
 from annbench.algorithm import TrainingSet
 from annbench.arrays import Ids, Vectors
+from annbench.errors import InputError
 from annbench.kernels.batches import Searcher
 from annbench.kernels.effort import whole_number
 from annbench.kernels.fitting import LOST_WEIGHT, space_for_ranking
@@ -37,6 +38,10 @@ class Ranking:
     ) -> None:
         axes = None if components is None else whole_number("components", components)
         self._count, dimensions = train.vectors.shape
+        if axes and axes > dimensions:
+            raise InputError(f"components can be {dimensions} at most, the data's dimensions")
+        if axes and axes < dimensions and train.metric == "ip":
+            raise InputError("components cannot be set under ip, which scans every dimension")
         space, self._disorder = space_for_ranking(train, axes, rotate, multiple)
         codes, facts = encode_all(space, train.vectors, train.threads)
         structure = build(space, codes, LOST_WEIGHT * facts[:, LOST])

@@ -30,6 +30,7 @@ from annbench.kernels.space import FLOAT_RANGE, clipped
 from annbench.kernels.threads import in_slices
 
 _LOSSLESS = 1e-3  # steps
+_LARGEST_ESTIMATE = 1e38  # beyond float32, distances tie and are ordered in float64
 _AHEAD = 4  # candidates fetched before they are needed
 
 
@@ -151,7 +152,8 @@ def _rerank(
                 elif len(rows.wide):
                     estimate = _estimate(rows.metric, rows.wide, row, steps)
                 else:
-                    estimate = true_distance(rows.metric, rows.vectors[row], queries[query])
+                    distance = true_distance(rows.metric, rows.vectors[row], queries[query])
+                    estimate = clipped(distance, _LARGEST_ESTIMATE)
                 insert(ranked, 0, make_key(float_cost(estimate), row))
         _settle(rows, queries[query], ranked[0], distances, out[query])
 

@@ -5,7 +5,18 @@ import numpy as np
 from annbench.kernels.compiling import inline, stage
 from annbench.kernels.memory import Array, round_up
 from annbench.kernels.panels import FAR
-from annbench.kernels.simd import equal, item, load, maximum, minimum, shift_in, splat, store
+from annbench.kernels.simd import (
+    equal,
+    item,
+    less,
+    load,
+    low_halves,
+    maximum,
+    minimum,
+    shift_in,
+    splat,
+    store,
+)
 
 KEY_LANES = 8
 EMPTY = FAR << 32
@@ -43,8 +54,10 @@ def insert(lists: Array, query: int, key: int) -> None:
 
 
 @inline
-def holds(lists: Array, query: int, key: int) -> bool:
-    found = 0
+def holds(lists: Array, query: int, row: int) -> bool:
+    """By id alone: two kernels may round the cost of one point differently."""
+    found, wanted, empty = 0, splat(np.int32(row), KEY_LANES), splat(np.int64(EMPTY), KEY_LANES)
     for offset in range(query * lists.shape[1], (query + 1) * lists.shape[1], KEY_LANES):
-        found |= equal(load(lists, offset, KEY_LANES), splat(key, KEY_LANES))
+        keys = load(lists, offset, KEY_LANES)
+        found |= equal(low_halves(keys), wanted) & less(keys, empty)
     return found != 0

@@ -1,6 +1,7 @@
 """A vector type for Numba. LLVM fits it to the CPU's registers; only `dot4` names a CPU.
 
-Offsets count elements from the start of a C-ordered array, and nothing checks them.
+Offsets count elements from the start of a C-ordered array, and are checked only under
+`NUMBA_BOUNDSCHECK=1`.
 """
 
 from collections.abc import Callable
@@ -51,9 +52,16 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), pointee.as_pointer())
+def _address(
+    context: Any, builder: Any, signature: Any, values: Any, pointee: Any, checked: bool = True
+) -> Any:
+    array, offset = context.make_array(signature.args[0])(context, builder, values[0]), values[1]
+    if checked and context.enable_boundscheck:
+        element_bytes = signature.args[0].dtype.bitwidth // 8
+        last = builder.add(offset, _I64(context.get_abi_sizeof(pointee) // element_bytes - 1))
+        for end in (offset, last):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [offset]), pointee.as_pointer())
 
 
 def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
@@ -97,7 +105,7 @@ def item(_: Any, array: Any, offset: Any) -> Any:
 @_operation
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, _I8)
+        address = _address(context, builder, signature, values, _I8, checked=False)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
 
     return types.none(array, types.intp), emit
@@ -133,6 +141,13 @@ def shift_in(_: Any, before: Any, vector: Any) -> Any:
     """The last lane of `before`, then all but the last of `vector`."""
     lanes = range(vector.lanes - 1, 2 * vector.lanes - 1)
     return vector(before, vector), _emit(lambda builder, a, b: _pick(builder, a, b, lanes))
+
+
+@_operation
+def low_halves(_: Any, vector: Any) -> Any:
+    """The lower 32 bits of each 64-bit lane."""
+    result = VectorType(types.int32, vector.lanes)
+    return result(vector), _emit(lambda b, v: b.trunc(v, ir.VectorType(_I32, vector.lanes)))
 
 
 def _choice(relation: str) -> Callable[..., Any]:

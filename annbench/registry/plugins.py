@@ -93,7 +93,7 @@ def checked_algorithm(found: object) -> type[Algorithm]:
         names = getattr(found, attribute)
         if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
             raise PluginError(f"{name}.{attribute} must be a tuple of names, not {names!r}")
-    for attribute in ("build_grid", "query_grid"):
+    for attribute in ("build_grid", "query_grid", "compact_build"):
         if not isinstance(getattr(found, attribute), Mapping):
             raise PluginError(f"{name}.{attribute} must be a dict of parameters and their values")
     if not found.metrics:

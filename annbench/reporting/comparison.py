@@ -7,8 +7,8 @@ from annbench.errors import InputError
 from annbench.reporting.changes import TOLERANCE, Change, identity, measure
 from annbench.reporting.ranking import grouped, points_of
 from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.verdict import missing
 from annbench.results import Results, Row
-from annbench.terminal import counted
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,25 @@ class Comparison:
             [
                 Cell(change.algorithm),
                 Cell(change.metric),
-                *(figure(ratio, _percent) for ratio in (change.throughput, change.build)),
+                *(
+                    figure(ratio, _percent)
+                    for ratio in (change.throughput, change.build, change.memory)
+                ),
                 *(figure(change.scores.get(s), "{:+.4f}".format) for s in ("recall", "accuracy")),
                 Cell(_verdict(change)),
             ]
             for change in self.changes
         ]
-        columns = ["algorithm", "metric", "throughput", "build", "recall", "accuracy", "verdict"]
+        columns = [
+            "algorithm",
+            "metric",
+            "throughput",
+            "build",
+            "memory",
+            "recall",
+            "accuracy",
+            "verdict",
+        ]
         caption = f"Change from {base} to {new}; throughput is at equal recall."
         return Table(columns, rows, caption).without_empty_columns()
 
@@ -46,13 +58,17 @@ def compare(base: Results, new: Results, tolerance: float | None = None) -> Comp
     )
     new_rows = grouped(new.rows, _key)
     changes = []
-    for key in sorted(before.keys() | new_rows.keys()):
+    stopped = {(job.algorithm, job.metric) for job in new.unfinished_jobs}
+    for key in sorted(before.keys() | new_rows.keys() | stopped):
         change = Change(*key, worse=_new_failures(base.rows, new_rows.get(key, [])))
+        if key in stopped:
+            change.worse.append("unfinished")
         if key in before and key in after:
             measure(change, before[key], after[key], tolerance)
+        elif key in before and not change.worse:
+            change.worse.append("missing from the new run")
         elif not change.worse:
-            where = "base" if key in before else "new" if key in after else None
-            change.remarks.append(f"only in the {where} run" if where else "measured in neither")
+            change.remarks.append("only in the new run" if key in after else "measured in neither")
         changes.append(change)
     if not any(change.worse or change.throughput for change in changes):
         raise InputError(f"no algorithm was measured in both {base.path} and {new.path}")
@@ -106,8 +122,8 @@ def _notes(base: Results, new: Results) -> Iterator[str]:
     if changed := [f"{n} {old[n]} to {now[n]}" for n in old if n in now and old[n] != now[n]]:
         yield f"Also changed: {', '.join(changed)}."
     for results in (base, new):
-        if results.unfinished:
-            yield f"{results.path} has {counted(results.unfinished, 'unfinished setting')}."
+        if lacking := missing(results):
+            yield f"{results.path} is unfinished: {lacking}."
 
 
 def _percent(ratio: float) -> str:

@@ -16,13 +16,13 @@ def cost_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
     data = [datum(point, low=max(point.build_seconds, SHORTEST_SECONDS)) for point in points]
     yield Chart("build", "Build time", "Left is better.", _dots(data, "seconds", looks))
 
-    if data := [
-        datum(point, {"index": size(index), "peak": size(peak)}, low=index / 1e6, high=peak / 1e6)
-        for point in points
-        if (index := point.row.index_bytes) is not None
-        and (peak := point.row.peak_bytes) is not None
-    ]:
-        caption = "The dot is the index; the line ends at the job's peak. The data is not counted."
+    if data := [each for point in points if (each := _memory(point))]:
+        caption = (
+            "The dot is all that searching needs, with the rows if the index keeps them. "
+            "The line ends at the job's peak."
+        )
+        if any(point.row.serving_bytes is None for point in points):
+            caption += " A run of annbench 0.1.0 has no figure for the rows, so they are left out."
         yield Chart("memory", "Memory", caption, _dots(data, "megabytes", looks, log=False))
 
     if data := [
@@ -36,6 +36,16 @@ def cost_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
         yield Chart("latency", "Latency", caption, _dots(data, "milliseconds", looks))
 
     yield from _payback_chart(points, looks)
+
+
+def _memory(point: Point) -> Spec | None:
+    row = point.row
+    if row.index_bytes is None:
+        return None
+    serving = row.serving_bytes or row.index_bytes
+    peak = serving - row.index_bytes + (row.peak_bytes or row.index_bytes)
+    tips = {"serving": size(serving), "index alone": size(row.index_bytes), "peak": size(peak)}
+    return datum(point, tips, low=serving / 1e6, high=peak / 1e6)
 
 
 def _payback_chart(points: Sequence[Point], looks: Looks) -> Iterator[Chart]:

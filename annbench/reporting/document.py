@@ -15,13 +15,14 @@ from annbench.reporting.ranking import (
     BRUTE_FORCE,
     Arena,
     Point,
+    all_points,
     arenas,
     most_accurate,
     points_of,
 )
-from annbench.reporting.sections import Chart, Section, Table
+from annbench.reporting.sections import Chart, Finding, Section, Table
 from annbench.reporting.tradeoff_charts import tradeoff_charts
-from annbench.reporting.verdict import SAME_QUERIES, findings
+from annbench.reporting.verdict import SAME_QUERIES, findings, missing
 from annbench.reporting.words import listed
 from annbench.results import Results
 from annbench.terminal import counted
@@ -42,6 +43,7 @@ class Document:
 def compose(runs: Mapping[str, Results]) -> Document:
     """`runs` are by name; a lone run's name is empty."""
     points = [point for name, results in runs.items() for point in points_of(results, name)]
+    stored = [point for name, results in runs.items() for point in all_points(results, name)]
     groups = arenas(points)
     style = looks(point for arena in groups for point in arena.headlines())
     tradeoffs = _placed(groups, [list(tradeoff_charts(arena, style)) for arena in groups])
@@ -50,14 +52,14 @@ def compose(runs: Mapping[str, Results]) -> Document:
     sections = [
         Section(
             "Verdict",
-            findings=[finding for arena in groups for finding in findings(arena)],
+            findings=[*_unfinished(runs), *(each for arena in groups for each in findings(arena))],
             paragraphs=[*_warnings(runs, groups), *([SAME_QUERIES] if points else [])],
         ),
         Section("Quality against speed", charts=tradeoffs),
         Section("Best settings", tables=[summary(arena) for arena in groups]),
         Section("Changes", tables=list(_changes(runs))),
         Section("Costs", paragraphs=_about_costs(costs, points), charts=costs),
-        Section("All settings", tables=_filled([tables.settings_table(points)])),
+        Section("All settings", tables=_filled([tables.settings_table(stored)])),
         Section("Classes", tables=_filled([t for arena in groups for t in _classes(arena)])),
         Section("Failed and skipped", tables=_filled([tables.failures_table(runs)])),
         Section(
@@ -92,8 +94,18 @@ def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[
     if failed := [row.algorithm for row in rows if row.status not in ("ok", "skipped")]:
         names = listed(dict.fromkeys(failed))
         yield f"Left out of the ranking: {counted(len(failed), 'failed setting')} of {names}."
-    if unfinished := sum(results.unfinished for results in runs.values()):
-        yield f"Unfinished: {counted(unfinished, 'setting')}. The same command finishes the run."
+    if outdated := [row.algorithm for row in rows if row.outdated]:
+        yield (
+            f"Kept from before the code of {listed(dict.fromkeys(outdated))} changed: "
+            f"{counted(len(outdated), 'setting')}, ranked only if it has no newer ones."
+        )
+
+
+def _unfinished(runs: Mapping[str, Results]) -> Iterator[Finding]:
+    for name, results in runs.items():
+        if lacking := missing(results):
+            lead = f"{f'The run {name}' if name else 'This run'} is unfinished."
+            yield Finding(lead, f"Missing: {lacking}. The same command finishes it.")
 
 
 def _changes(runs: Mapping[str, Results]) -> Iterator[Table]:
@@ -101,7 +113,9 @@ def _changes(runs: Mapping[str, Results]) -> Iterator[Table]:
     (base_name, base), *others = runs.items()
     for name, results in others:
         with suppress(InputError):  # runs that cannot be compared are only shown side by side
-            yield compare(base, results).table(base_name, name)
+            comparison = compare(base, results)
+            if any(change.throughput for change in comparison.changes):
+                yield comparison.table(base_name, name)
 
 
 def _about_costs(charts: Sequence[Chart], points: Sequence[Point]) -> list[str]:

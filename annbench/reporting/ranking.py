@@ -89,7 +89,7 @@ def by_series(points: Iterable[Point]) -> list[list[Point]]:
     return list(grouped(points, lambda point: (point.series, point.row.metric)).values())
 
 
-def points_of(results: Results, run_name: str = "") -> list[Point]:
+def all_points(results: Results, run_name: str = "") -> list[Point]:
     return [
         Point(
             row, results, run_name, row.recall or 0, row.qps, row.qps_high, row.build_seconds or 0
@@ -97,6 +97,13 @@ def points_of(results: Results, run_name: str = "") -> list[Point]:
         for row in results.rows
         if row.qps and row.qps_high
     ]
+
+
+def points_of(results: Results, run_name: str = "") -> list[Point]:
+    """What is ranked. An algorithm's outdated settings count only while it has no others."""
+    points = all_points(results, run_name)
+    current = {point.algorithm for point in points if not point.row.outdated}
+    return [point for point in points if not (point.row.outdated and point.algorithm in current)]
 
 
 def arenas(points: Iterable[Point]) -> list[Arena]:

@@ -53,16 +53,19 @@ def settings_table(points: Sequence[Point]) -> Table:
             "metric": Cell(row.metric if several_metrics else ""),
             "accuracy": figure(row.accuracy, score),
             "build": figure(row.build_seconds, duration),
+            "single queries/s": figure(row.single_qps, number),
             "latency p50": figure(row.latency_p50_ms, lambda ms: duration(ms / 1e3)),
             "latency p99": figure(row.latency_p99_ms, lambda ms: duration(ms / 1e3)),
+            "serving": figure(row.serving_bytes, size),
             "index": figure(row.index_bytes, size),
             "peak": figure(row.peak_bytes, size),
+            "balanced accuracy": figure(row.balanced_accuracy, score),
             "tail recall": figure(row.tail_recall, score),
             "recall, 95%": _range(row.recall_low, row.recall_high, score),
             "accuracy, 95%": _range(row.accuracy_low, row.accuracy_high, score),
             "queries/s, all passes": _range(row.qps_low, row.qps_high, number),
             "host": Cell(row.host if several_hosts else ""),
-            "flags": Cell(row.flags),
+            "flags": Cell("; ".join(filter(None, ["outdated" * row.outdated, row.flags]))),
         }
 
     return _table(map(cells, points), "", points)

@@ -9,9 +9,11 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from annbench.reporting.comparison import Comparison
-from annbench.reporting.ranking import arenas, grouped, points_of
+from annbench.reporting.ranking import arenas, grouped, most_accurate, points_of
 from annbench.reporting.sections import Table
 from annbench.reporting.tables import failure_groups, summary_table
+from annbench.reporting.verdict import accuracy_in_context, missing
+from annbench.reporting.words import score
 from annbench.results import Results
 from annbench.terminal import counted, printable
 
@@ -23,6 +25,9 @@ def print_summary(results: Results) -> None:
     """The table that ends a run, what went wrong, and where the results are."""
     for arena in arenas(points_of(results)):
         print_table(summary_table(arena))
+        if (best := most_accurate(arena.points)).row.accuracy is not None:
+            lead = f"Most accurate: {best.series}, at {score(best.row.accuracy)}."
+            _say(" ".join([lead, *accuracy_in_context(best)]))
     flagged = (row for row in results.rows if row.flags)
     for algorithm, rows in grouped(flagged, lambda row: row.algorithm).items():
         _say(f"{algorithm}: {counted(len(rows), 'setting')} flagged, such as: {rows[0].flags}")
@@ -30,8 +35,8 @@ def print_summary(results: Results) -> None:
         count = f" ({len(others) + 1} settings)" if others else ""
         log = f" (see {results.path / first.log})" if first.log else ""
         _say(f"{first.algorithm}: {first.status}{count}: {first.reason}{log}")
-    if results.unfinished:
-        _say(f"Unfinished: {counted(results.unfinished, 'setting')}.")
+    if lacking := missing(results):
+        _say(f"Unfinished: {lacking}.")
     files = [name for name in ("report.html", "results.csv") if (results.path / name).exists()]
     _say(f"Results: {' and '.join(str(results.path / name) for name in files)}")
 

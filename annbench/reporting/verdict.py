@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, most_accurate
+import numpy as np
+
+from annbench.reporting.accuracy import SIGNIFICANCE, in_context
+from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, grouped, most_accurate
 from annbench.reporting.sections import Finding
 from annbench.reporting.words import listed, number, score
+from annbench.results import Results
 from annbench.scoring import paired_p_value
 
 TARGETS = (0.9, 0.95, 0.99)
-SIGNIFICANCE = 0.05
 TIMING_NOISE = 0.05
 """Throughputs this close are a tie even if their passes are steady: processes differ too."""
 
@@ -28,9 +31,28 @@ def findings(arena: Arena) -> Iterator[Finding]:
         yield _most_accurate(classifiers, f" ({arena.name})" if arena.name else "")
 
 
+def missing(results: Results) -> str:
+    """What a stopped run lacks, or nothing."""
+    jobs = grouped(results.unfinished_jobs, lambda job: job.algorithm)
+    parts = [
+        f"{name} ({'partly measured' if any(job.sweep for job in own) else 'not started'})"
+        for name, own in jobs.items()
+    ]
+    return listed(parts, most=50)
+
+
 def _fastest(points: Sequence[Point], where: str) -> Iterator[Finding]:
-    for winner, group in groupby(TARGETS, lambda target: fastest_at(points, target)):
+    def outcome(target: float) -> Point | str | None:
+        return listed(_held_back(points, target)) or fastest_at(points, target)
+
+    for winner, group in groupby(TARGETS, outcome):
         targets = list(group)
+        if isinstance(winner, str):
+            yield Finding(
+                f"No verdict at recall {listed(map(str, targets))}{where}.",
+                f"--max-recall, --param or an interruption kept {winner} from trying for it.",
+            )
+            continue
         if winner is None:
             best = max(points, key=lambda point: (point.recall, point.qps))
             yield Finding(
@@ -45,17 +67,29 @@ def _fastest(points: Sequence[Point], where: str) -> Iterator[Finding]:
             sentences.append(
                 f"Its recall may be under {targets[-1]}: the 95% interval starts at {low}."
             )
+        if winner.row.outdated:
+            sentences.append("It was measured before its code last changed.")
         if winner.row.flags:
             sentences.append(f"Its timing is flagged: {winner.row.flags}.")
         lead = f"Fastest at recall {listed(map(str, targets))}{where}: {winner.name}."
         yield Finding(lead, " ".join(sentences))
 
 
+def _held_back(points: Sequence[Point], target: float) -> Iterator[str]:
+    """Those whose sweep was cut off below the target, or whose given values miss it."""
+    for series in by_series(points):
+        limits = {point.row.swept_to for point in series}
+        if any(0 < limit < target for limit in limits) or (
+            0 in limits and not fastest_at(series, target)
+        ):
+            yield series[0].series
+
+
 def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[str]:
     others = by_series(point for point in points if point.series != winner.series)
     rivals = [rival for series in others if (rival := fastest_at(series, target))]
     rivals.sort(key=lambda rival: -rival.qps)
-    slowest = min(winner.row.qps_low or winner.qps, winner.qps * (1 - TIMING_NOISE))
+    slowest = min(winner.row.steady_qps_low or winner.qps, winner.qps * (1 - TIMING_NOISE))
     if close := [rival.series for rival in rivals if rival.best_qps >= slowest]:
         yield f"It is too close to call against {listed(close)}: their timings overlap."
     elif rivals:
@@ -67,6 +101,11 @@ def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[s
         yield "It is the only algorithm in this ranking."
 
 
+def accuracy_in_context(point: Point) -> list[str]:
+    results = point.results
+    return in_context(np.asarray(results.labels), point.right(), results.repeated)
+
+
 def _most_accurate(points: Sequence[Point], where: str) -> Finding:
     best = most_accurate(points)
     row = best.row
@@ -74,6 +113,7 @@ def _most_accurate(points: Sequence[Point], where: str) -> Finding:
         score(value or 0) for value in (row.accuracy, row.accuracy_low, row.accuracy_high)
     )
     sentences = [f"Its accuracy is {accuracy} (95% interval {low} to {high})."]
+    sentences += accuracy_in_context(best)
     rivals = [most_accurate(series) for series in by_series(points) if best not in series]
     rivals.sort(key=lambda rival: -(rival.row.accuracy or 0))
     right = best.right()

@@ -2,9 +2,12 @@
 
 with RunWriter(path, describe_run(folds, ...)) as writer:
     writer.save_reference(metric, fold, scorer)
-    for query_params, fold in writer.start(job):  # only what is missing
+    writer.plan([job])
+    writer.start(job)
+    if not writer.answer(job, query_params, fold):
         writer.save(job, Answer(query_params, fold, ids, scorer.mark(ids), ...))
     writer.fail(job, "timeout", reason)  # settings that have no answers yet
+    writer.finish(job)
     writer.write_results()
 results = read_results(path)
 """

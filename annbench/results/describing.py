@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 
+from annbench.machine import total_memory, usable_cores
 from annbench.results.records import Machine, Run
 from annbench.scoring import Ties, content_hash
 
@@ -29,8 +29,8 @@ def this_machine() -> Machine:
     return Machine(
         host=platform.node(),
         cpu=model[1].strip() if model else platform.processor() or platform.machine(),
-        cores=psutil.cpu_count() or 1,
-        memory_gib=round(psutil.virtual_memory().total / 2**30),
+        cores=usable_cores(),
+        memory_gib=round(total_memory() / 2**30),
         system=f"{platform.system()} {platform.machine()}",
     )
 

@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 from annbench.algorithm import Params
 from annbench.atomic import write_atomically
 from annbench.errors import InputError
-from annbench.results.records import Answer, Failure, Job, Machine, Run, params_json
+from annbench.results.records import FORMAT_VERSION, Answer, Failure, Job, Machine, Run, params_json
 from annbench.scoring import Marks, Reference
 
-FORMAT_VERSION = 1
 PROGRAM = "annbench"
 _TIMES = ("pass_seconds", "latency_seconds", "ignored_seconds")
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, RuntimeError)
@@ -38,21 +37,28 @@ class Folder:
 
     def job_path(self, job: Job) -> Path:
         readable = re.sub(r"[^a-z0-9]+", "-", job.algorithm.lower())[:40].strip("-") or "job"
-        identity = json.dumps([job.algorithm, job.metric, params_json(job.build_params)])
+        build = params_json(job.build_params) if job.planned else None
+        identity = json.dumps([job.algorithm, job.metric, build])
         return self.path / "jobs" / f"{readable}-{_digest(identity)}"
 
     def log_path(self, job: Job) -> Path:
         return self.path / "logs" / f"{self.job_path(job).name}.log"
 
-    def answer_path(self, job: Job, query_params: Params, fold: int) -> Path:
-        return self.job_path(job) / f"{_digest(params_json(query_params))}-fold{fold}.h5"
+    def answer_path(self, job: Job, query_params: Params, fold: int, attempt: int) -> Path:
+        name = f"{_digest(params_json(query_params))}-fold{fold}{f'-{attempt}' if attempt else ''}"
+        return self.job_path(job) / f"{name}.h5"
+
+    def attempts(self, job: Job, query_params: Params) -> list[int]:
+        """Those at a setting that have left answers, the latest first."""
+        paths = self.job_path(job).glob(f"{_digest(params_json(query_params))}-fold*.h5")
+        found = (re.fullmatch(r"\w+-fold\d+-?(\d*)", path.stem) for path in paths)
+        return sorted({int(match[1] or 0) for match in found if match}, reverse=True)
 
     def reference_path(self, metric: str, fold: int) -> Path:
         return self.path / "truth" / f"{metric}-fold{fold}.h5"
 
     def write_run(self, run: Run) -> None:
-        header = {"program": PROGRAM, "format_version": FORMAT_VERSION}
-        _write_json(self.run_path, header | asdict(run))
+        _write_json(self.run_path, {"program": PROGRAM} | asdict(run))
 
     def read_run(self) -> Run:
         try:
@@ -87,21 +93,25 @@ class Folder:
                 f"{job_path / 'job.json'} is damaged; delete its folder and repeat the run"
             ) from error
 
-    def write_answer(self, job: Job, answer: Answer) -> None:
+    def write_answer(self, job: Job, answer: Answer, attempt: int) -> None:
         record = vars(answer).copy()
         arrays = {"ids": record.pop("ids"), **vars(record.pop("marks"))}
         arrays |= {name: np.asarray(record.pop(name), dtype=np.float64) for name in _TIMES}
         record["machine"] = answer.machine and asdict(answer.machine)
         record["shard_machines"] = [asdict(machine) for machine in answer.shard_machines]
-        _write_arrays(self.answer_path(job, answer.query_params, answer.fold), arrays, record)
+        _write_arrays(
+            self.answer_path(job, answer.query_params, answer.fold, attempt), arrays, record
+        )
 
     def read_answer(
-        self, job: Job, query_params: Params, fold: int, *, with_ids: bool = True
+        self, job: Job, query_params: Params, fold: int, attempt: int, *, with_ids: bool = True
     ) -> Answer | None:
         """None if it is missing or damaged. The ids are most of a file, and can be left out."""
+        path = self.answer_path(job, query_params, fold, attempt)
         try:
-            with h5py.File(self.answer_path(job, query_params, fold), locking=False) as file:
+            with h5py.File(path, locking=False) as file:
                 record = _known(Answer, json.loads(file.attrs["record"]))
+                record.setdefault("versions", job.versions)
                 record |= {name: _array(file, name) for name in _TIMES}
                 record["machine"] = record["machine"] and _machine(record["machine"])
                 record["shard_machines"] = tuple(map(_machine, record.get("shard_machines", ())))
@@ -118,9 +128,8 @@ class Folder:
         path = self.reference_path(metric, fold)
         try:
             with h5py.File(path, locking=False) as file:
-                return Reference(
-                    _array(file, "truth"), _optional(file, "labels"), _optional(file, "votes")
-                )
+                others = (_optional(file, name) for name in ("labels", "votes", "repeated"))
+                return Reference(_array(file, "truth"), *others)
         except _DAMAGE as error:
             raise InputError(f"{path} is missing or damaged; repeat the run's command") from error
 

@@ -15,6 +15,8 @@ from annbench.algorithm import Metric, Params
 from annbench.arrays import Ids
 from annbench.scoring import Marks, Ties
 
+FORMAT_VERSION = 2
+
 Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout", "out-of-memory"]
 
 
@@ -64,6 +66,7 @@ class Run:
     commands: Sequence[str] = ()
     """Each command that wrote to the folder."""
     notes: Sequence[str] = ()
+    format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,18 @@ class Job:
     sweep: Sequence[Params] = ({},)
     """The query parameters of each setting."""
     versions: Mapping[str, str] = field(default_factory=dict)
-    """Of the plugin and what it runs on. If they change, the job is measured again."""
+    """The latest of the plugin and what it runs on. Answers from others are measured again."""
     learns_metric: bool = False
+    planned: bool = True
+    """False for the stand-in that holds the reason why an algorithm has no jobs."""
+    finished: bool = True
+    swept_to: float = 1.0
+    """The recall up to which its sweep was free to go."""
+
+
+def same_code(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
+    """A new release of annbench changes nothing by itself: `code` covers what it changes."""
+    return {**first, "annbench": ""} == {**second, "annbench": ""}
 
 
 @dataclass(frozen=True)
@@ -111,3 +124,9 @@ class Answer:
     """Where it was measured, if not on the run's machine."""
     shard_machines: Sequence[Machine] = ()
     """Where each shard was, if the index was split."""
+    serving_bytes: int | None = None
+    interference: float = 1.0
+    """How many times slower other work on the machine may have made the searches."""
+    build_interference: float = 1.0
+    versions: Mapping[str, str] | None = None
+    """In format 1, an answer has its job's."""

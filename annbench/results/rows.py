@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from annbench.algorithm import Metric, Params
 from annbench.arrays import Labels
 from annbench.results.records import Answer, Run, Status
-from annbench.scoring import Reference, estimate
+from annbench.scoring import Reference, balanced_accuracy, estimate, without_stall
 from annbench.terminal import counted
 
 TAIL_RECALL = 0.5
@@ -57,6 +57,16 @@ class Row:
     blas: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)
     log: str = ""
+    serving_bytes: int | None = None
+    single_qps: float | None = None
+    balanced_accuracy: float | None = None
+    outdated: bool = False
+    """The algorithm's code has changed since, and this setting was not measured again."""
+    swept_to: float = field(default=1.0, metadata=NOT_A_COLUMN)
+    steady_qps_low: float | None = field(default=None, metadata=NOT_A_COLUMN)
+    """The slowest pass, apart from a lone stall."""
+    interference: float = field(default=1.0, metadata=NOT_A_COLUMN)
+    build_interference: float = field(default=1.0, metadata=NOT_A_COLUMN)
     hits: NDArray[np.int32] | None = field(default=None, repr=False, metadata=NOT_A_COLUMN)
     """Per query, fold after fold; so is `votes`."""
     votes: Labels | None = field(default=None, repr=False, metadata=NOT_A_COLUMN)
@@ -71,6 +81,10 @@ def measures(
         **_scores(run.k, answers, references),
         **_times(answers),
         "index_bytes": _mean_bytes([answer.index_bytes for answer in answers]),
+        "serving_bytes": _mean_bytes([answer.serving_bytes for answer in answers]),
+        "interference": max(answer.interference for answer in answers),
+        "build_interference": max(answer.build_interference for answer in answers),
+        "versions": answers[0].versions,
         "peak_bytes": _mean_bytes([answer.peak_bytes for answer in answers]),
         "flags": _joined(flag for answer in answers for flag in answer.flags),
         "blas": _joined(answer.blas for answer in answers),
@@ -96,6 +110,10 @@ def _scores(k: int, answers: Sequence[Answer], references: Sequence[Reference]) 
     if votes := [answer.marks.votes for answer in answers if answer.marks.votes is not None]:
         right = [fold == each.labels for fold, each in zip(votes, references, strict=True)]
         scores["accuracy"], scores["accuracy_low"], scores["accuracy_high"] = estimate(right)
+        scores["balanced_accuracy"] = fmean(
+            balanced_accuracy(np.asarray(each.labels), fold)
+            for fold, each in zip(votes, references, strict=True)
+        )
         scores["votes"] = np.concatenate(votes)
     return scores
 
@@ -109,6 +127,7 @@ def _times(answers: Sequence[Answer]) -> dict[str, Any]:
         "query_seconds": seconds,
         "qps": queries / seconds,
         "qps_low": queries / fmean(fold.max() for fold in passes),
+        "steady_qps_low": queries / fmean(without_stall(fold.tolist())[-1] for fold in passes),
         "qps_high": queries / fmean(fold.min() for fold in passes),
         "passes": min(len(fold) for fold in passes),
     }
@@ -116,7 +135,13 @@ def _times(answers: Sequence[Answer]) -> dict[str, Any]:
     if percentiles := [np.percentile(fold, (50, 99)) for fold in latencies if fold.size]:
         milliseconds = (1e3 * np.mean(percentiles, axis=0)).tolist()
         times["latency_p50_ms"], times["latency_p99_ms"] = milliseconds
+        times["single_qps"] = 1 / fmean(mean_call(fold) for fold in latencies if fold.size)
     return times
+
+
+def mean_call(seconds: NDArray[Any]) -> float:
+    """Queries differ, so a call is a stall only if it took ten times as long as any other."""
+    return fmean(without_stall(seconds.tolist(), factor=10))
 
 
 def _mean_bytes(sizes: Sequence[int | None]) -> int | None:

@@ -2,21 +2,23 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import wraps
+from itertools import product
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
+import numpy as np
 from filelock import FileLock, Timeout
 
-from annbench.algorithm import METRICS, Metric, Params
+from annbench.algorithm import Metric, Params
 from annbench.atomic import PARTIAL, write_atomically
 from annbench.errors import InputError
 from annbench.results.folder import Failures, Folder
 from annbench.results.reading import Reader, Results
-from annbench.results.records import Answer, Failure, Job, Run, Status, params_json
+from annbench.results.records import Answer, Failure, Job, Run, Status, params_json, same_code
 from annbench.scoring import Scorer
 
 LOCK = ".annbench.lock"
@@ -62,8 +64,10 @@ def _in_turn(
 class RunWriter:
     """A context manager that starts a run folder, or continues one of the same conditions."""
 
-    def __init__(self, path: Path, run: Run) -> None:
-        self.path, self.run = path, run
+    def __init__(self, path: Path, run: Run, again: bool = False) -> None:
+        """With `again`, what earlier commands stored is not current."""
+        self.path, self.run, self._again = path, run, again
+        self._attempts: dict[tuple[Path, str], int] = {}
         self._folder = Folder(path)
         self._turn = threading.RLock()
 
@@ -84,55 +88,80 @@ class RunWriter:
         self._lock.close()
 
     def save_reference(self, metric: Metric, fold: int, scorer: Scorer) -> None:
-        """Call this before saving an answer under that metric and fold."""
-        self._folder.write_reference(metric, fold, scorer.reference, scorer.truth.origin)
+        """Call this before saving an answer under that metric and fold.
 
-    def missing(self, job: Job) -> list[tuple[Params, int]]:
-        """The (query parameters, fold) pairs still to measure, fold after fold."""
-        return [
-            (params, fold)
-            for fold in range(self.run.folds)
-            for params in job.sweep
-            if not self.answer(job, params, fold)
-        ]
+        If another truth was stored, as by a kernel that has been mended, all is scored anew.
+        """
+        folder = self._folder
+        with suppress(InputError):
+            if np.array_equal(folder.read_reference(metric, fold).truth, scorer.reference.truth):
+                return
+        for job, _ in map(folder.read_job, folder.job_paths()):
+            for params in job.sweep if job.metric == metric else ():
+                for attempt in folder.attempts(job, params):
+                    if answer := folder.read_answer(job, params, fold, attempt):
+                        marks = scorer.mark(answer.ids, job.learns_metric)
+                        folder.write_answer(job, replace(answer, marks=marks), attempt)
+        folder.write_reference(metric, fold, scorer.reference, scorer.truth.origin)
 
     @_in_turn
-    def start(self, job: Job) -> list[tuple[Params, int]]:
-        """Record the job and return what is `missing`. Failed settings are tried again."""
+    def plan(self, jobs: Sequence[Job]) -> None:
+        """Record what is to come, so that a stopped run can tell what it lacks."""
+        latest = {job.algorithm: job.versions for job in jobs}
+        for path in self._folder.job_paths():
+            stored, _ = self._folder.read_job(path)
+            if stored.algorithm not in latest:
+                continue
+            if not stored.planned:
+                for file in (path / "job.json", self._folder.log_path(stored)):
+                    file.unlink(missing_ok=True)
+            elif not same_code(stored.versions, versions := latest[stored.algorithm]):
+                self._write_job(
+                    replace(
+                        stored,
+                        versions=versions,
+                        sweep=self._answered(stored),
+                        swept_to=0,
+                        finished=True,
+                    ),
+                    {},
+                )
+        for job in jobs:
+            stored, failures = self._stored_job(replace(job, sweep=(), swept_to=0))
+            known = {"sweep": stored.sweep, "swept_to": stored.swept_to, "finished": False}
+            self._write_job(replace(job, **known), failures)  # type: ignore[arg-type]
+
+    @_in_turn
+    def start(self, job: Job) -> None:
+        """Add settings to a job. Those that failed before are open again."""
         stored, failures = self._stored_job(job)
-        if stored.versions != job.versions:
-            self.discard(job)
-            stored, failures = job, {}
         for params in job.sweep:
             failures.pop(params_json(params), None)
         sweep = {params_json(params): params for params in (*stored.sweep, *job.sweep)}
-        self._write_job(replace(job, sweep=list(sweep.values())), failures)
-        self._drop_placeholders(job)
-        return self.missing(job)
+        self._write_job(replace(stored, sweep=list(sweep.values())), failures)
+
+    @_in_turn
+    def finish(self, job: Job) -> None:
+        stored, failures = self._stored_job(job)
+        swept_to = max(stored.swept_to, job.swept_to)
+        self._write_job(replace(stored, finished=True, swept_to=swept_to), failures)
 
     @_in_turn
     def save(self, job: Job, answer: Answer) -> None:
-        self._folder.write_answer(job, answer)
-        self._reader.forget(job, [answer.query_params])
+        """A setting's earlier answers go only once every fold has its successor."""
+        folder, params = self._folder, answer.query_params
+        attempt, folds = self._attempt(job, params), range(self.run.folds)
+        folder.write_answer(job, replace(answer, versions=job.versions), attempt)
+        earlier = set(folder.attempts(job, params)) - {attempt}
+        if earlier and all(self.answer(job, params, fold) for fold in folds):
+            for other, fold in product(earlier, folds):
+                folder.answer_path(job, params, fold, other).unlink(missing_ok=True)
+        self._reader.forget(job, [params])
 
     @_in_turn
-    def discard(self, job: Job) -> None:
-        """Remove what is stored of a job. Its record goes last, as it vouches for the answers."""
-        stored, _ = self._stored_job(job)
-        path = self._folder.job_path(job)
-        for file in (*path.glob("*.h5"), self._folder.log_path(job), path / "job.json"):
-            file.unlink(missing_ok=True)
-        self._reader.forget(job, stored.sweep)
-
-    def has_answers(self, job: Job) -> bool:
-        """Under any versions."""
-        return any(self._folder.job_path(job).glob("*.h5"))
-
     def answer(self, job: Job, query_params: Params, fold: int) -> Answer | None:
         """What is stored and still current."""
-        stored, _ = self._stored_job(job)
-        current = stored.versions == job.versions
-        return self._folder.read_answer(job, query_params, fold) if current else None
+        return self._folder.read_answer(job, query_params, fold, self._attempt(job, query_params))
 
     @_in_turn
     def fail(
@@ -140,8 +169,9 @@ class RunWriter:
     ) -> None:
         """Give a status to settings of a started job: by default, all that are still open."""
         stored, failures = self._stored_job(job)
-        for params in (params for params, _ in self.missing(job)) if sweep is None else sweep:
-            failures.setdefault(params_json(params), Failure(status, reason))
+        for params in job.sweep if sweep is None else sweep:
+            if not all(self.answer(job, params, fold) for fold in range(self.run.folds)):
+                failures.setdefault(params_json(params), Failure(status, reason))
         self._write_job(stored, failures)
 
     @_in_turn
@@ -160,9 +190,15 @@ class RunWriter:
         if holds_nothing(self.path):
             return None
         try:
-            return self._folder.read_run()
+            stored = self._folder.read_run()
         except InputError as error:
             raise InputError(f"{error}; it is left as it is, so choose another --out") from error
+        if stored.format_version < self.run.format_version:
+            raise InputError(
+                f"{self.path} is from annbench 0.1.0; `annbench report` and `annbench compare` "
+                "read it, but it is left as it is, so choose another --out"
+            )
+        return stored
 
     def _stored_job(self, job: Job) -> tuple[Job, Failures]:
         path = self._folder.job_path(job)
@@ -172,13 +208,21 @@ class RunWriter:
         self._folder.write_job(job, failures)
         self._reader.forget(job)
 
-    def _drop_placeholders(self, job: Job) -> None:
-        """An algorithm that could not be planned has one bare job, until it can be."""
-        for metric in METRICS:
-            bare = Job(job.algorithm, metric)
-            is_other = self._folder.job_path(bare) != self._folder.job_path(job)
-            if is_other and not self.has_answers(bare):
-                self.discard(bare)
+    def _answered(self, job: Job) -> list[Params]:
+        return [params for params in job.sweep if self._folder.attempts(job, params)]
+
+    def _attempt(self, job: Job, params: Params) -> int:
+        """The latest attempt at a setting if it is current, or else a new one."""
+        folder, key = self._folder, (self._folder.job_path(job), params_json(params))
+        if key not in self._attempts:
+            latest = max(folder.attempts(job, params), default=-1)
+            stored = (
+                folder.read_answer(job, params, fold, latest, with_ids=False)
+                for fold in range(self.run.folds if latest >= 0 and not self._again else 0)
+            )
+            current = any(each and same_code(each.versions or {}, job.versions) for each in stored)
+            self._attempts[key] = latest if current else latest + 1
+        return self._attempts[key]
 
 
 def _continued(stored: Run, wanted: Run, path: Path) -> Run:

@@ -8,8 +8,8 @@ from typing import Protocol, Self, TypeVar, cast
 from annbench.algorithm import Metric, Params, Problem
 from annbench.arrays import Readable
 from annbench.datasets import Dataset, Fold
+from annbench.machine import usable_cores
 from annbench.registry import Registered
-from annbench.running.cores import usable_cores
 from annbench.running.live_job import LiveJob, Measurement
 from annbench.running.options import Conditions
 from annbench.running.plan import Given, JobPlan, NoPlan, plan_jobs
@@ -41,8 +41,8 @@ class OpenJob(Protocol):
 class BaseBench(ABC):
     """Plans, opens and scores jobs on a data set's folds.
 
-    With `one_metric`, an algorithm that lacks the data set's metric is skipped. Otherwise it runs
-    under its own first one.
+    With `one_metric` or no labels, an algorithm that lacks the data set's metric is skipped.
+    Otherwise it runs under its own first one.
     """
 
     folds: Sequence[Fold[Readable]]
@@ -57,7 +57,9 @@ class BaseBench(ABC):
 
     def metric_for(self, entry: Registered) -> Metric:
         metric, offered = self.folds[0].metric, entry.algorithm.metrics
-        return metric if self._one_metric or metric in offered else cast(Metric, offered[0])
+        # Only a classifier has anything to say under another metric.
+        may_differ = not self._one_metric and self.folds[0].train_labels is not None
+        return cast(Metric, offered[0]) if may_differ and metric not in offered else metric
 
     def plan(self, entry: Registered, given: Given = ({}, {})) -> Sequence[JobPlan] | NoPlan:
         first, metric = self.folds[0], self.metric_for(entry)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from annbench.machine import usable_cores
+
 THREAD_VARIABLES = (
     "BLIS_NUM_THREADS",
     "MKL_NUM_THREADS",
@@ -23,10 +25,6 @@ def thread_environment(threads: int) -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, str(threads))
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 @contextmanager
 def claim_cores(count: int) -> Iterator[list[int] | None]:
     """Up to `count` cores that no other run holds; None on a system without affinity.
@@ -38,6 +36,7 @@ def claim_cores(count: int) -> Iterator[list[int] | None]:
         yield None
         return
     cores: list[int] = []
+    count = min(count, usable_cores())
     with ExitStack() as claims:
         for core in sorted(os.sched_getaffinity(0), key=_preference):
             if len(cores) < count:

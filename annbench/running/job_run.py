@@ -59,6 +59,8 @@ class JobRun:
             if self._live:
                 self._live.close()
         self._write_log()
+        free_to = self._bench.conditions.max_recall if self._plan.knob else 1.0
+        self._writer.finish(replace(self._job, swept_to=0.0 if self._plan.narrowed else free_to))
         return self._succeeded
 
     def _first_fold(self) -> None:
@@ -116,13 +118,16 @@ class JobRun:
             params,
             fold,
             timing.ids,
-            self._bench.scorer(self._job.metric, fold).mark(timing.ids),
+            self._bench.scorer(self._job.metric, fold).mark(timing.ids, self._job.learns_metric),
             build_seconds=measured.built.seconds,
             pass_seconds=timing.pass_seconds,
             latency_seconds=timing.latency_seconds,
             ignored_seconds=timing.ignored_seconds,
             index_bytes=measured.built.index_bytes,
-            peak_bytes=measured.peak_bytes,
+            serving_bytes=measured.built.serving_bytes,
+            peak_bytes=measured.built.peak_bytes,
+            interference=measured.interference,
+            build_interference=measured.built.interference,
             flags=measured.flags,
             blas=measured.built.blas,
             machine=measured.machine,

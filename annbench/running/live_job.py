@@ -11,12 +11,13 @@ from annbench.cache import CACHE_VARIABLE, cache_folder
 from annbench.containment.child import Child, over_memory_limit
 from annbench.results import Machine
 from annbench.running.cores import claim_cores, thread_environment
-from annbench.running.meters import COMPILED
+from annbench.running.meters import BUSY, COMPILED
 from annbench.running.shared import SharedFold
 from annbench.running.timing import Sampling, Timing
 from annbench.running.worker import Built, Recipe, Worker
 
 NO_OWN_CORES = "had fewer free cores than threads"
+NOTABLE_INTERFERENCE = 1.25
 ALL_ROWS = slice(None)
 
 
@@ -26,8 +27,8 @@ class Measurement:
 
     built: Built
     timing: Timing
-    peak_bytes: int | None
     flags: Sequence[str]
+    interference: float = 1.0
     machine: Machine | None = None
     shard_machines: Sequence[Machine] = ()
 
@@ -61,6 +62,7 @@ class LiveJob:
                 )
             )
             """Its `seconds` limit each step, and its `output` is the job's log."""
+            self.child.data_bytes = max(fold.nbytes for fold in folds)
             self._resources = stack.pop_all()
 
     @property
@@ -80,22 +82,21 @@ class LiveJob:
     def build(self, fold: int, warm_up_params: Params) -> Built:
         """Replace the index. The first build is preceded by a warm-up with these query params."""
         self.warm_up(fold, warm_up_params)
-        self._built = self.child.call(Worker.build, self._folds[fold])
-        if COMPILED in self._built.flags:  # the warm-up was too small to reach that code
-            self._built = self.child.call(Worker.build, self._folds[fold])
-        self._check_peak(self._built.peak_bytes)
-        return self._built
+        built = self.child.call(Worker.build, self._folds[fold])
+        if COMPILED in built.flags:  # the warm-up was too small to reach that code
+            built = self.child.call(Worker.build, self._folds[fold])
+        self._check_peak(built.peak_bytes)
+        return built
 
     def measure(
         self, query_params: Params, sampling: Sampling, rows: slice = ALL_ROWS
     ) -> Measurement:
         """Time a search for these rows of the fold's queries."""
-        built = self._built
         searched = self.child.call(Worker.search, query_params, rows, sampling)
-        self._check_peak(searched.peak_bytes)
-        peak = built.peak_with(searched.peak_bytes)
-        flags = sorted(self.flags | built.flags | searched.timing.flags)
-        return Measurement(built, searched.timing, peak, flags)
+        self._check_peak(searched.built.peak_bytes)
+        flags = self.flags | searched.built.flags | searched.timing.flags
+        flags |= {BUSY} if searched.interference > NOTABLE_INTERFERENCE else set()
+        return Measurement(searched.built, searched.timing, sorted(flags), searched.interference)
 
     def close(self) -> None:
         self._resources.close()

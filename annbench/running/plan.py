@@ -22,6 +22,8 @@ class JobPlan:
     query_grid: Grid
     knob: str | None
     """The parameter that is swept adaptively. Without one, every combination is measured."""
+    narrowed: bool = False
+    """The user gave query values, so the algorithm may be able to do better."""
 
     @property
     def lines(self) -> list[dict[str, Any]]:
@@ -50,7 +52,7 @@ def plan_jobs(
         return NoPlan("skipped", f"needs {', '.join(entry.missing)}, which is not installed")
     if problem.metric not in entry.algorithm.metrics:
         offered = ", ".join(entry.algorithm.metrics)
-        return NoPlan("skipped", f"it has no {problem.metric} metric, only {offered}")
+        return NoPlan("skipped", f"it has no {problem.metric} metric, only {offered}; see --metric")
     trusted_here = entry.plugin and entry.plugin.built_in and not remote
     if trusted_here or not _has_planning_code(entry.algorithm):
         return _plan(entry.algorithm, problem, given)
@@ -101,4 +103,4 @@ def _job(algorithm: type[Algorithm], build_params: Params, own: Grid, given: Gri
         and not algorithm.learns_metric
         and not any(isinstance(effort, str | bool) for effort in grid[knob])
     )
-    return JobPlan(build_params, grid, knob if adaptive else None)
+    return JobPlan(build_params, grid, knob if adaptive else None, bool(given))

@@ -1,7 +1,7 @@
 """A whole run: every chosen algorithm's jobs into a run folder."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from annbench.algorithm import Metric
 from annbench.registry import Fault, Registered
@@ -21,12 +21,8 @@ class PlannedJob:
 
 
 class Runner:
-    """With `again`, jobs are measured even if the folder holds their answers."""
-
-    def __init__(
-        self, bench: BaseBench, writer: RunWriter, progress: Progress, again: bool
-    ) -> None:
-        self._bench, self._writer, self._progress, self._again = bench, writer, progress, again
+    def __init__(self, bench: BaseBench, writer: RunWriter, progress: Progress) -> None:
+        self._bench, self._writer, self._progress = bench, writer, progress
         self._succeeded = True
 
     def run(
@@ -37,6 +33,7 @@ class Runner:
             job = Job(fault.name, self._bench.folds[0].metric)
             self._record(job, NoPlan(fault.status, str(fault), fault.log))
         jobs = [job for entry in algorithms for job in self._plan(entry, given)]
+        self._writer.plan([planned.job for planned in jobs])
         for metric in dict.fromkeys(planned.job.metric for planned in jobs):
             self._find_truth(metric)
         with self._progress.counting(jobs, "jobs") as counted:
@@ -60,9 +57,7 @@ class Runner:
 
     def _record(self, job: Job, outcome: NoPlan) -> None:
         self._succeeded &= outcome.status == "skipped"
-        if self._writer.has_answers(job):
-            self._progress.note(f"Keeping the stored results of {job.algorithm}: {outcome.reason}")
-            return
+        job = replace(job, planned=False)
         self._writer.start(job)
         self._writer.fail(job, outcome.status, outcome.reason)
         if outcome.status != "skipped":
@@ -77,8 +72,6 @@ class Runner:
         def tell(step: str) -> None:
             self._progress.doing(f"{planned.job.algorithm}: {step}")
 
-        if self._again:
-            self._writer.discard(planned.job)
         job_run = JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell)
         if not job_run.run():
             self._succeeded = False

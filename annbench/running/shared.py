@@ -24,15 +24,15 @@ class SharedArray:
     shape: tuple[int, ...]
     dtype: str
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
     def map(self, *, preload: bool = False) -> NDArray[Any]:
-        """A read-only view. Preloading keeps page faults out of whatever is timed next."""
-        mapping = mmap.mmap(
-            self.descriptor,
-            math.prod(self.shape) * np.dtype(self.dtype).itemsize,
-            flags=mmap.MAP_SHARED | (getattr(mmap, "MAP_POPULATE", 0) if preload else 0),
-            prot=mmap.PROT_READ,
-            offset=self.offset,
-        )
+        """A read-only view. Preloading keeps page faults out of what is timed or weighed next."""
+        mapping = mmap.mmap(self.descriptor, self.nbytes, prot=mmap.PROT_READ, offset=self.offset)
+        if preload:
+            np.frombuffer(mapping, np.uint8)[:: mmap.PAGESIZE].sum()
         return np.frombuffer(mapping, self.dtype).reshape(self.shape)
 
 
@@ -43,6 +43,10 @@ class SharedFold:
     train: SharedArray
     labels: SharedArray | None
     test: SharedArray
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.train, self.labels, self.test) if array)
 
 
 class SharedFile:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from annbench.algorithm import Algorithm
@@ -16,6 +17,9 @@ from annbench.errors import InputError
 from annbench.registry import Plugin, Registered
 
 _CODE = (".py", ".so", ".dylib")
+_MEASURING = ("worker.py", "timing.py", "meters.py")
+_SEARCHING = re.compile(r"\bannbench(?:\.kernels|_plugins)\b[\w.]*")
+_BUILDS_BY_NAME = re.compile(r"annbench\.(build|estimators)\b|from annbench import[^\n]*\bbuild\b")
 _IMPORTED = re.compile(r"^[ \t]*(?:from (\w+)|import ([\w,. ]+))", re.MULTILINE)
 
 
@@ -66,24 +70,54 @@ def _pickled(algorithm: type[Algorithm]) -> bytes:
 
 
 def _code_hash(entry: Registered) -> str:
-    if entry.plugin and entry.plugin.path:
-        return _hash(file.read_bytes() for file in _with_neighbours(entry.plugin.path))
-    if not entry.plugin:
+    """Of the plugin's own code, ours that it searches with, and ours that measures it."""
+    pickled, plugin = [], entry.plugin
+    if plugin is None:
         # A class from a script may refer to anything there. Its pickle holds all that, and differs
         # between processes, so it is measured again. An importable one is pickled by name alone.
+        pickled = [_pickled(entry.algorithm)]
         file = Path(getattr(sys.modules.get(entry.package), "__file__", None) or "")
-        return _hash([_pickled(entry.algorithm), file.read_bytes() if file.is_file() else b""])
-    packages = [entry.plugin.target.partition(":")[0].partition(".")[0]]
-    packages += ["annbench"] if entry.plugin.built_in else []  # the kernels
-    return _hash(_package_hash(package).encode() for package in packages)
+        files = [file] if file.is_file() else []
+    elif plugin.path:
+        files = _with_neighbours(plugin.path)
+    else:
+        name = plugin.target.partition(":")[0]
+        module = sys.modules[name if plugin.built_in else name.partition(".")[0]]
+        files = [
+            file for path in getattr(module, "__path__", ()) for file in _code_files(Path(path))
+        ]
+        files = files or [Path(str(module.__file__))]
+    files = [*files, *(Path(__file__).with_name(name) for name in _MEASURING)]
+    return _hash([*pickled, *(file.read_bytes() for file in _with_our_searches(files))])
+
+
+def _with_our_searches(files: list[Path]) -> list[Path]:
+    """These files, then the kernels and built-in algorithms that they use, directly or not."""
+    for file in files:
+        text = file.read_text(errors="replace") if file.suffix == ".py" else ""
+        names = set(_SEARCHING.findall(text)) if file.name not in _MEASURING else set()
+        if _BUILDS_BY_NAME.search(text):
+            names.add("annbench_plugins")
+        if "AnnBenchmarksAlgorithm" in text:
+            names.add("annbench.ann_benchmarks")
+        if re.search(r"from annbench import[^\n]*\bkernels\b", text):
+            names.add("annbench.kernels")
+        files += sorted({found for name in names for found in _files_of(name)}.difference(files))
+    return files
 
 
 @cache
-def _package_hash(name: str) -> str:
-    module = sys.modules[name]
-    folders = getattr(module, "__path__", ())
-    files = sorted(file for folder in folders for file in _code_files(Path(folder)))
-    return _hash(file.read_bytes() for file in files or [Path(str(module.__file__))])
+def _files_of(name: str) -> list[Path]:
+    """Of the module or package with which a dotted name starts. Nothing is imported."""
+    top, *inner = name.split(".")
+    if not ((spec := find_spec(top)) and spec.origin):
+        return []
+    path = Path(spec.origin).parent
+    for part in inner:
+        if (path / f"{part}.py").is_file():
+            return [path / f"{part}.py"]
+        path = path / part if (path / part).is_dir() else path
+    return _code_files(path)
 
 
 def _with_neighbours(plugin: Path) -> list[Path]:
@@ -100,7 +134,7 @@ def _with_neighbours(plugin: Path) -> list[Path]:
 
 
 def _code_files(folder: Path) -> list[Path]:
-    return [file for file in folder.rglob("*") if file.suffix in _CODE and file.is_file()]
+    return sorted(file for file in folder.rglob("*") if file.suffix in _CODE and file.is_file())
 
 
 def _hash(parts: Iterable[bytes]) -> str:

@@ -6,6 +6,7 @@ that looks too good is checked against queries that the index cannot have seen.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from time import perf_counter
 from typing import Any, TypeAlias
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from annbench.arrays import Vectors
 from annbench.running.meters import COMPILED, Timed, timed
-from annbench.scoring import checked_ids
+from annbench.scoring import checked_ids, without_stall
 
 Search: TypeAlias = Callable[[Vectors, int], Any]
 Found: TypeAlias = NDArray[np.int32]
@@ -30,7 +31,9 @@ PLAUSIBLE_CALL_GAIN = 4.0
 PASS_JITTER_SECONDS = 500e-6
 CALL_JITTER_SECONDS = 20e-6
 FRESH_TRIES = 3
-LATE_WORK_RATIO, LATE_WORK_SECONDS = 10.0, 0.1
+LATE_WORK_RATIO, LATE_WORK_SECONDS = 10.0, 0.01
+SPOT_CHECK = 16
+"""A lone long pass is checked on one query in this many."""
 WIDE_SPREAD = 1.5
 MAX_PASSES = 25
 MAX_CALLS = 1000
@@ -69,6 +72,15 @@ class Stopwatch:
         self._fastest_per_query: float | None = None
         self._nudges = 0
 
+    def late_build_seconds(self, search: Search, rows: Vectors) -> float:
+        """What an index put off until it was searched. `rows` are a few training rows."""
+        first, second = (
+            timed(partial(search, queries, self._k), self._threads)
+            for queries in (rows, self._unseen(rows))
+        )
+        late = first.seconds - first.compiling - second.seconds
+        return late if late > LATE_WORK_RATIO * second.seconds + LATE_WORK_SECONDS else 0.0
+
     def measure(self, search: Search, queries: Vectors, sampling: Sampling) -> Timing:
         flags: set[str] = set()
         ids, passes, ignored = self._passes(search, queries, sampling, flags)
@@ -76,7 +88,7 @@ class Stopwatch:
             flags.add(FASTER_ON_REPEATS)
             passes, ignored = honest, [*ignored, *(s for s in passes if s not in honest)]
         elif len(passes) > 1:
-            low, high = np.percentile(passes, (25, 75))
+            low, high = np.percentile(without_stall(passes), (25, 75))
             if high > WIDE_SPREAD * low:
                 flags.add(NOISY)
         per_query = median(passes) / len(queries)
@@ -94,18 +106,29 @@ class Stopwatch:
         if COMPILED in first.flags:
             ignored.append(first.seconds)
             first = self._pass(search, queries)
-        counted, spent = [first.seconds], first.seconds
-        for made in range(1, MAX_PASSES):
-            if spent >= sampling.patience_seconds or (made >= 3 and spent >= sampling.pass_seconds):
+        counted, made = [first.seconds], [first.seconds]
+        while len(made) < MAX_PASSES:
+            spent = sum(without_stall(made))
+            if len(made) >= 3 and spent >= sampling.pass_seconds:
+                break
+            if spent >= sampling.patience_seconds and (
+                len(made) > 1 or not self._stalled(search, queries, spent)
+            ):
                 break
             again = self._pass(search, queries)
             flags |= again.flags
-            spent += again.seconds
+            made.append(again.seconds)
             same = np.array_equal(again.result, first.result)
             if not same:
                 flags.add(ANSWERS_VARY)
             (counted if same or again.seconds >= first.seconds else ignored).append(again.seconds)
         return first.result, counted, ignored
+
+    def _stalled(self, search: Search, queries: Vectors, seconds: float) -> bool:
+        """Whether a few of the queries show that all of them need not take this long."""
+        few = self._unseen(queries[::SPOT_CHECK])
+        expected = self._pass(search, few).seconds * len(queries) / len(few)
+        return PLAUSIBLE_PASS_GAIN * expected < seconds
 
     def _pass(self, search: Search, queries: Vectors) -> Timed[Found]:
         def answer() -> Any:
@@ -121,8 +144,6 @@ class Stopwatch:
     ) -> list[float]:
         """The seconds to use instead, if repeating the queries made the passes faster."""
         first, usual = passes[0], median(passes[1:] or passes)
-        if first > LATE_WORK_RATIO * usual + LATE_WORK_SECONDS:
-            return [first]
         plausible = PLAUSIBLE_PASS_GAIN * usual + PASS_JITTER_SECONDS
         earlier = (self._fastest_per_query or 0) * len(queries)
         if max(first, earlier) <= plausible:

@@ -8,6 +8,7 @@ import traceback
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from threadpoolctl import threadpool_info
 
 from annbench.algorithm import Algorithm, Metric, Params, TrainingSet
 from annbench.arrays import Ids, Vectors
-from annbench.running.meters import MemoryMeter, Timed, timed
+from annbench.containment.guardian import notify
+from annbench.running.meters import InterferenceMeter, MemoryMeter, Timed, timed, watching_compiler
 from annbench.running.shared import SharedFold
 from annbench.running.source import Source
 from annbench.running.timing import Sampling, Stopwatch, Timing
@@ -42,23 +44,23 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Built:
+    """What an index has cost so far. Its searches may add to that."""
+
     seconds: float
     index_bytes: int
+    serving_bytes: int
+    """The index, and the training rows if it keeps them."""
     peak_bytes: int | None
     flags: frozenset[str]
     blas: str
-
-    def peak_with(self, search_peak: int | None) -> int | None:
-        """The most that was held during this build or a search of its index."""
-        if self.peak_bytes is None or search_peak is None:
-            return None
-        return max(self.index_bytes, self.peak_bytes, search_peak)
+    interference: float = 1.0
 
 
 @dataclass(frozen=True)
 class Searched:
     timing: Timing
-    peak_bytes: int | None
+    built: Built
+    interference: float
 
 
 class Worker:
@@ -68,6 +70,7 @@ class Worker:
         self._recipe = recipe
         self._algorithm = recipe.source.load()
         self._index: Algorithm | None = None
+        self._data: TrainingSet | None = None
 
     def warm_up(self, fold: SharedFold, query_params: Params) -> None:
         """Get imports and compilation done, on training rows alone."""
@@ -78,31 +81,50 @@ class Worker:
         small = replace(train, vectors=_read_only(train.vectors[rows]), labels=labels)
         # The parameters may not suit so few rows. The defaults then reach most of the same code.
         params = self._recipe.build_params
-        if not self._rehearse(small, params, query_params) and (params or query_params):
-            self._rehearse(small, {}, {})
+        with watching_compiler(notify):
+            if not self._rehearse(small, params, query_params) and (params or query_params):
+                self._rehearse(small, {}, {})
         gc.collect()
         gc.freeze()  # so that a collection inside a timing need not walk the imported modules
 
     def build(self, fold: SharedFold) -> Built:
-        self._index = None
-        train = self._training_set(fold, preload=True)
+        self._index = self._data = None  # the last fold's must be gone before the baseline is taken
+        # The data stays mapped whatever the index keeps. It gets a view whose fate can be followed.
+        data = self._data = self._training_set(fold, preload=True)
+        view = np.frombuffer(data.vectors.data, data.vectors.dtype)
+        train, self._rows_kept = replace(data, vectors=view.reshape(data.vectors.shape)), ref(view)
         self._queries = fold.test.map(preload=True)
         self._stopwatch = Stopwatch(len(train.vectors), self._recipe.k, train.threads)
         random.seed(train.seed)
         np.random.seed(train.seed)
-        self._memory = MemoryMeter()
+        self._memory, others = MemoryMeter(), InterferenceMeter()
         done = timed(partial(self._algorithm, train, **self._recipe.build_params), train.threads)
-        # The data stays mapped even if the index keeps no reference, to keep the baseline true.
-        self._index, self._train = done.result, train
-        peak = self._memory.peak()
-        return Built(done.seconds, self._memory.held(), peak, done.flags, _blas())
+        factor, self._index = others.factor(), done.result
+        del view, train
+        self._built = Built(done.seconds, 0, 0, self._memory.peak(), done.flags, _blas(), factor)
+        return self.costs()
 
     def search(self, query_params: Params, rows: slice, sampling: Sampling) -> Searched:
-        assert self._index is not None
-        self._memory.reset_peak()
+        assert self._index is not None and self._data is not None
         search = partial(self._index.search, **query_params)
+        late = self._stopwatch.late_build_seconds(search, self._data.vectors[:2])
+        self._built = replace(self._built, seconds=self._built.seconds + late)
+        others = InterferenceMeter()
         timing = self._stopwatch.measure(search, self._queries[rows], sampling)
-        return Searched(timing, self._memory.peak())
+        factor = others.factor()
+        return Searched(timing, self.costs(timing.ids.nbytes), factor)
+
+    def costs(self, our_bytes: int = 0) -> Built:
+        """With the memory that is held now, and the most since the build or the last call."""
+        assert self._data is not None
+        peak, held = self._memory.peak(), max(self._memory.held() - our_bytes, 0)
+        self._memory.reset_peak()
+        return replace(
+            self._built,
+            index_bytes=held,
+            serving_bytes=held + (0 if self._rows_kept() is None else self._data.vectors.nbytes),
+            peak_bytes=None if peak is None else max(peak, held, self._built.peak_bytes or 0),
+        )
 
     def warm_up_as_shard(self) -> None:
         """Load what `answer` adds to a search."""
@@ -111,8 +133,8 @@ class Worker:
 
     def answer(self, query_params: Params, queries: Vectors) -> Timed[Candidates]:
         """One search of a shard, with the true distances by which the shards are merged."""
-        index, train, k = self._index, self._train, self._recipe.k
-        assert index is not None
+        index, train, k = self._index, self._data, self._recipe.k
+        assert index is not None and train is not None
         queries = _read_only(queries)
 
         def search() -> Candidates:
@@ -121,12 +143,6 @@ class Worker:
             return ids, true_distances(train.vectors, queries, ids, train.metric, train.threads)
 
         return timed(search, train.threads)
-
-    def take_peak(self) -> int | None:
-        """The most that was held since this was last called."""
-        peak = self._memory.peak()
-        self._memory.reset_peak()
-        return peak
 
     def _rehearse(self, train: TrainingSet, build_params: Params, query_params: Params) -> bool:
         try:

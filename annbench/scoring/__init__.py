@@ -3,7 +3,13 @@
 from annbench.scoring.distances import true_distances
 from annbench.scoring.hashing import content_hash
 from annbench.scoring.scorer import BadAnswerError, Marks, Reference, Scorer, checked_ids
-from annbench.scoring.statistics import Estimate, estimate, paired_p_value
+from annbench.scoring.statistics import (
+    Estimate,
+    balanced_accuracy,
+    estimate,
+    paired_p_value,
+    without_stall,
+)
 from annbench.scoring.truth import ExactSearch, Truth, find_truth
 from annbench.scoring.voting import Ties, vote
 
@@ -16,6 +22,7 @@ __all__ = [
     "Scorer",
     "Ties",
     "Truth",
+    "balanced_accuracy",
     "checked_ids",
     "content_hash",
     "estimate",
@@ -23,4 +30,5 @@ __all__ = [
     "paired_p_value",
     "true_distances",
     "vote",
+    "without_stall",
 ]

@@ -15,9 +15,12 @@ Floats = NDArray[np.float64]
 
 
 def audit(train: Readable, test: Vectors, truth: Ids, metric: Metric) -> bool:
-    """Whether, for a sample of queries, no row left out is nearer than a row in `truth`."""
+    """Whether, for a sample of queries, no row left out is nearer than a row in `truth`.
+
+    The sample is not seeded, so that what one audit misses, a later one may catch.
+    """
     count = min(AUDITED_QUERIES, len(test))
-    sample = np.random.default_rng(0).choice(len(test), count, replace=False)
+    sample = np.random.default_rng().choice(len(test), count, replace=False)
     queries, claimed = _prepared(test[sample], metric), truth[sample]
     distances = np.array(
         [

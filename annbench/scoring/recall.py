@@ -17,10 +17,12 @@ TYPICAL_POINTS = 5
 
 
 def distinct(ids: Ids) -> Ids:
-    """Each row in order of id, with every repeat replaced by -1."""
-    ordered = np.sort(ids, axis=1)
+    """With -1 in place of each id that came earlier in its row."""
+    order = np.argsort(ids, axis=1, kind="stable")
+    ordered, unique = np.take_along_axis(ids, order, axis=1), np.empty_like(ids)
     ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
-    return ordered
+    np.put_along_axis(unique, order, ordered, axis=1)
+    return unique
 
 
 def hit_radius(

@@ -38,6 +38,8 @@ class Reference:
     truth: Ids
     labels: Labels | None
     votes: Labels | None
+    repeated: NDArray[np.bool_] | None = None
+    """Which queries are also training rows, where there are labels."""
 
 
 def checked_ids(answer: object, queries: int, k: int, rows: int) -> NDArray[np.int32]:
@@ -77,15 +79,21 @@ class Scorer:
         self._radius = hit_radius(dataset.train, dataset.test, self.truth.ids, metric, threads)
         votes = self.mark(self.truth.ids).votes
         labels = None if votes is None else dataset.test_labels
-        self.reference = Reference(self.truth.ids, labels, votes)
+        self.reference = Reference(
+            self.truth.ids, labels, votes, None if votes is None else dataset.repeated
+        )
 
-    def mark(self, answer: object) -> Marks:
-        """Raises `BadAnswerError` unless `answer` is (queries, k) row numbers or -1."""
+    def mark(self, answer: object, own_order: bool = False) -> Marks:
+        """Raises `BadAnswerError` unless `answer` is (queries, k) row numbers or -1.
+
+        Only an algorithm that learns its metric knows which is nearest, so its `own_order` stands.
+        """
         data = self._dataset
         ids = distinct(checked_ids(answer, len(data.test), self._k, len(data.train)))
         distances = true_distances(data.train, data.test, ids, self._metric, self._threads)
         hits = (distances <= self._radius[:, None]).sum(axis=1, dtype=np.int32)
         if data.train_labels is None or data.test_labels is None:
             return Marks(hits, None)
-        nearest_first = np.take_along_axis(ids, distances.argsort(axis=1, kind="stable"), axis=1)
-        return Marks(hits, vote(nearest_first, data.train_labels, self._ties))
+        if not own_order:
+            ids = np.take_along_axis(ids, np.lexsort((ids, distances)), axis=1)
+        return Marks(hits, vote(ids, data.train_labels, self._ties))

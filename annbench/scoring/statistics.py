@@ -36,6 +36,18 @@ def estimate(folds: Sequence[NDArray[Any]], out_of: int = 1) -> Estimate:
     return Estimate(share, min(low, share), max(high, share))
 
 
+def without_stall(seconds: Sequence[float], factor: float = 1.5) -> list[float]:
+    """Timings of the same work, in order of length, less the longest if it stands alone."""
+    ordered = sorted(seconds)
+    return ordered[:-1] if len(ordered) > 1 and ordered[-1] > factor * ordered[-2] else ordered
+
+
+def balanced_accuracy(labels: NDArray[Any], votes: NDArray[Any]) -> float:
+    """The mean, over the classes that the queries have, of the share that was found."""
+    sizes = np.bincount(labels)
+    return float(np.mean(np.bincount(labels, labels == votes)[sizes > 0] / sizes[sizes > 0]))
+
+
 def paired_p_value(first: NDArray[Any], second: NDArray[Any]) -> float:
     """The exact two-sided sign test on the same queries; McNemar's, for right or wrong marks."""
     from scipy.special import bdtr  # slow to import

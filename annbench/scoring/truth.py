@@ -12,6 +12,7 @@ from annbench.algorithm import Metric
 from annbench.arrays import Ids, Readable, Vectors
 from annbench.cache_entries import read_entry, write_entry
 from annbench.errors import InputError
+from annbench.kernels import kernel_version
 from annbench.scoring.audit import audit
 from annbench.scoring.distances import true_distances
 from annbench.scoring.hashing import content_hash
@@ -76,7 +77,7 @@ def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:
 
 
 def _exact(train: Readable, test: Vectors, metric: Metric, k: int, search: ExactSearch) -> Truth:
-    name = f"{content_hash(train, test)}-{metric}-{k}"
+    name = f"{content_hash(train, test)}-{metric}-{k}-{kernel_version()}"
     if cached := read_entry("truth", name):
         ids = np.frombuffer(cached, dtype="<i4").reshape(len(test), k).copy()
         if audit(train, test, ids, metric):

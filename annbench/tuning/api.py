@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -17,12 +18,13 @@ from annbench.errors import InputError
 from annbench.loader import source_and_options
 from annbench.registry import Choice, Registered, Selection
 from annbench.running.bench import Bench
+from annbench.running.meters import watching_compiler
 from annbench.running.options import Conditions, parse_size
 from annbench.running.plan import Given, NoPlan
 from annbench.running.progress import Progress
 from annbench.scoring import Ties
 from annbench.tuning.contest import Contest
-from annbench.tuning.deadline import Deadline
+from annbench.tuning.deadline import Clock, Deadline
 from annbench.tuning.goal import Goal, Objective, checked_goal
 from annbench.tuning.outcome import CHOICE_FILE, Dropped, Tuning, require_writable
 from annbench.tuning.probes import Candidate, probe_all
@@ -98,15 +100,16 @@ def find_choice(request: Request, progress: Progress) -> Tuning:
     goal = request.goal
     if request.data.folds:
         raise InputError("tuning splits the queries itself, and takes no --folds")
-    deadline = Deadline(request.started + goal.budget - ENDING_SECONDS)
+    deadline = Deadline(request.started + goal.budget - ENDING_SECONDS, Clock())
     # A third party's import or planning may hang, and must not take the budget with it.
     conditions = replace(request.conditions, timeout=max(goal.budget / 5, 2))
     registry, selection, given = replace(request, conditions=conditions).chosen(progress)
     (data,) = load(request.dataset, request.data, named_sets(registry, progress))
+    data.require_rows(conditions.k)
     data = _with_shuffled_queries(data, goal, conditions.seed)
     path = out_folder(request.out, data.name) / CHOICE_FILE
     one_metric = goal.score == "recall" or request.data.metric is not None
-    with Bench([data], conditions, one_metric) as bench:
+    with Bench([data], conditions, one_metric) as bench, watching_compiler(deadline.clock.stop_for):
         data = bench.folds[0]
         require_writable(path)
         for note in data.notes:
@@ -120,7 +123,10 @@ def find_choice(request: Request, progress: Progress) -> Tuning:
     if choice:
         entry = next(each for each in selection.algorithms if each.name == choice.algorithm)
         loading = loading_lines(request.dataset, request.data, data, registry)
-        python = snippet(loading, entry, choice, conditions, data.train_labels is not None)
+        skips = isinstance(request.dataset, str | os.PathLike) and bool(
+            request.data.drop_invalid or request.data.train_size
+        )
+        python = snippet(loading, entry, choice, conditions, data.train_labels is not None, skips)
     tuning = Tuning(
         choice=choice,
         runners_up=contest.finalists[1:],
@@ -132,6 +138,7 @@ def find_choice(request: Request, progress: Progress) -> Tuning:
         threads=conditions.threads,
         seed=conditions.seed,
         seconds=time.monotonic() - request.started,
+        compiling_seconds=deadline.clock.stopped_seconds,
         path=path,
     )
     tuning.write()

@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from annbench.algorithm import Params
 from annbench.containment.child import ChildError
+from annbench.grids import is_exact
+from annbench.reporting.accuracy import in_context
 from annbench.reporting.words import duration, number, params_text, score, size
 from annbench.running.bench import Bench
 from annbench.running.live_job import LiveJob
 from annbench.running.progress import Progress
+from annbench.running.worker import Built
 from annbench.tuning.deadline import Deadline
 from annbench.tuning.efforts import HOPELESS, Crossing, Settling, crossings, has_time, lines_of
 from annbench.tuning.goal import Goal
@@ -31,6 +36,10 @@ EXACT_BONUS = 1.05
 
 class _DropError(Exception):
     """Its arguments are a `Why` and a reason."""
+
+
+class _TooLargeError(_DropError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,16 @@ class Contest:
             except _DropError as drop:
                 name, build_params = candidate.entry.name, candidate.plan.build_params
                 self.dropped.append(Dropped(name, dict(build_params), *drop.args))
+                if isinstance(drop, _TooLargeError):
+                    waiting[:0] = self._compact(candidate)
+
+    def _compact(self, candidate: Candidate) -> list[Candidate]:
+        """The same job with less memory, where the plugin and the user's values allow it."""
+        own, smaller = candidate.plan.build_params, candidate.entry.algorithm.compact_build
+        build = {**own, **{n: value for n, value in smaller.items() if n not in candidate.given[0]}}
+        if build == own:
+            return []
+        return [replace(candidate, plan=replace(candidate.plan, build_params=build))]
 
     def _next(self, waiting: Sequence[Candidate]) -> Candidate:
         """The most promising that is likely to finish. The first answer must be a safe one."""
@@ -114,7 +133,7 @@ class Contest:
             kept = left / 3
         else:
             kept = max(quickest, left / 4) if quickest < left / 2 else 0
-        return Deadline(self._deadline.end - kept)
+        return replace(self._deadline, end=self._deadline.end - kept)
 
     def _attempt(self, candidate: Candidate, deadline: Deadline) -> _Entry:
         entry, plan, bench = candidate.entry, candidate.plan, self._bench
@@ -123,14 +142,14 @@ class Contest:
         step = "importing or compiling"
         try:
             with bench.open(entry, plan.build_params) as live:
-                limit(live, deadline.passed)
+                limit(live, deadline.clock, deadline.passed)
                 live.warm_up(0, first := lines_of(plan)[0].settings[0])
                 step = "building"
                 self._build(live, first, deadline)
                 step = "searching"
-                return self._tune(
-                    candidate, Trials(live, scorer, self._goal, self._usable), deadline
-                )
+                learns = entry.algorithm.learns_metric
+                trials = Trials(live, scorer, self._goal, self._usable, learns)
+                return self._tune(candidate, trials, deadline)
         except ChildError as error:
             if error.status == "timeout":
                 raise _DropError("no time", f"its time ended while it was {step}") from None
@@ -140,19 +159,22 @@ class Contest:
     def _build(self, live: LiveJob, params: Params, deadline: Deadline) -> None:
         most_seconds = self._goal.max_build_seconds or math.inf
         too_long = _DropError("over a limit", f"its build takes over {most_seconds:g} s")
-        overdue = Deadline.after(most_seconds + STARTING_SECONDS)  # mapping data is not building
-        limit(live, lambda: deadline.passed() or overdue.passed())
+        overdue = deadline.after(most_seconds + STARTING_SECONDS)  # mapping data is not building
+        limit(live, deadline.clock, lambda: deadline.passed() or overdue.passed())
         try:
             built = live.build(0, params)
         except ChildError:
             if overdue.passed():
                 raise too_long from None
             raise
-        limit(live, deadline.passed)
-        if built.seconds > most_seconds:
-            raise too_long
-        if built.index_bytes > (self._goal.max_index_bytes or math.inf):
-            raise _DropError("over a limit", f"its index takes {size(built.index_bytes)}")
+        limit(live, deadline.clock, deadline.passed)
+        self._require_within_limits(built)
+
+    def _require_within_limits(self, built: Built) -> None:
+        if built.seconds > (most := self._goal.max_build_seconds or math.inf):
+            raise _DropError("over a limit", f"its build takes over {most:g} s")
+        if built.serving_bytes > (self._goal.max_index_bytes or math.inf):
+            raise _TooLargeError("over a limit", f"it needs {size(built.serving_bytes)} to serve")
 
     def _tune(self, candidate: Candidate, trials: Trials, deadline: Deadline) -> _Entry:
         pace = self._entries[0].glance_cost if self._entries else math.inf
@@ -172,9 +194,15 @@ class Contest:
             raise _DropError(*_shortfall(trials, HOPELESS * pace))
         tuned, safer = min(settled, key=lambda result: result[0].cost)
         trial, misses = confirmed(trials, tuned, safer)
-        exact = trial.flawless and tuned.flawless and not safer
+        self._require_within_limits(trial.measured.built)  # it may have built more meanwhile
+        exact = is_exact(candidate.entry.algorithm, trial.params)
         metric = self._bench.metric_for(candidate.entry)
         finalist = finalist_from(candidate, metric, trial, exact, misses)
+        if trial.right is not None:
+            fresh = slice(self._usable, self._usable + len(trial.right))
+            data = self._bench.folds[0]
+            labels = np.asarray(data.test_labels)[fresh]
+            finalist.accuracy_notes.extend(in_context(labels, trial.right, data.repeated[fresh]))
         forecast = candidate.forecast.cost if candidate.forecast else 0
         return _Entry(
             finalist,

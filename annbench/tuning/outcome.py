@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any, Literal, TypeAlias
@@ -39,13 +39,16 @@ class Finalist:
     latency_p50_ms: float | None
     build_seconds: float
     index_bytes: int
+    serving_bytes: int
     queries: int
     """How many it was tuned on, and how many others confirmed it."""
     exact: bool
-    """It has no greater effort, and missed no neighbour."""
+    """Its plugin declares this setting exact."""
     second_try: bool
     """A lesser effort missed the target on the fresh queries, so they had a say in this one."""
     flags: list[str]
+    accuracy_notes: list[str] = field(default_factory=list)
+    """What guessing scores, and what remains without queries that are training rows."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class Tuning:
     threads: int
     seed: int
     seconds: float
+    compiling_seconds: float
+    """Of those; they are outside the budget."""
     path: Path
     """Of choice.json."""
 
@@ -104,6 +109,7 @@ def finalist_from(
         latency_p50_ms=1000 * median(timing.latency_seconds) if timing.latency_seconds else None,
         build_seconds=built.seconds,
         index_bytes=built.index_bytes,
+        serving_bytes=built.serving_bytes,
         queries=count,
         exact=exact,
         second_try=misses > 0,

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from annbench.reporting import print_table
 from annbench.reporting.ranking import BRUTE_FORCE, grouped
 from annbench.reporting.sections import Cell, Table, figure
-from annbench.reporting.words import duration, number, params_text, score, size
+from annbench.reporting.words import duration, listed, number, params_text, score, size
 from annbench.terminal import printable
 from annbench.tuning.outcome import Dropped, Finalist, Tuning
 
-COLUMNS = ("Algorithm", "Setting", "Recall", "Accuracy", "Queries/s", "Latency", "Build", "Index")
+COLUMNS = ("Algorithm", "Setting", "Recall", "Accuracy", "Queries/s", "Latency", "Build", "Memory")
 
 
 def print_tuning(tuning: Tuning) -> None:
@@ -18,7 +18,9 @@ def print_tuning(tuning: Tuning) -> None:
         print_table(_table([tuning.choice, *tuning.runners_up]))
     for line in (*_dropped(tuning.dropped), "", *_verdict(tuning)):
         print(printable(line))
-    print(printable(f"Took {duration(tuning.seconds)}. Written: {tuning.path}"))
+    compiling = f", of which {duration(tuning.compiling_seconds)} on compiling"
+    took = duration(tuning.seconds) + compiling * (tuning.compiling_seconds > 1)
+    print(printable(f"Took {took}. Written: {tuning.path}"))
     if tuning.python:
         print(f"\n{tuning.python}", end="")
 
@@ -33,7 +35,7 @@ def _table(finalists: Sequence[Finalist]) -> Table:
             Cell(f"{number(each.qps)} ({' to '.join(map(number, each.qps_range))})"),
             figure(each.latency_p50_ms, lambda ms: duration(ms / 1000)),
             figure(each.build_seconds, duration),
-            figure(each.index_bytes, size),
+            figure(each.serving_bytes, size),
         ]
         for each in finalists
     ]
@@ -60,6 +62,7 @@ def _dropped(dropped: Sequence[Dropped]) -> Iterator[str]:
 def _verdict(tuning: Tuning) -> Iterator[str]:
     goal, choice = tuning.goal, tuning.choice
     untried = any(each.why == "no time" for each in tuning.dropped)
+    limited = [each for each in tuning.dropped if each.why == "over a limit"]
     if choice is None:
         yield f"Nothing meets the target of {goal} within the budget and the limits."
         scored = [(each.best_score, each.algorithm) for each in tuning.dropped if each.best_score]
@@ -73,10 +76,16 @@ def _verdict(tuning: Tuning) -> Iterator[str]:
         if choice.exact:
             kind = "Brute force" if choice.algorithm == BRUTE_FORCE else "Exact search"
             among = " among those that had time" * untried
+            among += " within the limits" * bool(limited)
             yield f"{kind} is the right answer{among}: nothing at the target was clearly faster."
+        if limited:
+            names = listed(dict.fromkeys(each.algorithm for each in limited), most=20)
+            yield f"A limit may have decided this: it ruled out builds of {names}."
+        if goal.score == "accuracy":
+            yield from choice.accuracy_notes
         if choice.second_try:
             yield "A lesser effort missed the target on those others, so this one is a second try."
         if choice.flags:
             yield f"Flagged: {'; '.join(choice.flags)}."
     if untried:
-        yield "Some had no time: raise --budget or narrow --algos. If they compiled, tune again."
+        yield "Some had no time: raise --budget or narrow --algos."

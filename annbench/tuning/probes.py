@@ -11,9 +11,9 @@ import numpy as np
 
 from annbench.containment.child import ChildError
 from annbench.datasets import Dataset
+from annbench.machine import usable_cores
 from annbench.registry import Registered
 from annbench.running.bench import Bench
-from annbench.running.cores import usable_cores
 from annbench.running.plan import Given, JobPlan, NoPlan
 from annbench.running.progress import Progress
 from annbench.tuning.deadline import Deadline
@@ -112,7 +112,7 @@ def _warm_up(bench: Bench, unwarmed: Iterator[Candidate], done: Event, phase: De
     while not done.is_set() and (candidate := next(unwarmed, None)):
         entry, plan = candidate.entry, candidate.plan
         with suppress(ChildError), bench.open(entry, plan.build_params) as live:
-            limit(live, phase.passed)
+            limit(live, phase.clock, phase.passed)
             live.warm_up(0, lines_of(plan)[0].settings[0])
 
 
@@ -169,10 +169,14 @@ class _Prober:
             candidate.forecast = forecast_from(readings, self._all_rows)
 
     def _read(self, entry: Registered, plan: JobPlan, readings: list[Reading]) -> None:
-        bench, own = self._bench, Deadline.after(self._seconds)
+        bench, own = self._bench, self._phase.after(self._seconds)
         goal = replace(self._goal, target=0) if entry.algorithm.learns_metric else self._goal
         with bench.open(entry, plan.build_params) as live:
-            limit(live, lambda: self._phase.passed() or (own.passed() and self._others_wait()))
+            limit(
+                live,
+                own.clock,
+                lambda: self._phase.passed() or (own.passed() and self._others_wait()),
+            )
             for fold in reversed(range(len(bench.folds))):
                 built = live.build(fold, lines_of(plan)[0].settings[0])
                 data = bench.folds[fold]

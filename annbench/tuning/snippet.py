@@ -14,6 +14,7 @@ from annbench.datasets import Dataset, Source
 from annbench.index import build
 from annbench.registry import Registered, Registry
 from annbench.running.options import Conditions
+from annbench.terminal import printable
 from annbench.tuning.outcome import Finalist
 
 WIDTH = 100
@@ -25,7 +26,8 @@ def loading_lines(
     """Lines that define `vectors`, `queries` and `labels`; a comment, for data in memory."""
     if not isinstance(source, str | os.PathLike):
         scaled = ", standardized" if options.standardize else ""
-        return [f"# vectors, queries and labels are your own{scaled}."]
+        columns = [f"# {printable(note)}" for note in data.notes if note.startswith("Columns used")]
+        return [f"# vectors, queries and labels are your own{scaled}.", *columns]
     named = isinstance(source, str) and registry.registered_sets.get(source.partition(":")[0])
     keywords = {
         field.name: _absolute(value) if field.name.endswith("_file") else value
@@ -35,13 +37,16 @@ def loading_lines(
     if named and named.plugin.path:
         keywords["plugins"] = _absolute(named.plugin.path)
     name = source if named else _absolute(source)
+    queries = "data.test"
+    if data.held_out:  # they were only borrowed for tuning, and belong in the index
+        keywords["queries"], queries = 0, "data.train[:10]"
     lines = [
         _call("data = annbench.load", [_literal(name)], keywords),
-        "vectors, queries, labels = data.train, data.test, data.train_labels",
+        f"vectors, queries, labels = data.train, {queries}, data.train_labels",
     ]
-    if options.standardize or data.centred:
+    if data.shift is not None:
         change = "standardized" if options.standardize else "centred"
-        lines.append(f"# These are {change}. Do the same to your own queries.")
+        lines.append(f"# These are {change}. For your own: queries = data.prepare(yours)")
     return lines
 
 
@@ -51,6 +56,7 @@ def snippet(
     choice: Finalist,
     conditions: Conditions,
     labelled: bool,
+    skips_rows: bool,
 ) -> str:
     keywords: dict[str, Any] = {
         "metric": choice.metric,
@@ -73,6 +79,10 @@ def snippet(
         _call("index = annbench.build", arguments, keywords),
         _call("ids = index.search", ["queries", str(conditions.k)], choice.query_params),
     ]
+    if skips_rows:
+        lines.append(
+            "ids[ids >= 0] = data.train_rows[ids[ids >= 0]]  # as the source counts its rows"
+        )
     return "\n".join(lines) + "\n"
 
 

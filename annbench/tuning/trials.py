@@ -14,6 +14,7 @@ from annbench.containment.child import ChildError
 from annbench.running.live_job import LiveJob, Measurement
 from annbench.running.timing import Sampling
 from annbench.scoring import Scorer
+from annbench.tuning.deadline import Clock
 from annbench.tuning.goal import Goal
 
 GLANCE_QUERIES = 300
@@ -70,9 +71,10 @@ class Trial:
         return median(self.measured.timing.latency_seconds or [math.inf])
 
 
-def limit(live: LiveJob, out_of_time: Callable[[], bool]) -> None:
+def limit(live: LiveJob, clock: Clock, out_of_time: Callable[[], bool]) -> None:
     """End the worker when this says so, and not after a fixed time for each step."""
     live.child.seconds, live.child.out_of_time = math.inf, out_of_time
+    live.child.on_notice = clock.stop_for
 
 
 class Trials:
@@ -81,8 +83,10 @@ class Trials:
     A setting that raises gives None. If the worker is lost, that raises `ChildError`.
     """
 
-    def __init__(self, live: LiveJob, scorer: Scorer, goal: Goal, usable: int) -> None:
-        self.goal, self.usable = goal, usable
+    def __init__(
+        self, live: LiveJob, scorer: Scorer, goal: Goal, usable: int, own_order: bool = False
+    ) -> None:
+        self.goal, self.usable, self._own_order = goal, usable, own_order
         self._live, self._scorer = live, scorer
         self._brief = Sampling(0, 0.01 if goal.objective == "latency" else 0, 0.03)
         self.made: list[Trial] = []
@@ -112,6 +116,6 @@ class Trials:
         reference = self._scorer.reference
         ids = np.full(reference.truth.shape, -1, np.int32)
         ids[rows] = measured.timing.ids
-        marks = self._scorer.mark(ids)
+        marks = self._scorer.mark(ids, self._own_order)
         right = None if marks.votes is None else (marks.votes == reference.labels)[rows]
         return Trial(params, measured, marks.hits[rows] / len(ids[0]), right, self.goal)

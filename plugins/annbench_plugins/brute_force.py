@@ -8,6 +8,7 @@ class BruteForce(annbench.Algorithm):
     """Exact search that scans compact codes and measures what they cannot rule out."""
 
     name = "brute-force"
+    exact = True
     metrics = ("euclidean", "cosine", "ip")
 
     def __init__(self, train: annbench.TrainingSet) -> None:

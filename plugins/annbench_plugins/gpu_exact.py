@@ -9,6 +9,7 @@ class GpuExact(Algorithm):
     """Exact search on a GPU, in blocks, so the data may be larger than the card's memory."""
 
     name = "gpu-exact"
+    exact = True
     metrics = ("euclidean", "cosine", "ip")
     requires = ("torch",)
     device: ClassVar[str] = "cuda"

@@ -15,6 +15,7 @@ class Graph(annbench.Algorithm):
     """Each point links to near points in all directions; a beam of the best walks the links."""
 
     name = "graph"
+    compact_build = {"copy_rows": False}
     metrics = ("euclidean", "cosine", "ip")
 
     def __init__(

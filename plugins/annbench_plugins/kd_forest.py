@@ -16,6 +16,7 @@ class KdForest(annbench.Algorithm):
     """Several k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
+    compact_build = {"copy_rows": False}
     metrics = ("euclidean", "cosine")
     groups = ("core",)
 

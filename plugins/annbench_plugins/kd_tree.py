@@ -18,6 +18,7 @@ class KdTree(annbench.Algorithm):
     name = "kd-tree"
     metrics = ("euclidean", "cosine")
     groups = ("core",)
+    exact = {"checks": None}
 
     def __init__(self, train: annbench.TrainingSet, leaf_size: int | None = None) -> None:
         (self._count, dimensions), threads = train.vectors.shape, train.threads

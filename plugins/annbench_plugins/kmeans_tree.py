@@ -14,6 +14,7 @@ class KMeansTree(annbench.Algorithm):
     """Recursive k-means, searched through a priority queue on the distance to the centres."""
 
     name = "kmeans-tree"
+    compact_build = {"copy_rows": False}
     metrics = ("euclidean", "cosine", "ip")
     groups = ("core",)
     build_grid = {"spill": (False, True)}

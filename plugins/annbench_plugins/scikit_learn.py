@@ -7,6 +7,7 @@ class ScikitLearn(annbench.Algorithm):
     """Exact search by scikit-learn's NearestNeighbors: the baseline."""
 
     name = "sklearn"
+    exact = True
     metrics = ("euclidean", "cosine")
     requires = ("sklearn",)
     groups = ("core",)

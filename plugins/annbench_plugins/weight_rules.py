@@ -8,6 +8,10 @@ from annbench.kernels.memory import Array
 
 _LOGISTIC_SAMPLE = 1024
 _ANCHORS, _REFERENCES = 256, 2048  # a mini-batch: points, and those that may be their neighbours
+_SURVEYED_ROWS = 4096
+_LONGEST_RANGE = 6  # times the distance from the median within which most values lie
+_POWERS = (1, 2, 4, 8)
+_VOTERS = 10
 _SPARSITY = 0.07
 _SOFT_NEIGHBOURS = 30
 _FLOOR = 0.3  # of the mean spread of the gradient
@@ -47,18 +51,17 @@ def logistic_weights(
 def gradient_weights(vectors: Vectors, labels: Labels, rate: float, steps: int, seed: int) -> Array:
     """Adam on log-weights, raising leave-one-out soft-neighbour accuracy (diagonal NCA).
 
-    Features are first divided by their range, so their units do not matter.
+    Features are first divided by their range, outliers aside, so their units do not matter.
     """
     random = np.random.default_rng(seed)
-    low = vectors.min(axis=0).astype(np.float64)
-    ranges = vectors.max(axis=0) - low
+    survey = _batch(np.random.default_rng(seed), len(vectors), _SURVEYED_ROWS)
+    middle, ranges = _middle_and_ranges(vectors, survey)
     units = np.where(ranges > 0, ranges, 1)
-    middle = (low + ranges / 2).astype(np.float32)
     logs, mean, square = np.zeros((3, len(units)))
     sharpness = 0.0
     for step in range(1, steps + 1 if len(vectors) > 2 else 0):
         rows = random.permutation(_batch(random, len(vectors), _REFERENCES))
-        points = (vectors[rows] - middle) / units.astype(np.float32)
+        points = ((vectors[rows] - middle) / units.astype(np.float32)).clip(-1, 1)
         sharpness = sharpness or _sharpness(points)
         weights = sharpness * np.exp(logs)
         slope = weights * _loss_slope(points, labels[rows], weights.astype(np.float32))
@@ -68,7 +71,36 @@ def gradient_weights(vectors: Vectors, labels: Labels, rate: float, steps: int, 
         # A floor under the spread keeps features with next to no gradient from wandering.
         logs -= rate * mean / (1 - 0.9**step) / (spread + _FLOOR * spread.mean() + 1e-12)
         logs = logs.clip(-30, 30)
-    return np.asarray(np.exp(logs) * (ranges > 0) / units**2)
+    # Where tails are long, even a slight weight on a useless feature drowns the others.
+    rivals = [np.exp(power * logs) * (ranges > 0) / units**2 for power in _POWERS]
+    return _most_accurate([*rivals, np.ones(len(units))], vectors[survey], labels[survey])
+
+
+def _middle_and_ranges(vectors: Vectors, survey: Array) -> tuple[Array, Array]:
+    middle = np.median(vectors[survey], axis=0)
+    gaps = np.sort(np.abs(vectors[survey] - middle), axis=0)
+    # Nine in ten of the values that differ from the median, since a feature may be mostly zero.
+    usual = gaps[-1 - np.count_nonzero(gaps, axis=0) // 10, np.arange(len(middle))]
+    ranges = vectors.max(axis=0) - vectors.min(axis=0).astype(np.float64)
+    return middle, np.where(usual > 0, np.minimum(ranges, _LONGEST_RANGE * usual), ranges)
+
+
+def _most_accurate(rivals: list[Array], vectors: Vectors, labels: Labels) -> Array:
+    """By the share of each row's neighbours in its class. A later rival must lead clearly."""
+    if len(vectors) <= 2 * _VOTERS:
+        return rivals[0]
+
+    def agreement(weights: Array) -> Array:
+        weighed = Weighing(weights, vectors)(vectors)
+        ids = ExactIndex(weighed, "euclidean").search(weighed, _VOTERS + 1)
+        return np.asarray((labels[ids[:, 1:]] == labels[:, None]).mean(axis=1))
+
+    best, marks = rivals[0], agreement(rivals[0])
+    for rival in rivals[1:]:
+        gains = agreement(rival) - marks
+        if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):
+            best, marks = rival, marks + gains
+    return best
 
 
 def _batch(random: np.random.Generator, count: int, most: int) -> Array:

@@ -20,6 +20,8 @@ def test_bad_input_cannot_drive_the_terminal(monkeypatch, capsys):
         ("run", "--dataset"),
         ("run --dataset", "requires an argument"),
         ("run --dataset digits --algo sklearn", "--algos"),
+        ("run --dataset a --dataset b", "--dataset is given more than once"),
+        ("tune --dataset a -k 1 --k 3", "-k is given more than once"),
         ("run --dataset digits -k ten", "`annbench run --help`"),
     ],
 )

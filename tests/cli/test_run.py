@@ -68,7 +68,9 @@ def test_a_run_prints_results_and_exits_1_if_a_job_failed(annbench, tmp_path, wi
 def test_bad_input_is_one_line_and_writes_nothing(
     annbench, tmp_path, without_peers, words, message
 ):
-    status, out, err = annbench("run", "--dataset", TINY, *words.split())
+    status, out, err = annbench(
+        "run", *["--dataset", TINY] * ("--dataset" not in words), *words.split()
+    )
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err
     assert not list(tmp_path.iterdir())

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -20,23 +19,15 @@ PRIVATE = ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPB
 PLUGIN = Path(__file__).with_name("shard_plugin.py")
 
 
-def wait_until(condition):
-    for _ in range(1200):
-        if result := condition():
-            return result
-        time.sleep(0.05)
-    pytest.fail("waited a minute in vain")
-
-
 class Cluster:
-    def __init__(self, folder):
-        self._folder = folder
+    def __init__(self, folder, until):
+        self._folder, self._until = folder, until
         self.workers = {}
         contact = folder / "scheduler.json"
         self.scheduler = self._start(
             "scheduler", "scheduler", "--port", "0", "--scheduler-file", contact
         )
-        wait_until(lambda: contact.exists() and contact.read_text().endswith("}"))
+        until(lambda: contact.exists() and contact.read_text().endswith("}"))
         self.address = json.loads(contact.read_text())["address"]
 
     def set_workers(self, **preludes):
@@ -52,7 +43,7 @@ class Cluster:
                 self.workers[name] = self._start(name, "worker", self.address, *options)
         with Client(self.address, set_as_default=False) as client:
             pids = {worker.pid for worker in self.workers.values()}
-            wait_until(lambda: len(client.nthreads()) == len(pids) and self._pids(client) == pids)
+            self._until(lambda: len(client.nthreads()) == len(pids) and self._pids(client) == pids)
 
     def jobs(self):
         """The processes that the workers have started."""
@@ -81,8 +72,8 @@ class Cluster:
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+def cluster(tmp_path_factory, until):
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), until)
     yield cluster
     cluster.close()
 
@@ -100,11 +91,6 @@ def two_hosts(cluster):
         west="platform.node = lambda: 'west'; platform.system = lambda: 'Other'",
     )
     return cluster
-
-
-@pytest.fixture(scope="session")
-def until():
-    return wait_until
 
 
 @pytest.fixture(scope="session")

@@ -1,15 +1,17 @@
 import pickle
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_diabetes
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
+import annbench
 from annbench.data_options import DataOptions
 from annbench.datasets import as_vectors, load, load_lazily, rows, selection
 from annbench.errors import InputError
@@ -134,7 +136,7 @@ def test_a_large_file_is_not_held(tmp_path, loaded, refusal, monkeypatch):
     np.testing.assert_array_equal(mapped.train, values)
     np.testing.assert_array_equal(part, whole.train[1000:1100])
 
-    monkeypatch.setattr(rows.psutil, "virtual_memory", lambda: SimpleNamespace(total=2**20))
+    monkeypatch.setattr(rows, "total_memory", lambda: 2**20)
     assert "--train-size" in refusal(tmp_path / "a.npy")
     assert len(load_lazily(tmp_path / "a.npy")[0].train) == 3200
 
@@ -175,23 +177,72 @@ def test_cosine_is_checked_after_standardizing(loaded, refusal):
 
 
 @pytest.mark.parametrize("ids", [np.arange(40), np.arange(1, 41), np.arange(40)[::-1] * 7])
-@pytest.mark.parametrize("name", ["rows.npy", "rows.txt"])
-def test_a_first_column_of_ids_is_left_out(points, loaded, assert_rows, tmp_path, ids, name):
-    numbered, path = np.c_[ids, points], tmp_path / name
-    (np.save if name == "rows.npy" else np.savetxt)(path, numbered)
-    assert_rows(data := loaded(path), points)
+def test_ids_are_left_out_of_a_text_table_but_an_array_is_taken_as_given(
+    points, loaded, assert_rows, tmp_path, ids
+):
+    numbered = np.c_[ids, points]
+    np.savetxt(text := tmp_path / "rows.txt", numbered)
+    np.save(array := tmp_path / "rows.npy", numbered)
+    assert_rows(data := loaded(text), points)
     assert "an id or row number" in " ".join(data.notes)
-    assert_rows(loaded(path, keep="1"), numbered)
+    for source, options in [
+        (text, {"keep": "1"}),
+        (array, {"keep": "1"}),
+        (array, {}),
+        (numbered, {}),
+    ]:
+        assert_rows(loaded(source, **options), numbered)
 
 
-def test_queries_lose_the_ids_with_the_training_rows(points, loaded, refusal):
-    numbered = np.c_[np.arange(40), points]
-    for queries in (numbered[:3], points[:3]):
-        assert loaded({"train": numbered, "test": queries}).test.tolist() == points[:3].tolist()
-    numbered[5, 2] = np.nan
-    assert "row 5 (counted from 0), column 2:" in refusal(numbered)
+@pytest.mark.parametrize("options", [{}, {"queries": 0}, {"train_size": 20, "seed": 3}])
+def test_rows_map_back_to_the_source(loaded, tmp_path, options):
+    lines = [f"{row + 0.5},{row % 7}.5" for row in range(60)]
+    lines[3], lines[8], lines[20] = "1.5", "8.5,", "1.5,2.5,3.5,4.5\n"
+    (path := tmp_path / "rows.csv").write_text("\n".join(["a,b", *lines]))
+    data = loaded(path, drop_invalid=True, **options)
+    assert data.train_rows.tolist() == (data.train[:, 0] - 0.5).tolist()
+    assert data.test_rows.tolist() == (data.test[:, 0] - 0.5).tolist()
+    if "train_size" not in options:
+        assert {*data.train_rows, *data.test_rows} == set(range(60)) - {3, 8, 20}
 
 
-def test_whole_numbers_alone_do_not_make_an_id(loaded):
-    pixels = np.random.default_rng(0).integers(256, size=(200, 3))
-    assert loaded(pixels).train.shape[1] == 3
+def test_quantities_are_never_classes(loaded, refusal, tmp_path):
+    table = load_diabetes(as_frame=True).frame
+    table.to_csv(path := tmp_path / "diabetes.csv", index=False)
+    vectors, target = table.to_numpy()[:, :-1], table.target.to_numpy()
+    ages = np.random.default_rng(0).binomial(70, 0.4, len(target)) + 18
+    for source in (path, (vectors, np.log(target)), (vectors, ages), (vectors[:12], target[:12])):
+        assert "cannot be classes" in refusal(source)
+    assert loaded(path, ignore="target").train.shape[1] == 10
+    assert len(loaded(path, task="classification").classes) == 214
+    rows = np.arange(len(target))
+    for classes in (rows // 3, rows % 40 * 1000, rows % 4 / 2, np.sqrt(rows).astype(int)):
+        assert len(loaded((vectors, classes)).classes) == len(set(classes))
+
+
+def with_times(rows, seconds):
+    random = np.random.default_rng(0)
+    return np.c_[1.7e9 + seconds(random, rows), random.normal(0, 10, (rows, 3))]
+
+
+@pytest.mark.parametrize(("rows", "days"), [(200_000, 30), (20_000, 30), (50_000, 365), (3000, 1)])
+def test_rows_with_a_timestamp_keep_their_neighbours(loaded, monkeypatch, rows, days):
+    monkeypatch.setattr(selection, "BLOCK_VALUES", 2**20)
+    values = with_times(rows, lambda random, rows: random.uniform(0, days * 86400, rows))
+    data = loaded(values, queries=1000)
+    truth = KDTree(train := values[data.train_rows]).query(queries := values[data.test_rows], 10)[1]
+    for found in (
+        KDTree(data.train).query(data.prepare(queries), 10)[1],
+        annbench.build("brute-force", train).search(queries, 10),
+    ):
+        assert (found[:, :, None] == truth[:, None]).any(axis=1).mean() >= 0.999
+
+
+def test_what_no_centre_can_fit_into_float32_is_refused(loaded, refusal, monkeypatch):
+    monkeypatch.setattr(selection, "BLOCK_VALUES", 2**20)
+    bursts = with_times(20_000, lambda r, rows: r.uniform(0, 3600, rows) + r.choice([0, 3e8], rows))
+    assert "changes about" in refusal(bursts)
+    assert "changes about" in refusal(bursts[:, 1:] + 3e6, metric="cosine")
+    assert len(loaded(bursts, standardize=True).train) == 16_000
+    for plain in (bursts[:, 1:], bursts[:, 1:3] + 40, np.rint(bursts[:, 1:]) / 10):
+        assert loaded(plain).shift is None

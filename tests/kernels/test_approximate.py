@@ -7,7 +7,7 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import annbench
-from annbench.kernels import batches
+from annbench.kernels import batches, fitting
 
 ROWS, K = 6500, 10
 EFFORTS = {
@@ -19,11 +19,23 @@ SHAPES = {
     "plain": lambda points, random: points,
     "offset": lambda points, random: points + 1e4,
     "tiny": lambda points, random: points * 1e-20,
+    "huge": lambda points, random: points * 1e20,
     "heavy tails": lambda points, random: np.exp(1.5 * points / points.std()),
     "unlike units": lambda points, random: points * random.lognormal(0, 2, points.shape[1]),
     "outliers": lambda points, random: points * np.r_[np.ones(len(points) - 3), [1e6] * 3][:, None],
     "three features": lambda points, random: points[:, :3],
 }
+
+
+@pytest.fixture(params=["bytes", "float32"])
+def codes(request, monkeypatch):
+    """Each kind of code, on any CPU: without a byte dot product, a slow stand-in computes it."""
+    monkeypatch.setattr(fitting, "HAS_BYTE_DOT", request.param == "bytes")
+    return request.param
+
+
+def space_of(index):
+    return index.algorithm._ranking.searcher.index[0]
 
 
 def make_data(shape="plain"):
@@ -43,6 +55,48 @@ def recall(ids, vectors, queries, metric):
     return np.mean(
         [len(set(found) & set(true)) / K for found, true in zip(ids, truth, strict=True)]
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "build", "effort", "least"),
+    [
+        ("kmeans-tree", {}, {"checks": ROWS // 25}, 0.8),
+        ("kmeans-tree", {"spill": True}, {"checks": ROWS // 25}, 0.75),
+        ("kd-forest", {"leaf_size": 32}, {"checks": ROWS // 20}, 0.6),
+        ("graph", {"degree": 16}, {"beam": 12}, 0.9),
+    ],
+)
+def test_a_small_share_of_the_rows_gives_most_neighbours(codes, name, build, effort, least):
+    """Leaves of random rows would give a recall of 0.05."""
+    vectors, queries = make_data()
+    index = annbench.build(name, vectors, **build)
+    assert space_of(index).in_bytes == (codes == "bytes")
+    assert recall(index.search(queries, K, **effort), vectors, queries, "euclidean") >= least
+
+
+@pytest.mark.parametrize("name", EFFORTS)
+def test_no_answer_holds_an_id_twice(name):
+    rows = np.random.default_rng(0).normal(size=(22_000, 8))
+    index = annbench.build(name, rows[2000:], **{"spill": True} if name == "kmeans-tree" else {})
+    assert (np.diff(np.sort(index.search(rows[:2000], K))) > 0).all()
+
+
+@pytest.mark.parametrize("name", ["kmeans-tree", "graph"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
+@pytest.mark.parametrize("scale", [2.0**-80, 2.0**80])
+def test_the_answers_ignore_the_scale(name, metric, scale):
+    vectors, queries = make_data()
+    plain, scaled = (
+        annbench.build(name, vectors[:1500] * factor, metric=metric).search(queries * factor, K)
+        for factor in (1, scale)
+    )
+    np.testing.assert_array_equal(scaled, plain)
+
+
+@pytest.mark.parametrize("name", EFFORTS)
+def test_components_are_honoured_on_few_rows(name):
+    basis = space_of(annbench.build(name, make_data()[0][:500], components=6)).basis
+    assert np.count_nonzero(basis.panels.any(axis=1)) == 6
 
 
 @pytest.mark.parametrize("name", EFFORTS)

@@ -82,7 +82,9 @@ def test_small_sets(name, metric, kind, rows, dimensions, k, seed):
 
 @pytest.mark.parametrize(("name", "metric"), SEARCHES[:4])
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_sets_large_enough_to_project_and_cluster(name, metric, kind):
+@pytest.mark.parametrize("in_bytes", [True, False])
+def test_sets_large_enough_to_project_and_cluster(name, metric, kind, in_bytes, monkeypatch):
+    monkeypatch.setattr("annbench.kernels.fitting.HAS_BYTE_DOT", in_bytes)
     assert_exact(name, metric, *make_data(kind, 6500, 101, seed=1), k=10)
 
 

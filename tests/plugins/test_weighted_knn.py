@@ -52,3 +52,14 @@ def test_the_gradient_rule_ignores_units():
     units = np.float32([1, 1024, 1 / 1024, 4, 1, 2**20])
     plain, scaled = (gradient_weights(v, labels, 0.06, 20, 0) for v in (vectors, vectors * units))
     np.testing.assert_allclose(scaled * units**2, plain, rtol=1e-3)
+
+
+@pytest.mark.parametrize("spoil", ["one cell", "log-normal"])
+def test_the_gradient_rule_withstands_long_tails(spoil):
+    clean = np.random.default_rng(0).normal(size=(5000, 10))
+    labels = (clean[:, 0] + clean[:, 1] > 0).astype(int)
+    spoilt = np.exp(clean) if spoil == "log-normal" else clean.copy()
+    spoilt[4321, 0] = 999
+    found = accuracy("weighted-knn", spoilt, labels)
+    assert found >= accuracy("weighted-knn", clean, labels) - 0.02
+    assert found >= accuracy("brute-force", spoilt, labels)

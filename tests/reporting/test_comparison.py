@@ -7,6 +7,7 @@ from annbench.cli import make_app
 from annbench.reporting import compare
 from annbench.results import Machine
 
+BUSY = {"interference": 4, "build_interference": 4}
 CURVE = [(0.8, 8000), (0.9, 4000), (0.99, 1000)]
 
 
@@ -25,12 +26,20 @@ def base(make_run, tmp_path_factory):
         ([(recall - 0.02, qps * 1.2) for recall, qps in CURVE], ["lower recall", "lower accuracy"]),
         ([(r, qps, {"build_seconds": 2}) for r, qps in CURVE], ["slower build"]),
         ([(r, qps, {"pass_seconds": np.array([1, 2, 2]) * 400 / qps}) for r, qps in CURVE], []),
+        (CURVE[:2], ["lower recall"]),
+        ([(r, qps, {"index_bytes": 26 * 100 * qps}) for r, qps in CURVE], ["more memory"]),
+        (
+            [(r, qps, {"latency_seconds": [9 / qps]}) for r, qps in CURVE],
+            ["slower one query at a time"],
+        ),
+        ([(r, qps / 3, BUSY | {"build_seconds": 3}) for r, qps in CURVE], []),
+        ([(r, qps / 5, BUSY | {"latency_seconds": ()}) for r, qps in CURVE], ["slower"]),
+        ([(r, q, {"pass_seconds": [400 / q, 9, 9], "build_seconds": 3}) for r, q in CURVE], []),
     ],
 )
 def test_a_change_is_told_from_noise(make_run, tmp_path, base, curve, worse):
-    flat, tree = compare(base, make_run(tmp_path, {"tree": curve})).changes
-    assert tree.worse == worse
-    assert (flat.worse, flat.remarks) == ([], ["only in the base run"])
+    flat, tree = compare(base, make_run(tmp_path, {"tree": curve, "flat": [(1, 100)]})).changes
+    assert (flat.worse, tree.worse) == ([], worse)
 
 
 def test_throughput_is_compared_at_equal_recall(make_run, tmp_path, base):
@@ -55,7 +64,34 @@ def test_unlike_runs_are_refused(make_run, tmp_path, base, change):
 
 def test_times_from_another_machine_are_shown_but_not_judged(make_run, tmp_path, base):
     machine = Machine("here", "Slow CPU", 2, 8, "Linux x86_64")
-    comparison = compare(base, make_run(tmp_path, {"flat": [(1, 50)]}, machine=machine))
+    comparison = compare(
+        base, make_run(tmp_path, {"flat": [(1, 50)], "tree": CURVE}, machine=machine)
+    )
     assert comparison.changes[0].throughput == pytest.approx(0.5)
     assert not comparison.regressed
     assert "The machines differ" in comparison.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("curves", "jobs", "worse"),
+    [
+        ({"tree": CURVE}, {}, ["missing from the new run"]),
+        ({}, {}, ["missing from the new run"]),
+        ({"tree": CURVE, "flat": [(1, 100)]}, {"flat": {"finished": False}}, ["unfinished"]),
+    ],
+)
+def test_what_the_new_run_lacks_is_a_regression(make_run, tmp_path, base, curves, jobs, worse):
+    assert compare(base, make_run(tmp_path, curves, jobs=jobs)).changes[0].worse == worse
+
+
+def test_memory_is_judged_with_the_rows(make_run, tmp_path):
+    def run(name, index_bytes, serving_bytes):
+        sizes = {"index_bytes": index_bytes, "serving_bytes": serving_bytes}
+        return make_run(tmp_path / name, {"tree": [(1, 100, sizes)]})
+
+    refers, copies, both = (
+        run("a", 10**6, 10**8),
+        run("b", 10**8, 10**8),
+        run("c", 10**8, 2 * 10**8),
+    )
+    assert [compare(refers, new).regressed for new in (copies, both)] == [False, True]

@@ -85,3 +85,22 @@ def test_thousands_of_classes_give_short_tables():
     labels = np.arange(5000)
     per_class, mistakes = class_tables("a", (), labels, labels - 1)
     assert (len(per_class.rows), len(mistakes.rows)) == (100, 30)
+
+
+@pytest.mark.parametrize("swept_to", [0.97, 0])
+def test_no_verdict_where_a_rival_was_not_allowed_to_try(make_run, tmp_path, swept_to):
+    curves, jobs = {"tree": TREE, "flat": [(1, 100)]}, {"tree": {"swept_to": swept_to}}
+    _, at_95, at_99 = verdict(make_run(tmp_path, curves, jobs=jobs, classes=()))
+    assert at_95.startswith("Fastest at recall 0.95: tree")
+    assert at_99.startswith("No verdict at recall 0.99. --max-recall")
+
+
+def test_a_lone_stall_does_not_hide_a_lead(make_run, tmp_path):
+    stalled = {"pass_seconds": np.array([1, 1.01, 30, 0.99]) * 400 / 8700}
+    [speed] = verdict(make_run(tmp_path, {"a": [(1, 8700, stalled)], "b": [(1, 1000)]}, classes=()))
+    assert "8.66 times as fast" in speed
+
+
+def test_single_qps_is_the_rate_of_one_query_calls(make_run, tmp_path):
+    calls = {"latency_seconds": [0.001] * 10 + [0.003] * 10 + [7]}
+    assert make_run(tmp_path, {"a": [(1, 9, calls)]}).rows[0].single_qps == pytest.approx(500)

@@ -20,7 +20,7 @@ JOB = Job("tree", "euclidean", {"leaf": 8}, [{"checks": 1}, {"checks": 2}], {"tr
 
 @pytest.fixture
 def run():
-    return read_results(STORED).run
+    return replace(read_results(STORED).run, format_version=2)
 
 
 def save_references(writer):
@@ -40,9 +40,14 @@ def answer(params, fold):
 def fill(path, run, job=JOB):
     with RunWriter(path, run) as writer:
         save_references(writer)
-        missing = writer.start(job)
+        writer.plan([job])
+        writer.start(job)
+        missing = [
+            (p, fold) for fold in (0, 1) for p in job.sweep if not writer.answer(job, p, fold)
+        ]
         for params, fold in missing:
             writer.save(job, answer(params, fold))
+        writer.finish(job)
         return missing, writer.write_results()
 
 
@@ -65,8 +70,8 @@ def test_added_fields_are_ignored_and_a_later_format_is_refused(tmp_path):
     stored = json.loads(path.read_text())
     path.write_text(json.dumps(stored | {"novelty": 1}))
     assert len(read_results(path.parent).rows) == 3
-    path.write_text(json.dumps(stored | {"format_version": 2}))
-    with pytest.raises(InputError, match="format version 2"):
+    path.write_text(json.dumps(stored | {"format_version": 3}))
+    with pytest.raises(InputError, match="format version 3"):
         read_results(path.parent)
 
 
@@ -89,12 +94,13 @@ def test_only_missing_damaged_or_outdated_answers_are_measured_again(tmp_path, r
     assert len(fill(tmp_path, run)[0]) == 2
     missing, results = fill(tmp_path, run, replace(JOB, versions={"tree": "2"}, sweep=[{}]))
     assert len(missing) == 2
-    assert [row.versions for row in results.rows] == [{"tree": "2"}]
+    marked = [(row.versions["tree"], row.outdated) for row in results.rows]
+    assert marked == [("2", False), ("1", True), ("1", True)]
 
 
 def test_a_skip_gives_way_once_the_algorithm_runs(tmp_path, run):
     with RunWriter(tmp_path, run) as writer:
-        writer.start(bare := Job("tree", "cosine"))
+        writer.start(bare := Job("tree", "cosine", planned=False))
         writer.fail(bare, "skipped", "needs a library")
     assert [row.status for row in fill(tmp_path, run)[1].rows] == ["ok", "ok"]
 
@@ -142,3 +148,14 @@ def test_there_is_one_writer_and_the_next_clears_its_leavings(tmp_path, run):
         fill(tmp_path, run)
     assert not leaving.exists()
     assert len(fill(tmp_path, run)[1].rows) == 2
+
+
+def test_a_folder_of_format_1_is_not_continued_and_not_touched(tmp_path, run):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    before = contents()
+    with pytest.raises(InputError, match="choose another --out"):
+        fill(tmp_path, run)
+    assert contents() == before

@@ -39,7 +39,9 @@ def benchmark(plugin_file, arrays):
 
     def run(algos, out, *, dataset=arrays, params=None, plugins=(), again=False, **options):
         sampling = Sampling() if options.pop("steady", False) else Sampling(1e-9, 1e-9, 1e-9)
-        data = DataOptions(**{n: options.pop(n) for n in ("folds", "metric") if n in options})
+        data = DataOptions(
+            **{n: options.pop(n) for n in ("folds", "metric", "queries") if n in options}
+        )
         request = api.Request(
             dataset=dataset,
             data=data,

@@ -5,6 +5,7 @@ import mmap
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import annbench
 
 MEGABYTE = 1_000_000
 WARM_UP_ROWS = 1000
+FEW_QUERIES = 64
 
 
 class Exact(annbench.Algorithm):
@@ -188,6 +190,13 @@ class Reversed(Exact):
         return super().search(queries, k)[:, ::-1].tolist()
 
 
+class SkipsOne(Exact):
+    name = "skips-one"
+
+    def search(self, queries, k):
+        return super().search(queries, k + 1)[:, 1:]
+
+
 SECONDS_PER_QUERY = 0.0005
 
 
@@ -228,7 +237,7 @@ class Tires(Slow):
     def search(self, queries, k):
         if self.tired:
             return np.zeros((len(queries), k), int)
-        self.tired = True
+        self.tired = len(queries) > FEW_QUERIES
         return super().search(queries, k)
 
 
@@ -240,17 +249,6 @@ class Lazy(Slow):
             return Slow.search(self, queries, k)
 
         return type("Later", (), {"__array__": work})()
-
-
-class Erratic(Exact):
-    name = "erratic"
-    passes = 0
-
-    def search(self, queries, k):
-        if len(queries) > 1:
-            self.passes += 1
-            time.sleep(0.2 if self.passes % 3 == 2 else 0.01)
-        return super().search(queries, k)
 
 
 class CompilesOnce(Exact):
@@ -276,7 +274,7 @@ class Compiles(Exact):
         self.kernel = numba.njit(lambda: 1)
 
     def search(self, queries, k):
-        if not self.warming_up:
+        if len(queries) > FEW_QUERIES:
             self.kernel()
         return super().search(queries, k)
 
@@ -294,7 +292,7 @@ class BurnsCpu(Exact):
             os.waitid(os.P_PID, self.helper.pid, os.WEXITED | os.WNOWAIT)
 
     def search(self, queries, k):
-        if not self.warming_up:
+        if len(queries) > FEW_QUERIES:
             self.helper.wait()
         return super().search(queries, k)
 
@@ -310,6 +308,53 @@ class Allocates(Exact):
         self.mapping = mmap.mmap(-1, 20 * MEGABYTE)
         np.frombuffer(self.mapping, np.uint8)[:] = 1
         np.ones(100 * MEGABYTE, np.uint8)
+
+
+class KeepsRows(annbench.Algorithm):
+    name = "keeps-rows"
+
+    def __init__(self, train):
+        self.rows = train.vectors[:, :]
+
+    def search(self, queries, k):
+        return np.tile(np.arange(k), (len(queries), 1))
+
+
+class KeepsNothing(KeepsRows):
+    name = "keeps-nothing"
+
+    def __init__(self, train):
+        pass
+
+
+class BuildsLate(KeepsNothing):
+    name = "builds-late"
+    index = None
+
+    def search(self, queries, k):
+        if self.index is None:
+            time.sleep(0.5)
+            self.index = np.ones(40 * MEGABYTE, np.uint8)
+        return super().search(queries, k)
+
+
+class MapsFile(KeepsNothing):
+    name = "maps-file"
+
+    def __init__(self, train):
+        with tempfile.TemporaryFile() as file:
+            file.truncate(40 * MEGABYTE)
+            self.index = np.memmap(file, mode="r")
+
+
+class HasServer(KeepsNothing):
+    name = "has-server"
+
+    def __init__(self, train):
+        program = "kept = b'x' * 40_000_000; print(flush=True); input()"
+        pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        self.server = subprocess.Popen([sys.executable, "-S", "-c", program], **pipes)
+        self.server.stdout.readline()
 
 
 class Observes(Exact):

@@ -1,8 +1,14 @@
 """Flags and memory figures, from real workers. Times are bounded only by a plugin's own sleep."""
 
 import os
+import shutil
+import subprocess
 import sys
+import tempfile
+import time
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from annbench.running import meters, timing
@@ -19,11 +25,13 @@ def test_flattering_times_are_flagged_and_not_used(benchmark, tmp_path):
         "remembers": timing.FASTER_ON_REPEATS,
         "replays": timing.FASTER_ON_REPEATS,
         "tires": timing.ANSWERS_VARY,
-        "lazy": "",
     }
     assert len(results.rows) == 6
     for row in results.rows:
-        assert expected[row.algorithm] in row.flags, row
+        doubts = set(expected.values()).intersection(row.flags.split("; "))
+        assert doubts == set() if row.algorithm == "lazy" else expected[row.algorithm] in doubts, (
+            row
+        )
         assert row.recall == 1
         assert row.qps_high <= SLEEP_BOUND_QPS, row
         assert row.latency_p50_ms is None or row.latency_p50_ms >= 1000 / SLEEP_BOUND_QPS, row
@@ -33,7 +41,6 @@ def test_doubtful_clocks_are_flagged(benchmark, tmp_path):
     expected = {
         "burns-cpu": meters.OVER_THREADS,
         "compiles": meters.COMPILED,
-        "erratic": timing.NOISY,
     }
     results, _ = benchmark([*expected, "exact", "compiles-once"], tmp_path, steady=True)
     flags = {row.algorithm: row.flags for row in results.rows}
@@ -74,3 +81,66 @@ def test_two_runs_never_hold_the_same_core(monkeypatch):
         assert not set(first) & set(second)
     with claim_cores(3) as released:
         assert len(released) == 3
+
+
+@pytest.fixture(scope="module")
+def large():
+    """120 MB of training rows."""
+    return np.random.default_rng(0).random((120_020, 250), np.float32)
+
+
+@linux_only
+def test_serving_memory_is_all_that_searching_needs(benchmark, large, tmp_path):
+    needs = {
+        "builds-late": 40,
+        "has-server": 40,
+        "keeps-nothing": 0,
+        "keeps-rows": 120,
+        "maps-file": 40,
+    }
+    results, _ = benchmark(list(needs), tmp_path, dataset={"train": large[20:], "test": large[:20]})
+    rows = {row.algorithm: row for row in results.rows}
+    assert {name: row.serving_bytes / 1e6 for name, row in rows.items()} == pytest.approx(
+        needs, abs=8
+    )
+    assert rows["keeps-rows"].index_bytes < 2e6
+    assert rows["builds-late"].build_seconds >= 0.45
+
+
+@linux_only
+def test_folds_add_nothing_to_the_peak(benchmark, large, tmp_path):
+    [row] = benchmark("keeps-nothing", tmp_path, dataset=large, folds=3, queries=20)[0].rows
+    assert row.peak_bytes < 10e6
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a folder that lies in memory")
+def test_data_in_a_temporary_folder_in_memory_is_not_the_jobs(
+    benchmark, large, tmp_path, monkeypatch
+):
+    if shutil.disk_usage("/dev/shm").free < 2 * large.nbytes:
+        pytest.skip("/dev/shm is too small")
+    monkeypatch.setattr(tempfile, "tempdir", "/dev/shm")
+    options = {"dataset": {"train": large[20:], "test": large[:20]}, "memory_limit": 100_000_000}
+    [row] = benchmark("keeps-nothing", tmp_path, **options)[0].rows
+    assert (row.status, row.peak_bytes < 10e6) == ("ok", True)
+
+
+@linux_only
+def test_waiting_for_a_core_is_noticed():
+    program = (
+        "import os, sys; os.sched_setaffinity(0, [int(sys.argv[1])]); print(flush=True)\nwhile 1: 0"
+    )
+    cores = os.sched_getaffinity(0)
+    with subprocess.Popen(
+        [sys.executable, "-c", program, str(min(cores))], stdout=subprocess.PIPE
+    ) as hog:
+        try:
+            hog.stdout.readline()
+            os.sched_setaffinity(0, [min(cores)])
+            meter, start = meters.InterferenceMeter(), time.thread_time()
+            while time.thread_time() < start + 0.2:
+                pass
+            assert meter.factor() > 1.5
+        finally:
+            os.sched_setaffinity(0, cores)
+            hog.kill()

@@ -6,16 +6,17 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import psutil
 import pytest
+from scipy.spatial.distance import cdist
 
 from annbench.errors import InputError
 from annbench.registry import load_registry
 from annbench.results import read_results
 from annbench.running.source import versions_of
+from annbench.scoring import Truth
 
 
 def scores(results):
@@ -27,13 +28,6 @@ def scores(results):
 
 def answer_files(folder):
     return {path: path.read_bytes() for path in folder.glob("jobs/*/*.h5")}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.fixture
@@ -61,11 +55,11 @@ def start_command(plugin_file, arrays, tmp_path):
             process.kill()
 
 
-def test_a_killed_run_resumes_to_the_same_scores(benchmark, start_command, tmp_path):
+def test_a_killed_run_resumes_to_the_same_scores(benchmark, start_command, until, tmp_path):
     out = tmp_path / "out"
     for answers_before_kill in (1, 3):
         process = start_command("partial,exact")
-        wait_until(lambda n=answers_before_kill: len(list(out.glob("jobs/*/*.h5"))) >= n)
+        until(lambda n=answers_before_kill: len(list(out.glob("jobs/*/*.h5"))) >= n)
         process.kill()
         process.wait()
     kept = answer_files(out)
@@ -77,17 +71,21 @@ def test_a_killed_run_resumes_to_the_same_scores(benchmark, start_command, tmp_p
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts daemons")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_leaves_results_and_no_process(benchmark, start_command, tmp_path, stop):
+def test_stopping_leaves_results_and_no_process(benchmark, start_command, until, tmp_path, stop):
     process, pids = start_command("exact,hangs"), tmp_path / "pids"
-    wait_until(lambda: pids.exists() and pids.read_text())
+    until(lambda: pids.exists() and pids.read_text())
     with pytest.raises(InputError, match="another run is writing"):
         benchmark("exact", tmp_path / "out")
     process.send_signal(stop)
     messages = process.communicate()[1]
-    wait_until(lambda: not any(psutil.pid_exists(int(pid)) for pid in pids.read_text().split()))
+    until(lambda: not any(psutil.pid_exists(int(pid)) for pid in pids.read_text().split()))
     assert [row.algorithm for row in read_results(tmp_path / "out").rows] == ["exact"]
     assert "exact" in (tmp_path / "out" / "results.csv").read_text()
+    assert [job.algorithm for job in read_results(tmp_path / "out").unfinished_jobs] == ["hangs"]
     if stop == signal.SIGINT:
+        assert (
+            "This run is unfinished.** Missing: hangs" in (tmp_path / "out/report.md").read_text()
+        )
         assert process.returncode == 130
         assert "--out out" in messages
         assert "Traceback" not in messages
@@ -159,7 +157,9 @@ def test_results_stay_when_their_algorithm_can_no_longer_run(benchmark, plugin_f
     before, _ = benchmark("exact", out, plugins=[plugin])
     plugin.write_text(plugin.read_text() + "Exact.requires = ('no_such_library',)\n")
     after, _ = benchmark("exact", out, plugins=[plugin])
-    assert scores(after) == scores(before)
+    kept, skipped = sorted(after.rows, key=lambda row: row.status)
+    assert (kept.qps, kept.versions) == (before.rows[0].qps, before.rows[0].versions)
+    assert (kept.status, skipped.status) == ("ok", "skipped")
 
 
 def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
@@ -167,3 +167,14 @@ def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
     assert results.unfinished == 0
     assert len(answer_files(tmp_path)) == 3 * len(results.rows)
     assert max(row.recall for row in results.rows) == 1
+
+
+def test_a_mended_truth_rescores_what_is_stored(benchmark, tmp_path, monkeypatch):
+    def shifted(train, test, metric, k, *_):
+        return Truth(cdist(test, train).argsort()[:, : 2 * k : 2].astype(np.int32), "a bug")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("annbench.scoring.scorer.find_truth", shifted)
+        assert benchmark("skips-one", tmp_path)[0].rows[0].recall == 1
+    results, _ = benchmark("exact", tmp_path)
+    assert [row.recall for row in results.rows] == [1, pytest.approx(0.9)]

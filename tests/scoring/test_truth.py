@@ -79,3 +79,14 @@ def test_the_audit_passes_the_truth_and_catches_one_wrong_id(metric, scale, offs
     assert audit(train, test, ids, metric)
     ids[seed % 20, 3] = order[seed % 20, 4]
     assert not audit(train, test, ids, metric)
+
+
+def test_a_kernels_bug_does_not_outlive_its_fix(monkeypatch):
+    found()
+    monkeypatch.setattr(truth, "kernel_version", lambda: "mended")
+    assert found() == "computed"
+
+
+def test_audits_draw_other_queries_each_time():
+    wrong = np.vstack([ORDER[:99, :5], ORDER[:1, :5]])
+    assert {audit(TRAIN, TEST, wrong, "euclidean") for _ in range(80)} == {True, False}

@@ -7,6 +7,7 @@ import numpy as np
 
 import annbench
 
+SLEEP = [12]
 AWKWARD = "it's\n\"); raise SystemExit(9) #\x1b[2Jé"
 
 
@@ -48,7 +49,7 @@ class Sluggish(Scan):
     name = "sluggish"
 
     def search(self, queries, k):
-        time.sleep(len(queries) * 1e-3)
+        time.sleep(len(queries) * 5e-3)
         return super().search(queries, k)
 
 
@@ -87,6 +88,46 @@ class Bulky(Scan):
         super().__init__(train)
 
 
+class Shrinks(Bulky):
+    name = "shrinks"
+    compact_build = {"ballast": False}
+
+    def __init__(self, train, ballast=True):
+        (Bulky if ballast else Scan).__init__(self, train)
+
+
+class Compiles(Scan):
+    """Spends twelve seconds in Numba's compiler, when it is first built."""
+
+    name = "compiles"
+    compiled = False
+
+    def __init__(self, train):
+        from numba import njit
+        from numba.extending import overload
+
+        def slow():
+            pass
+
+        if not Compiles.compiled:
+            overload(slow)(lambda: time.sleep(SLEEP.pop() if SLEEP else 0) or (lambda: None))
+            njit(lambda: slow())()
+        Compiles.compiled = True
+        super().__init__(train)
+
+
 @annbench.hookimpl
 def annbench_algorithms():
-    return [Scan, Part, Awkward, Sluggish, Capped, Crashes, Hangs, SlowBuild, Bulky]
+    return [
+        Scan,
+        Part,
+        Awkward,
+        Sluggish,
+        Capped,
+        Crashes,
+        Hangs,
+        SlowBuild,
+        Bulky,
+        Shrinks,
+        Compiles,
+    ]

@@ -7,7 +7,7 @@ import pytest
 
 from annbench.running.plan import JobPlan
 from annbench.tuning.contest import confirmed
-from annbench.tuning.deadline import Deadline
+from annbench.tuning.deadline import Clock, Deadline
 from annbench.tuning.efforts import Settling, crossings
 from annbench.tuning.goal import checked_goal
 from annbench.tuning.probes import Reading, forecast_from
@@ -35,7 +35,7 @@ class Simulated:
         seconds = [(params["effort"] or 1e6) * 1e-9 * len(ids)]
         return SimpleNamespace(timing=SimpleNamespace(ids=ids, pass_seconds=seconds))
 
-    def mark(self, ids):
+    def mark(self, ids, own_order):
         return SimpleNamespace(hits=(ids == 0).sum(axis=1), votes=None)
 
     def trials(self, recall):
@@ -45,7 +45,9 @@ class Simulated:
 
 def settled(trials, plan=PLAN, seconds=1e6):
     crossing = crossings(trials, plan)[0]
-    settling = Settling(trials, crossing.line, trials.usable, np.inf, Deadline.after(seconds))
+    settling = Settling(
+        trials, crossing.line, trials.usable, np.inf, Deadline(0, Clock()).after(seconds)
+    )
     return settling.least_effort(crossing.place, bisect=True)
 
 

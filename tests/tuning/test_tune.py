@@ -92,7 +92,7 @@ def test_it_bisects_drops_the_hopeless_and_outlives_a_crash(tune, arrays):
     found = outcomes(tuning)
     assert found["crashes"] == ("failed", "it crashed (SIGABRT)")
     assert found["capped"] == ("short", "it did not reach the target on a sample")
-    assert "sluggish" in [*found, *(each.algorithm for each in tuning.runners_up)]
+    assert found["sluggish"][0] == "slower"
     names = {"vectors": arrays["train"], "queries": arrays["test"], "labels": None}
     exec(tuning.python, names)
     assert recall_of(names["ids"], arrays) >= 0.6
@@ -127,7 +127,7 @@ def test_limits_on_build_time_and_index_size(tune):
     assert outcomes(slow) == {"slow-build": ("over a limit", "its build takes over 0.1 s")}
     bulky = tune("bulky", max_index_size="20MB")
     assert bulky.choice is None
-    assert re.fullmatch(r"its index takes 3\d\.\d MB", outcomes(bulky)["bulky"][1])
+    assert re.fullmatch(r"it needs 3\d\.\d MB to serve", outcomes(bulky)["bulky"][1])
     assert tune("bulky", max_index_size="60MB", max_build_seconds=60).choice
 
 
@@ -140,6 +140,7 @@ def test_the_budget_ends_an_algorithm_that_hangs(tune):
 def test_a_class_from_the_callers_code_on_more_rows_than_a_probe_has(tune):
     class Tree(annbench.Algorithm):
         name = "tree"
+        exact = True
         build_grid = {"leaf_size": (8, 32)}
 
         def __init__(self, train, leaf_size):
@@ -185,3 +186,41 @@ def test_anothers_file_is_not_overwritten(tune, tmp_path):
         with pytest.raises(annbench.InputError, match=r"not written by annbench|cannot write"):
             tune("scan", out=out)
     assert theirs.read_text() == '{"mine": 1}'
+
+
+@pytest.mark.parametrize("options", [{}, {"drop_invalid": True}, {"standardize": True}])
+def test_the_code_for_a_file_without_queries_indexes_all_its_rows(tune, arrays, tmp_path, options):
+    rows = arrays["train"].copy()
+    rows[1] = np.nan if "drop_invalid" in options else rows[1]
+    np.save(path := tmp_path / "rows.npy", rows)
+    exec(tune("scan", path, **options).python, names := {})
+    valid = np.flatnonzero(np.isfinite(rows[:, 0]))
+    assert len(names["index"]) == len(valid)
+    assert names["ids"][:, 0].tolist() == valid[:10].tolist()
+    assert names["index"].search(names["data"].prepare(rows[-1:]), 1).item() == len(valid) - 1
+
+
+def test_the_size_limit_counts_the_rows_that_an_index_keeps(tune):
+    rows = np.random.default_rng(0).random((1000, 1000), np.float32)
+    assert (
+        outcomes(tune("scan", rows, queries=20, max_index_size="2MB"))["scan"][0] == "over a limit"
+    )
+
+
+def test_a_smaller_build_is_tried_and_the_limit_is_named(command):
+    done, choice = command("--algos", "shrinks", "--max-index-size", "20MB")
+    assert choice["build_params"] == {"ballast": False}
+    assert "A limit may have decided this: it ruled out builds of shrinks" in done.stdout
+
+
+def test_only_what_a_plugin_declares_is_exact(tune):
+    for name, params, exact in [
+        ("graph", "graph.beam=256", False),
+        ("kd-tree", "kd-tree.checks=none", True),
+    ]:
+        choice = tune(name, params=params).choice
+        assert (choice.confirmed_recall, choice.exact) == (1, exact)
+
+
+def test_compiling_is_outside_the_budget(tune):
+    assert tune("compiles", budget=10).choice

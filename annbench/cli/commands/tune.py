@@ -25,7 +25,8 @@ def command(
         float | None, typer.Option(metavar="A", help="The accuracy to reach, in place of a recall.")
     ] = None,
     budget: Annotated[
-        float, typer.Option(metavar="SECONDS", help="Wall time for the whole command.")
+        float,
+        typer.Option(metavar="SECONDS", help="Wall time for the command, apart from compiling."),
     ] = 60,
     objective: Annotated[
         str, typer.Option(metavar="GOAL", help="throughput of a batch, or latency of one query.")
@@ -34,7 +35,8 @@ def command(
         float | None, typer.Option(metavar="SECONDS", help="Rule out slower builds.")
     ] = None,
     max_index_size: Annotated[
-        str | None, typer.Option(metavar="SIZE", help="Rule out larger indexes, as in 500MB.")
+        str | None,
+        typer.Option(metavar="SIZE", help="Rule out what needs more memory to serve: 500MB."),
     ] = None,
     algos: flags.AlgosFlag = "all",
     k: flags.KFlag = 10,

@@ -50,11 +50,16 @@ class _File:
 def read(path: Path, request: Request) -> Contents:
     file = _File(path, layout_of(path, request.options))
     notes = [file.layout.note()]
-    columns = columns_of_frame(_frame(file, request, notes).iloc[:, :-1], file.layout.names)
+    frame, ragged = _frame(file, request)
+    columns = columns_of_frame(frame.iloc[:, :-1], file.layout.names)
     columns = [_with_points(column, file, request) for column in columns]
     _refuse_totals(columns, file)
     sheet = Sheet(str(path), columns, file.place, named=file.layout.header is not None)
     contents = contents_of_sheet(sheet, request)
+    if ragged:
+        notes.append(f"Dropped {counted(len(ragged), 'row')} with the wrong number of cells")
+        kept = np.delete(np.arange(len(frame) + len(ragged)), ragged)
+        contents = replace(contents, train=replace(contents.train, source_rows=kept))
     return replace(contents, notes=[*notes, *contents.notes])
 
 
@@ -78,8 +83,8 @@ def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     return lone_column(Sheet(str(path), columns), names)
 
 
-def _frame(file: _File, request: Request, notes: list[str]) -> Any:
-    """The rows of data, with one spare column.
+def _frame(file: _File, request: Request) -> tuple[Any, list[int]]:
+    """The rows of data, with one spare column; and the numbers of the ragged rows left out.
 
     pandas pads a short row, and some versions trim a long one. So a gap in the last column or a
     value in the spare one starts a count of every record's cells.
@@ -92,8 +97,9 @@ def _frame(file: _File, request: Request, notes: list[str]) -> Any:
         with suppress(pd.errors.ParserError):
             frame = _parse(file, request, limit, file.layout.first.number)
     if frame is not None and frame.iloc[:, -2].notna().all() and frame.iloc[:, -1].isna().all():
-        return frame
-    skipped, ragged, rows = list(range(file.layout.first.number)), 0, 0
+        return frame, []
+    skipped, rows = list(range(file.layout.first.number)), 0
+    ragged: list[int] = []
     for record in file.records():
         if file.is_row(record):
             if (rows := rows + 1) == limit:
@@ -101,13 +107,12 @@ def _frame(file: _File, request: Request, notes: list[str]) -> Any:
             continue
         if record.filled and not request.options.drop_invalid:
             raise _ragged(file.path, record, len(file.layout.names))
-        ragged += bool(record.filled)
+        if record.filled:
+            ragged.append(rows + len(ragged))
         skipped.append(record.number)
-    if ragged:
-        notes.append(f"Dropped {counted(ragged, 'row')} with the wrong number of cells")
     if frame is not None and len(frame) == rows and not ragged and limit is None:
-        return frame
-    return _parse(file, request, limit, skipped)
+        return frame, []
+    return _parse(file, request, limit, skipped), ragged
 
 
 def _require_room(file: _File) -> None:

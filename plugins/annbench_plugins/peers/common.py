@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench import Algorithm, Grid, Ids, Problem
+from annbench import Algorithm, Grid, Ids, InputError, Problem
 from annbench.algorithm import Params
 
 
@@ -59,7 +59,10 @@ def candidate_counts(problem: Problem, factors: tuple[int, ...]) -> tuple[int, .
 
 def probe_grid(problem: Problem, clusters: int, factors: tuple[int, ...]) -> Grid:
     """The query grid of an index that scans some clusters, then re-ranks the best candidates."""
-    last = usable_clusters(clusters, problem.rows)
+    if clusters != (last := usable_clusters(clusters, problem.rows)):
+        raise InputError(
+            f"{problem.rows:,} rows can train 1 to {last:,} clusters, not {clusters:,}"
+        )
     return {"rerank": candidate_counts(problem, factors), "probes": doublings(min(2, last), last)}
 
 

@@ -9,6 +9,7 @@ class FaissFlat(FaissPeer):
     """faiss: exact search by float32 matrix products."""
 
     name = "faiss-flat"
+    exact = True
 
     def __init__(self, train: TrainingSet) -> None:
         super().__init__(train)

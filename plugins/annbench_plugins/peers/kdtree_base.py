@@ -14,6 +14,7 @@ class KdTreePeer(Peer):
     """An exact k-d tree."""
 
     metrics = ("euclidean", "cosine")
+    exact = {"eps": 0}
     build_grid = {"leaf_size": (16, 32)}
 
     @classmethod
