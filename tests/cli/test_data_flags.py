@@ -28,7 +28,8 @@ def test_no_flags_give_the_defaults():
 def test_every_field_has_its_flag():
     data, own = parsed(
         "--metric angular --seed 1 --train-size 2 --queries 3 --folds 4 --label l --ignore a "
-        "--task classification --ignore b --keep c --no-header --decimal , --query-file q --query-label-file ql "
+        "--task classification "
+        "--ignore b --keep c --no-header --decimal , --query-file q --query-label-file ql "
         "--truth-file t --standardize --drop-invalid --own 5"
     )
     assert own == 5
