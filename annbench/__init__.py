@@ -3,32 +3,34 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from annbench.algorithm import Algorithm, Grid, Metric, Problem, TrainingSet
+from annbench._util import old_pickles
 from annbench.errors import InputError
-from annbench.hookspecs import hookimpl
-from annbench.named_set import NamedSet
+from annbench.plugin.hooks import hookimpl
+from annbench.plugin.named_set import NamedSet
+from annbench.plugin.protocol import Algorithm, Grid, Problem, TrainingSet
+from annbench.plugin.protocol import MetricName as Metric
 
 if TYPE_CHECKING:
-    from annbench.ann_benchmarks import AnnBenchmarksAlgorithm
-    from annbench.api import run
-    from annbench.arrays import Ids, Labels, Vectors
+    from annbench._util.arrays import Ids, Labels, Vectors
+    from annbench.api.index import Index, build
+    from annbench.api.load import load
+    from annbench.api.run import run
+    from annbench.api.tune import tune
     from annbench.datasets import Dataset
-    from annbench.index import Index, build
-    from annbench.loader import load
-    from annbench.tuning import tune
+    from annbench.plugin.ann_benchmarks import AnnBenchmarksAlgorithm
 
 # These load NumPy, so they are imported on first use: `annbench --help` stays instant.
 _HOMES = {
-    "AnnBenchmarksAlgorithm": "ann_benchmarks",
+    "AnnBenchmarksAlgorithm": "plugin.ann_benchmarks",
     "Dataset": "datasets",
-    "Ids": "arrays",
-    "Index": "index",
-    "Labels": "arrays",
-    "Vectors": "arrays",
-    "build": "index",
-    "load": "loader",
-    "run": "api",
-    "tune": "tuning",
+    "Ids": "_util.arrays",
+    "Index": "api.index",
+    "Labels": "_util.arrays",
+    "Vectors": "_util.arrays",
+    "build": "api.index",
+    "load": "api.load",
+    "run": "api.run",
+    "tune": "api.tune",
 }
 
 __all__ = [
@@ -51,6 +53,8 @@ __all__ = [
     "run",
     "tune",
 ]
+
+old_pickles.register()
 
 if not TYPE_CHECKING:
 

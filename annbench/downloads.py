@@ -4,7 +4,7 @@ import sys
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlsplit
 
-from annbench.cache import cache_folder, cache_root
+from annbench._util.cache import cache_folder, cache_root
 from annbench.errors import InputError
 
 SILENCE_SECONDS = 30

@@ -15,14 +15,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from annbench import TrainingSet
-from annbench.data_options import DataOptions
-from annbench.datasets import load
-from annbench.registry import load_registry
+from annbench.datasets import load_lazily
+from annbench.options import DataOptions
+from annbench.plugin.registry import load_registry
 
 K = 10
 ALLOWED = 1.1
 BEAM = {"ef": 32}
-PROBES = {"rerank": 40, "probes": 8}
 CHECKS = {"checks": 256}
 
 
@@ -51,14 +50,20 @@ def scann(peer: Any, queries: Any) -> Any:
 # Where an effort is a property of the index, the adapter's first search has set it.
 DIRECT: dict[str, tuple[dict[str, Any], Callable[[Any, Any], Any]]] = {
     "faiss-flat": ({}, faiss),
-    "faiss-hnsw": (BEAM, faiss),
-    "faiss-ivfpq": (PROBES, faiss),
+    "faiss-hnsw": ({"efSearch": 32}, faiss),
+    "faiss-ivfpq": ({"k_factor": 4, "nprobe": 8}, faiss),
     "hnswlib": (BEAM, lambda peer, queries: peer._index.knn_query(queries, K)[0]),
-    "usearch": (BEAM, lambda peer, queries: peer._index.search(queries, K, threads=1).keys),
+    "usearch": (
+        {"expansion_search": 32},
+        lambda peer, queries: peer._index.search(queries, K, threads=1).keys,
+    ),
     "annoy": ({"search_k": 2000}, annoy),
-    "scann": (PROBES, scann),
+    "scann": ({"pre_reorder_num_neighbors": 40, "leaves_to_search": 8}, scann),
     "pynndescent": ({}, lambda peer, queries: peer._index.query_indices(queries, K, 0.1)),
-    "lorann": (PROBES, lambda peer, queries: peer._index.search(queries, K, 8, 40, n_threads=1)),
+    "lorann": (
+        {"points_to_rerank": 40, "clusters_to_search": 8},
+        lambda peer, queries: peer._index.search(queries, K, 8, 40, n_threads=1),
+    ),
     "symphonyqg": (BEAM, lambda peer, queries: peer._index.search(queries, K, 32)[0]),
     "flann-kd": (CHECKS, flann),
     "flann-kmeans": (CHECKS, flann),
@@ -92,7 +97,7 @@ def main() -> None:
     arguments = parser.parse_args()
     registry = load_registry()
     options = DataOptions("euclidean", train_size=arguments.train_size, queries=arguments.queries)
-    dataset = load(arguments.dataset, options, registry.named_sets)[0]
+    dataset = load_lazily(arguments.dataset, options, registry.named_sets)[0].read()
     queries, worst = dataset.test, 0.0
     print("| Adapter | Batch | One query |\n|---|--:|--:|")
     for name in arguments.algos:

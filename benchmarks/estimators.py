@@ -18,10 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 import annbench
-from annbench.data_options import DataOptions
-from annbench.datasets import load
 from annbench.estimators import NeighborsClassifier
-from annbench.registry import load_registry
 
 LEAST_SPEED_UP = 5
 MOST_OVERHEAD = 0.10
@@ -91,7 +88,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
-    (mnist,) = load("mnist", DataOptions(), load_registry().named_sets)
+    mnist = annbench.load("mnist")
     with threadpool_limits(arguments.threads):
         chosen = [arguments.only] if arguments.only else parts
         met = [parts[name](mnist, arguments.threads) for name in chosen]

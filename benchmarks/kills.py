@@ -33,10 +33,10 @@ def finish(out, algos):
     folder = Folder(out)
     jobs = [folder.read_job(path)[0] for path in folder.job_paths()]
     ids = {
-        folder.answer_path(job, params, 0).relative_to(out): answer and answer.ids.tobytes()
+        folder.answer_path(job, params, 0, 0).relative_to(out): answer and answer.ids.tobytes()
         for job in jobs
         for params in job.sweep
-        for answer in [folder.read_answer(job, params, 0)]
+        for answer in [folder.read_answer(job, params, 0, 0)]
     }
     rows = read_results(out).rows
     return ids, [(r.algorithm, r.build_params, r.query_params, r.recall, r.accuracy) for r in rows]

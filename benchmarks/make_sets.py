@@ -16,8 +16,7 @@ import h5py
 import numpy as np
 from tqdm import tqdm
 
-from annbench.datasets import load
-from annbench.registry import load_registry
+import annbench
 
 Arrays = dict[str, Any]
 
@@ -28,7 +27,7 @@ ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 
 def named_set(name: str) -> Arrays:
-    (dataset,) = load(name, named_sets=load_registry().named_sets)
+    dataset = annbench.load(name)
     return {key: getattr(dataset, key) for key in ("train", "test", "train_labels", "test_labels")}
 
 

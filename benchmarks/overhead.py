@@ -67,7 +67,7 @@ def share_of_large_run(scratch, algos, dataset):
     folder, inside = Folder(scratch), 0.0
     for path in folder.job_paths():
         job, _ = folder.read_job(path)
-        if answers := [a for params in job.sweep if (a := folder.read_answer(job, params, 0))]:
+        if answers := [a for params in job.sweep if (a := folder.read_answer(job, params, 0, 0))]:
             inside += answers[0].build_seconds
         for answer in answers:
             times = answer.pass_seconds, answer.ignored_seconds, answer.latency_seconds

@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from annbench.data_options import DataOptions
-from annbench.datasets import load
+from annbench.datasets import load_lazily
+from annbench.options import DataOptions
 
 DIMENSIONS = 128
 MOST_RATIO = 1.5
@@ -125,7 +125,7 @@ def measure(path, options, read):
         return touched(read(path))
 
     def ours():
-        return touched(load(path, options)[0].train)
+        return touched(load_lazily(path, options, in_memory=True)[0].read().train)
 
     if not np.array_equal(ours(), bare()):
         sys.exit(f"{path.name}: the two readers disagree")

@@ -43,7 +43,7 @@ def annbench_algorithms():
 def run(dataset, *options, cached_truth=False):
     from usage import watch
 
-    from annbench.cache import CACHE_VARIABLE, cache_folder
+    from annbench._util.cache import CACHE_VARIABLE, cache_folder
     from annbench.results import read_results
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -56,7 +56,8 @@ def run(dataset, *options, cached_truth=False):
 
 
 def report(title, usage, results):
-    size = 4 * results.run.rows * results.run.dimensions
+    [scenario] = results.run.scenarios
+    size = 4 * scenario.rows * scenario.dimensions
     print(f"{title}: {usage.seconds:.0f} s for {len(results.rows)} settings")
     print(
         f"  peak MB: runner {usage.runner / 1e6:,.0f}, largest worker {usage.worker / 1e6:,.0f}, "
@@ -72,18 +73,19 @@ def report(title, usage, results):
 
 
 def cost_of_merging(dataset, shards):
-    from annbench.cluster.shards import merge, split
+    from annbench.scoring.answers import merged
 
     options = ["--plugin", __file__, "--algos", NoSearch.name, "--shards", str(shards)]
     _, results = run(dataset, *options, cached_truth=True)
-    [row], queries = results.rows, results.run.queries
+    [row], [scenario] = results.rows, results.run.scenarios
+    queries, rows = scenario.queries, scenario.rows // shards
     random = np.random.default_rng(0)
-    ranges = split(results.run.rows, shards)
+    starts = range(0, rows * shards, rows)
     answers = [
-        (random.integers(len(rows), size=(queries, K)), np.sort(random.random((queries, K))))
-        for rows in ranges
+        (random.integers(rows, size=(queries, K)), np.sort(random.random((queries, K))))
+        for _ in starts
     ]
-    seconds = np.median(timeit.repeat(lambda: merge(answers, ranges), number=1, repeat=21))
+    seconds = np.median(timeit.repeat(lambda: merged(answers, starts, K), number=1, repeat=21))
     print(f"merging {shards} shards' answers to {queries:,} queries: {1e3 * seconds:.1f} ms")
     print(f"  with sending and true distances: {1e3 * row.query_seconds:.0f} ms")
     print(f"  the same for one query: {row.latency_p50_ms:.1f} ms")

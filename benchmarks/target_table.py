@@ -71,7 +71,7 @@ def among(points: Sequence[Point], algorithms: Collection[str]) -> list[Point]:
     return [
         point
         for point in points
-        if point.row.algorithm in algorithms and point.row.metric == point.results.run.metric
+        if point.row.algorithm in algorithms and point.row.metric == point.results.scenario.metric
     ]
 
 

@@ -19,13 +19,13 @@ from make_sets import write_set
 from usage import watch
 
 import annbench
-from annbench.cache import CACHE_VARIABLE, cache_folder
+from annbench._util.cache import CACHE_VARIABLE, cache_folder
 
 PARTS = ("budgets", "commands", "digits", "mnist", "mnist-x10")
 BUILT_INS = "core,brute-force,graph"
 SEARCHES = "brute-force,kmeans-tree,graph"
 HNSWLIB = (
-    "--algos hnswlib,sklearn --param hnswlib.links=16 --param hnswlib.ef_construction=200 "
+    "--algos hnswlib,sklearn --param hnswlib.M=16 --param hnswlib.ef_construction=200 "
     "--param hnswlib.ef=10,20,40,80"
 )
 LOAD = "import annbench; data = annbench.load('{data}')"

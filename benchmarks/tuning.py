@@ -14,25 +14,24 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
+from timeit import timeit
 from typing import Any
 
 from target_inputs import REAL_SETS, SIFT_ROWS
+from threadpoolctl import threadpool_limits
 
 import annbench
-from annbench.registry import load_registry
+from annbench.datasets import metric_named
 from annbench.reporting.ranking import Point, fastest_at, points_of
 from annbench.reporting.words import params_text
 from annbench.results import read_results
-from annbench.running.bench import Bench
-from annbench.running.options import Conditions
-from annbench.running.timing import Sampling
-from annbench.scoring import Scorer
+from annbench.scoring import find_truth, reference_for, true_distances
 
 RECALL = 0.95
-LEAST_SHARE, MOST_OVERRUN = 0.85, 1.1
+LEAST_SHARE, MOST_OVERRUN = 0.9, 1.1
 SEEDS, LEAST_HELD = 20, 19
 TURNS = 7
 
@@ -52,19 +51,24 @@ def tuned(data: Path, out: Path, *options: object) -> dict[str, Any]:
 
 def in_turns(data: Path, best: Point, settings: Sequence[dict[str, Any]]) -> list[float]:
     """Each setting's queries per second, under the conditions of the sweep that found `best`."""
-    run, registry = best.results.run, load_registry()
-    fold = annbench.load(data, train_size=run.rows, queries=run.queries)
-    with Bench([fold], Conditions(), one_metric=True) as bench, ExitStack() as stack:
-        jobs = []
+    scenario, searches = best.results.scenario, []
+    fold = annbench.load(data, train_size=scenario.rows, queries=scenario.queries)
+    with threadpool_limits(1):
         for each in settings:
-            job = bench.open(registry.find(each["algorithm"]), each["build_params"])
-            stack.enter_context(job).build(0, each["query_params"])
-            jobs.append((job, each["query_params"]))
-        turns = [
-            [median(job.measure(params, Sampling()).timing.pass_seconds) for job, params in jobs]
-            for _ in range(TURNS)
-        ]
-    return [run.queries / median(seconds) for seconds in zip(*turns, strict=True)]
+            index = annbench.build(
+                each["algorithm"], fold.train, metric=fold.metric, threads=1, **each["build_params"]
+            )
+            searches.append(partial(index.search, fold.test, scenario.k, **each["query_params"]))
+        turns = [[timeit(search, number=1) for search in searches] for _ in range(TURNS)]
+    return [scenario.queries / median(seconds) for seconds in zip(*turns, strict=True)]
+
+
+def recall_of(ids: annbench.Ids, data: annbench.Dataset) -> float:
+    metric = metric_named(data.metric)
+    truth = find_truth(data.train, data.test, metric, ids.shape[1]).ids
+    distances = true_distances(data.train, data.test, ids, metric)
+    marks = reference_for(data, metric, truth, "nearest", 1).mark(ids, distances, "nearest")
+    return float(marks.hits.mean() / ids.shape[1])
 
 
 def described(setting: dict[str, Any]) -> str:
@@ -87,7 +91,7 @@ def choices(arguments: argparse.Namespace) -> bool:
         points = [
             point
             for point in points
-            if point.row.metric == point.results.run.metric and point.build_seconds <= budget
+            if point.row.metric == point.results.scenario.metric and point.build_seconds <= budget
         ]
         if not (choice["algorithm"] and (best := fastest_at(points, RECALL))):
             holds = False
@@ -131,8 +135,8 @@ def seeds(arguments: argparse.Namespace) -> bool:
                 train = annbench.load(whole.train, **options).train
                 names: dict[str, Any] = {"vectors": train, "queries": whole.test}
                 exec(tuning.python, names)
-                scorer = Scorer(annbench.Dataset(name, train, whole.test), whole.metric, tuning.k)
-                recalls[1] = scorer.mark(names["ids"]).hits.mean() / tuning.k
+                unseen_data = annbench.Dataset(name, train, whole.test, whole.metric)
+                recalls[1] = recall_of(names["ids"], unseen_data)
             record.write_text(json.dumps(recalls))
         on_fresh, on_unseen = json.loads(record.read_text())
         confirmed.append(on_fresh)

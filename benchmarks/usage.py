@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from annbench.containment.memory import linux_status
+from annbench._util.processes.memory import linux_status
 
 
 @dataclass

@@ -7,15 +7,15 @@ import time
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
-from annbench.cache import CACHE_VARIABLE, cache_folder
+from annbench._util.cache import CACHE_VARIABLE, cache_folder
 from annbench.results import Answer, Job, Machine, Run, RunWriter
-from annbench.scoring import Marks, Reference, Truth
+from annbench.scoring import Reference
+from annbench.workloads import Scenario
 
 GROUPS = ("peers", "dask", "gpu", "browser")
 
@@ -98,28 +98,41 @@ def _make_run(
     A query's vote is right if it has half of its neighbours or more, so accuracy rises with recall.
     """
     machine = Machine("here", "Test CPU", 2, 8, "Linux x86_64")
-    conditions = {"rows": 1000, "dimensions": 8, "queries": queries, "folds": 1, "k": 10}
-    conditions |= {"dataset": "toy", "data_hash": "ab" * 16, "metric": "euclidean", "seed": 0}
-    conditions |= {"threads": 1, "ties": "nearest", "versions": {"python": "3"}, "started": "today"}
-    conditions |= {"machine": machine, "classes": classes, "commands": ("annbench run",)}
-    labels = np.arange(queries) % len(classes) if classes else None
-    ids = np.zeros((queries, 10), np.int32)
-    scorer = SimpleNamespace(reference=Reference(ids, labels, labels), truth=Truth(ids, "made up"))
+    own = {"dataset": "toy", "data_hash": "ab" * 16, "rows": 1000, "dimensions": 8, "folds": 1}
+    own |= {"queries": queries, "metric": "euclidean", "classes": classes, "k": 10}
+    scenario = Scenario(**{name: changes.pop(name, value) for name, value in own.items()})
+    scenario = scenario.asking(scenario.k)
+    conditions = {
+        "threads": 1,
+        "seed": 0,
+        "ties": "nearest",
+        "machine": machine,
+        "started": "today",
+    }
+    conditions |= {
+        "versions": {"python": "3"},
+        "commands": ["annbench run"],
+        "scenarios": [scenario],
+    }
+    # Row n is of class n // 10, so ten rows make a unanimous vote. Distance 1 is a hit, 2 a miss.
+    count, ranks = len(classes) or 1, np.arange(10)
+    labels, train_labels = np.arange(queries) % count, np.arange(10 * count) // 10
+    reference = Reference(10 * labels[:, None] + ranks, radius=np.ones(queries))
+    if classes:
+        reference = replace(reference, labels=labels, votes=labels, train_labels=train_labels)
     with RunWriter(path, Run(**conditions | changes)) as writer:
         for name, curve in curves.items():
-            job = Job(**{"algorithm": name, "metric": "euclidean"} | (jobs or {}).get(name, {}))
-            job = replace(job, sweep=[{"effort": effort} for effort in range(len(curve))])
-            writer.save_reference(job.metric, 0, scorer)
-            writer.start(job)
-            for params, (recall, qps, *extra) in zip(job.sweep, curve, strict=True):
+            job = Job(scenario.key, name, **{"metric": "euclidean"} | (jobs or {}).get(name, {}))
+            writer.save_reference(job, 0, reference)
+            for effort, (recall, qps, *extra) in enumerate(curve):
                 hits = np.clip(round(recall * queries * 10) - 10 * np.arange(queries), 0, 10)
-                votes = (labels + (hits < 5)) % len(classes) if classes else None
+                ids = 10 * ((labels + (hits < 5)) % count)[:, None] + ranks
+                distances = 1.0 + (ranks >= hits[:, None])
                 costs = {"build_seconds": qps / 1e4, "index_bytes": round(qps * 100)}
                 costs |= {"pass_seconds": np.array([0.99, 1, 1.01]) * queries / qps}
                 costs |= {"latency_seconds": np.linspace(1, 3, 50) / qps, "peak_bytes": 10**7}
                 costs |= extra[0] if extra else {}
-                writer.save(job, Answer(params, 0, ids, Marks(hits, votes), **costs))
+                writer.save(job, Answer({"effort": effort}, 0, ids, distances, **costs))
         for name, status, reason in failures:
-            writer.start(job := Job(name, "euclidean"))
-            writer.fail(job, status, reason)
+            writer.fail(Job(scenario.key, name, "euclidean"), {}, status, reason)
         return writer.write_results()

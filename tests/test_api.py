@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import annbench
-from annbench import api
+from annbench.api import commands
 from annbench.estimators import NeighborsClassifier
 
 SCRIPT = """
@@ -54,7 +54,7 @@ class Angles(Plain):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(api, "write_reports", lambda results: None)
+    monkeypatch.setattr(commands, "write_reports", lambda results: None)
     return annbench.run
 
 

@@ -14,9 +14,7 @@ from typer.testing import CliRunner
 import annbench
 from annbench.checking.checks import CHECKS
 from annbench.cli import make_app
-from annbench.data_options import DataOptions
-from annbench.datasets import load
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL, PROTOCOL, PYTHON = (
@@ -67,7 +65,7 @@ def test_the_tutorials_commands(monkeypatch):
 
 def test_the_protocols_plugins():
     registry = load_registry(["ring.py", "ported.py"])
-    (ring,) = load("ring:rows=500", DataOptions(queries=20), registry.named_sets)
+    ring = annbench.load("ring:rows=500", queries=20, plugins="ring.py")
     index = annbench.build(registry.find("ported").algorithm, ring.train)
     nearest = (ring.test.astype(float) @ ring.train.T).argmax(axis=1)
     assert np.allclose(

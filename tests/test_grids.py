@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import annbench
-from annbench import grids
 from annbench.errors import InputError
+from annbench.plugin import grids
 
 
 class Tree(annbench.Algorithm):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from annbench import InputError
-from annbench.scaffold import write_plugin
+from annbench.plugin.scaffold import write_plugin
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,7 +17,7 @@ def files_in(folder):
 
 
 def test_the_example_is_the_template(tmp_path, monkeypatch):
-    monkeypatch.setattr("annbench.scaffold.find_spec", lambda module: None)
+    monkeypatch.setattr("annbench.plugin.scaffold.find_spec", lambda module: None)
     assert files_in(write_plugin("example", tmp_path)) == files_in(ROOT / "plugins" / "example")
 
 

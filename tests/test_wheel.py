@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from annbench.data_options import DataOptions
-from annbench.datasets import load
+from annbench.datasets import load_lazily, metric_named
+from annbench.options import DataOptions
 from annbench.scoring import find_truth
 
 ROOT = Path(__file__).parents[1]
@@ -48,8 +48,10 @@ def test_a_new_plugin_beside_the_wheel(tmp_path):
 
     assert "my-tree of annbench-my-tree passes: 12 passed" in run(annbench, "check", "my-tree")
     np.save(tmp_path / "points.npy", np.random.default_rng(0).normal(size=(99, 3)))
-    (points,) = load(tmp_path / "points.npy", DataOptions(), {})
-    find_truth(points.train, points.test, "euclidean", 10)  # cached, for the same reason
+    (points,) = load_lazily(tmp_path / "points.npy", DataOptions(), {})
+    find_truth(
+        points.read().train, points.test, metric_named("euclidean"), 10
+    )  # cached, for the same reason
     settings = ["--param", "my-tree.directions=8", "--param", "my-tree.candidates=99"]
     run(annbench, "run", "--algos", "all", "--dataset", "points.npy", "--out", "out", *settings)
     with (tmp_path / "out/results.csv").open() as file:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from annbench._util.machine import total_memory
+from annbench._util.processes.child import Child, ChildError
 from annbench.checking.checks import CHECKS
 from annbench.checking.outcomes import Outcome, run_check
-from annbench.containment.child import Child, ChildError
 from annbench.errors import InputError
-from annbench.machine import total_memory
-from annbench.registry import IMPORT_SECONDS, Choice, Registered, load_registry
-from annbench.running.cores import thread_environment
+from annbench.plugin.registry import IMPORT_SECONDS, Choice, Registered, load_registry
+from annbench.running.resources import thread_environment
 from annbench.running.source import source_of
 
 __all__ = ["Outcome", "assert_conforms", "check", "check_registered", "conforms"]

@@ -8,11 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
-from annbench.algorithm import METRICS, Algorithm, Metric, Params
 from annbench.checking.threads import busy_threads
-from annbench.checking.trial import FaultError, K, NotApplicableError, Sample, Trial
+from annbench.checking.trial import CheckData, FaultError, K, NotApplicableError, Rehearsal
 from annbench.errors import InputError
-from annbench.grids import check_build_params, check_query_params, combinations, values_of
+from annbench.plugin.grids import check_build_params, check_query_params, combinations, values_of
+from annbench.plugin.protocol import METRICS, Algorithm, MetricName, Params
 
 LEAST_RECALL = 0.1
 """Ten times what guessing gets."""
@@ -24,7 +24,7 @@ MOST_THREADS = 1.3
 
 
 def grids(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     for build_params in trial.build_settings:
         _fits(algorithm, "build", build_params)
         for query_params in combinations(trial.query_grid(build_params)):
@@ -49,7 +49,7 @@ def _fits(algorithm: type[Algorithm], stage: str, params: Params) -> None:
 
 
 def shape(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     for build_params in trial.build_settings:
         built = trial.build(build_params)
         for query_params in combinations(built.query_grid):
@@ -92,7 +92,7 @@ def metrics(algorithm: type[Algorithm]) -> None:
 
 
 def one_neighbour(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm, k=1)
+    trial = Rehearsal(algorithm, k=1)
     built = trial.build()
     built.search(queries=trial.queries[:1])
     recall = trial.recall(built.search())
@@ -101,7 +101,7 @@ def one_neighbour(algorithm: type[Algorithm]) -> None:
 
 
 def one_query(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     built = trial.build()
     batch = built.search().copy()
     answers = [built.search(queries=query[None]) for query in trial.queries]
@@ -119,7 +119,7 @@ def one_query(algorithm: type[Algorithm]) -> None:
 def seed(algorithm: type[Algorithm]) -> None:
     if not algorithm.repeatable:
         raise NotApplicableError("it declares `repeatable = False`")
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     first, second = trial.build(), trial.build()
     for params in combinations(first.query_grid):
         if not np.array_equal(first.search(params).copy(), second.search(params)):
@@ -144,7 +144,7 @@ def inputs(algorithm: type[Algorithm]) -> None:
 
 
 def threads(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     built = trial.build()
     batch = trial.train.vectors
     params = combinations(built.query_grid)[-1]
@@ -164,13 +164,13 @@ def threads(algorithm: type[Algorithm]) -> None:
 
 def tiny_data(algorithm: type[Algorithm]) -> None:
     for rows, dimensions, k in [(1, 4, 1), (2, 3, 2), (7, 5, 7), (30, 1, 3)]:
-        sample = Sample.draw(rows, dimensions)
+        sample = CheckData.draw(rows, dimensions)
         case = f"on {rows} rows of {dimensions} dimensions with k={k}"
         _copes(algorithm, sample, k, case, ", or turn it down in `skip_reason`")
 
 
 def duplicates(algorithm: type[Algorithm]) -> None:
-    sample = Sample.draw(300)
+    sample = CheckData.draw(300)
     repeated = np.tile(sample.vectors[:15], (20, 1))
     repeated[:, 1] = 0
     with_zeros = np.vstack([np.zeros_like(repeated[:20]), sample.vectors])
@@ -180,11 +180,11 @@ def duplicates(algorithm: type[Algorithm]) -> None:
         "on 300 equal rows": np.ones_like(repeated),
     }
     for case, vectors in cases.items():
-        _copes(algorithm, Sample(vectors, np.vstack([vectors[:5], sample.queries])), K, case)
+        _copes(algorithm, CheckData(vectors, np.vstack([vectors[:5], sample.queries])), K, case)
 
 
 def _copes(
-    algorithm: type[Algorithm], sample: Sample, k: int, case: str, way_out: str = ""
+    algorithm: type[Algorithm], sample: CheckData, k: int, case: str, way_out: str = ""
 ) -> None:
     for trial in _each_metric(algorithm, sample, k):
         with _case(f"{case}, under {trial.metric}; handle such data{way_out}"):
@@ -192,7 +192,7 @@ def _copes(
 
 
 def effort(algorithm: type[Algorithm]) -> None:
-    trial = Trial(algorithm)
+    trial = Rehearsal(algorithm)
     built = trial.build()
     if not built.query_grid:
         raise NotApplicableError("it has no query grid")
@@ -215,12 +215,12 @@ def effort(algorithm: type[Algorithm]) -> None:
 
 
 def _each_metric(
-    algorithm: type[Algorithm], sample: Sample | None = None, k: int = K
-) -> list[Trial]:
+    algorithm: type[Algorithm], sample: CheckData | None = None, k: int = K
+) -> list[Rehearsal]:
     trials = []
     for metric in algorithm.metrics:
         with suppress(NotApplicableError):
-            trials.append(Trial(algorithm, sample, cast(Metric, metric), k))
+            trials.append(Rehearsal(algorithm, sample, cast(MetricName, metric), k))
     if not trials and sample is None:
         raise NotApplicableError("it turns down the data under every metric")
     return trials

@@ -4,10 +4,10 @@ import traceback
 from dataclasses import dataclass
 from typing import Literal
 
-from annbench.algorithm import Algorithm
+from annbench._util.processes.supervisor import summarize
 from annbench.checking.checks import CHECKS
 from annbench.checking.trial import FaultError, NotApplicableError
-from annbench.containment.guardian import summarize
+from annbench.plugin.protocol import Algorithm
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from typing import Any, cast
+from weakref import finalize
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Algorithm, Grid, Metric, Params, Problem, TrainingSet
-from annbench.arrays import Ids, Vectors
-from annbench.grids import combinations
-from annbench.scoring import BadAnswerError, checked_ids
-from annbench.scoring.recall import distinct
+from annbench._util.arrays import Ids, Vectors
+from annbench.datasets.metrics import metric_named
+from annbench.plugin.grids import combinations
+from annbench.plugin.protocol import Algorithm, Grid, MetricName, Params, Problem, TrainingSet
+from annbench.scoring.answers import BadAnswerError, checked_ids, distinct
 
 ROWS, DIMENSIONS, QUERIES, K = 1000, 16, 40, 10
 _SEED = 7
@@ -32,14 +33,14 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class CheckData:
     """Training rows and queries."""
 
     vectors: Vectors
     queries: Vectors
 
     @classmethod
-    def draw(cls, rows: int = ROWS, dimensions: int = DIMENSIONS) -> "Sample":
+    def draw(cls, rows: int = ROWS, dimensions: int = DIMENSIONS) -> "CheckData":
         """Rows of many lengths, on which the three metrics find different neighbours."""
         random = np.random.default_rng(_SEED)
         points = random.standard_normal((rows + QUERIES, dimensions))
@@ -47,49 +48,47 @@ class Sample:
         return cls(points[:rows].astype(np.float32), points[rows:].astype(np.float32))
 
 
-class Trial:
+class Rehearsal:
     """One algorithm on one sample, set up as a run would set it up."""
 
     def __init__(
         self,
         algorithm: type[Algorithm],
-        sample: Sample | None = None,
-        metric: Metric | None = None,
+        sample: CheckData | None = None,
+        metric: MetricName | None = None,
         k: int = K,
     ) -> None:
-        sample = sample or Sample.draw()
+        sample = sample or CheckData.draw()
         self.algorithm, self.k = algorithm, k
-        self.metric = metric or cast(Metric, algorithm.metrics[0])
+        self.metric = metric or cast(MetricName, algorithm.metrics[0])
         self.queries = _read_only(sample.queries)
         labels = _read_only((sample.vectors[:, 0] > 0).astype(np.int32))
         self.train = TrainingSet(_read_only(sample.vectors), labels, self.metric, seed=_SEED)
         rows, dimensions = sample.vectors.shape
         self.problem = Problem(rows, dimensions, k, self.metric, labelled=True)
-        if self.metric == "cosine" and not sample.vectors.any(axis=1).all():
-            raise NotApplicableError("a run refuses zero vectors under cosine")
+        if metric_named(self.metric).needs_length and not sample.vectors.any(axis=1).all():
+            raise NotApplicableError(f"a run refuses zero vectors under {self.metric}")
         if reason := algorithm.skip_reason(self.problem):
             raise NotApplicableError(reason)
         self.build_settings = combinations(algorithm.build_grid_for(self.problem))
 
-    def build(self, build_params: Params | None = None) -> "Built":
+    def build(self, build_params: Params | None = None) -> "CheckedIndex":
         """Build with these parameters, or with the grid's first."""
         params = self.build_settings[0] if build_params is None else build_params
-        return Built(self, self.algorithm(self.train, **params), self.query_grid(params))
+        built = CheckedIndex(self, self.algorithm(self.train, **params), self.query_grid(params))
+        finalize(built, self.algorithm.close, built.index)
+        return built
 
     def query_grid(self, build_params: Params) -> Grid:
         return self.algorithm.query_grid_for(self.problem, build_params)
 
-    def distances(self, metric: Metric | None = None) -> NDArray[np.float64]:
+    def distances(self, metric: MetricName | None = None) -> NDArray[np.float64]:
         """(queries, rows) in float64: for each query, lower is nearer."""
-        metric = metric or self.metric
-        rows, queries = self.train.vectors.astype(np.float64), self.queries.astype(np.float64)
-        if metric == "euclidean":
-            return np.asarray(np.linalg.norm(queries[:, None] - rows, axis=2))
-        if metric == "cosine":
-            rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-        return -(queries @ rows.T)
+        under = metric_named(metric or self.metric)
+        rows, queries = under.prepared(self.train.vectors), under.prepared(self.queries)
+        return np.array([under.distances(rows, query) for query in queries])
 
-    def recall(self, ids: Ids, metric: Metric | None = None) -> float:
+    def recall(self, ids: Ids, metric: MetricName | None = None) -> float:
         """The share of the k places that hold a row as near as the true k-th."""
         distances = self.distances(metric)
         kth = np.sort(distances, axis=1)[:, [self.k - 1]]
@@ -98,10 +97,10 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Built:
+class CheckedIndex:
     """An index and its query grid."""
 
-    trial: Trial
+    trial: Rehearsal
     index: Algorithm
     query_grid: Grid
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand
 
+from annbench._util.terminal import printable
 from annbench.cli import commands
 from annbench.errors import InputError
-from annbench.terminal import printable
 
 BAD_INPUT = 2
 

@@ -3,26 +3,26 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from annbench.algorithm import Metric
-from annbench.arrays import Ids, Labels, Readable, Vectors, fingerprints, in_blocks
+from annbench._util.arrays import Ids, Labels, Vectors, fingerprints, in_blocks
+from annbench.datasets.metrics import Metric
 from annbench.errors import InputError
-
-Train = TypeVar("Train", bound=Readable, covariant=True)
+from annbench.plugin.protocol import MetricName
 
 
 @dataclass(frozen=True, eq=False)
-class Fold(Generic[Train]):
-    """Queries, and training rows that need not be in memory."""
+class Dataset:
+    """Training rows and queries, read-only."""
 
     name: str
-    train: Train = field(repr=False)
+    train: Any = field(repr=False)
+    """`Vectors`, perhaps mapped from disk; or `LazyRows`, from `load_lazily`."""
     test: Vectors = field(repr=False)
-    metric: Metric = "euclidean"
+    metric: MetricName = "euclidean"
     train_labels: Labels | None = field(default=None, repr=False)
     test_labels: Labels | None = field(default=None, repr=False)
     """Present exactly when `train_labels` is."""
@@ -43,6 +43,10 @@ class Fold(Generic[Train]):
     shift: NDArray[Any] | None = field(default=None, repr=False)
     scale: NDArray[Any] | float = field(default=1.0, repr=False)
 
+    def read(self) -> Self:
+        """With the training rows as an array."""
+        return replace(self, train=self.train[:])
+
     def prepare(self, queries: ArrayLike) -> NDArray[Any]:
         """Further queries, centred or standardized as these vectors were."""
         values = np.asarray(queries)
@@ -60,38 +64,32 @@ class Fold(Generic[Train]):
         return found
 
     def with_queries(self, rows: slice | Ids) -> Self:
-        """Just these of the queries, with their labels and truth."""
-        return replace(
-            self,
-            test=self.test[rows],
-            test_labels=None if self.test_labels is None else self.test_labels[rows],
-            test_rows=None if self.test_rows is None else self.test_rows[rows],
-            truth=None if self.truth is None else self.truth[rows],
-        )
+        """Just these of the queries."""
+        parts = {
+            name: getattr(self, name) for name in ("test", "test_labels", "test_rows", "truth")
+        }
+        return replace(self, **{n: part[rows] for n, part in parts.items() if part is not None})
 
-    def require_rows(self, k: int) -> None:
+    def require_rows(self, k: int, shards: int = 1) -> None:
         """Refuse a k that the training rows cannot supply, or no queries."""
         if not len(self.test):
             raise InputError("--queries must be 1 or more to measure anything")
+        rows = f"its {len(self.train):,} training rows"
         if k > len(self.train):
+            raise InputError(f"{self.name}: k = {k} is more than {rows}")
+        if shards > (most := len(self.train) // k):
             raise InputError(
-                f"{self.name}: k = {k} is more than its {len(self.train):,} training rows"
+                f"{self.name}: each shard needs k = {k} of {rows}, "
+                f"so --shards can be {most:,} at most"
             )
 
     def unsuited_to(self, metric: Metric) -> str | None:
         """Why an algorithm cannot run here under another metric of its own, if it cannot."""
-        if metric == self.metric:
+        if metric.name == self.metric:
             return None
         if self.centred:
             return f"the data was centred to fit float32, which changes {metric} neighbours"
         blocks = chain(in_blocks(self.train), [self.test])
-        if metric == "cosine" and not all(np.any(block, axis=1).all() for block in blocks):
-            return "the data has zero vectors, which have no cosine"
+        if metric.needs_length and not all(np.any(block, axis=1).all() for block in blocks):
+            return f"the data has zero vectors, which have no {metric}"
         return None
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset(Fold[Vectors]):
-    """Training rows and queries. `load` makes the vectors read-only, and may map them from disk."""
-
-    train: Vectors = field(repr=False)

@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from annbench.datasets.column_roles import contents_of_sheet
-from annbench.datasets.columns import Sheet, columns_of_frame
 from annbench.datasets.dataset import Dataset
 from annbench.datasets.named_arrays import contents_of_arrays
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents
+from annbench.datasets.tables.column_roles import contents_of_sheet
+from annbench.datasets.tables.columns import Sheet, columns_of_frame
 from annbench.errors import InputError
 
 UNNAMED = "arrays"
 
 
-def contents_of(source: Any, origin: str, request: Request) -> tuple[str, Contents]:
+def contents_of(source: Any, origin: str, request: ReadRequest) -> tuple[str, Contents]:
     """The name and contents of vectors, a DataFrame, a tuple, a mapping or a `Dataset`."""
     if isinstance(source, Dataset):
-        return source.name, contents_of(_mapping(source), source.name, request)[1]
+        contents = contents_of(_mapping(source), source.name, request)[1]
+        return source.name, replace(contents, classes_known=True)
     if hasattr(source, "iloc") and source.ndim == 2:
         return UNNAMED, contents_of_sheet(Sheet(origin, columns_of_frame(source)), request)
     if isinstance(source, tuple) and len(source) == 2:

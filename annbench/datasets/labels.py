@@ -46,6 +46,7 @@ def with_class_numbers(
         own = [number_of[keys[text]] if text in keys else MISSING for text in found]
         numbered.append(replace(table, labels=np.array(own, np.int32)[positions]))
     numbers = np.concatenate([np.asarray(table.labels) for table in numbered])
+    surely_classes |= contents.classes_known
     if not surely_classes and _are_quantities(classes, np.bincount(numbers[numbers != MISSING])):
         name = f"column {train.label_column!r}" if train.label_column else "the labels"
         ignore = f"; to search without it, --ignore {train.label_column!r}" * bool(

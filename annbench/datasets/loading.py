@@ -1,132 +1,93 @@
 """The path from a source to data sets: read, number the classes, validate, split, convert."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from annbench.algorithm import METRICS, Metric
-from annbench.arrays import Ids
-from annbench.data_options import METRIC_NAMES, DataOptions
+from annbench._util.arrays import Ids
+from annbench._util.terminal import counted
 from annbench.datasets import precision
-from annbench.datasets.dataset import Dataset, Fold
+from annbench.datasets.dataset import Dataset
 from annbench.datasets.labels import with_class_numbers
-from annbench.datasets.selection import Selection
+from annbench.datasets.lazy_rows import LazyRows
+from annbench.datasets.metrics import BY_NAME, Metric, metric_named
 from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
 from annbench.datasets.table import Contents
 from annbench.datasets.validation import valid_rows
 from annbench.errors import InputError
-from annbench.named_set import NamedSet
-from annbench.terminal import counted
+from annbench.options import DataOptions
+from annbench.plugin.named_set import NamedSet
+from annbench.plugin.protocol import METRICS
 
 NamedSets = Iterable[NamedSet] | Mapping[str, NamedSet]
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
-    """A validated `Dataset` whose vectors are still in their file: `train.read(start, stop)`."""
-
-    name: str
-    train: Selection
-    test: Selection
-    metric: Metric
-    classes: tuple[str, ...]
-    truth: Ids | None
-    notes: tuple[str, ...]
-    centred: bool
-
-    def read(self) -> Dataset:
-        fields: dict[str, Any] = vars(self.with_queries_read()) | {"train": self.train.read()}
-        return Dataset(**fields)
-
-    def with_queries_read(self) -> Fold[Selection]:
-        return Fold(
-            self.name,
-            self.train,
-            self.test.read(),
-            self.metric,
-            self.train.labels,
-            self.test.labels,
-            self.classes,
-            self.truth,
-            self.notes,
-            self.centred,
-            self.train.source_rows,
-            self.test.source_rows,
-            self.test.table is self.train.table,
-            self.train.shift,
-            self.train.scale,
-        )
-
-
-class _Folds(Sequence[Dataset]):
-    """Holds the vectors of one fold at a time."""
-
-    def __init__(self, splits: list[Split]) -> None:
-        self._splits = splits
-        self._read = lru_cache(maxsize=1)(Split.read)
-
-    def __len__(self) -> int:
-        return len(self._splits)
-
-    def __getitem__(self, fold: Any) -> Any:
-        if isinstance(fold, slice):
-            return _Folds(self._splits[fold])
-        return self._read(self._splits[fold])
-
-
-def load(
-    source: Source, options: DataOptions | None = None, named_sets: NamedSets = ()
-) -> Sequence[Dataset]:
-    """One data set per fold. All bad input is refused here, with an `InputError`."""
-    splits = _splits(source, options or DataOptions(), named_sets, in_memory=True)
-    return [splits[0].read()] if len(splits) == 1 else _Folds(splits)
-
-
 def load_lazily(
-    source: Source, options: DataOptions | None = None, named_sets: NamedSets = ()
-) -> list[Split]:
-    """As `load`, for a file that may be larger than memory."""
-    return _splits(source, options or DataOptions(), named_sets, in_memory=False)
+    source: Source,
+    options: DataOptions | None = None,
+    named_sets: NamedSets = (),
+    in_memory: bool = False,
+) -> list[Dataset]:
+    """One data set per fold, whose training rows stay in their file until they are read.
 
-
-def _splits(
-    source: Source, options: DataOptions, named_sets: NamedSets, in_memory: bool
-) -> list[Split]:
+    All bad input is refused here. With `in_memory`, so are rows that cannot all be held at once.
+    """
+    options = options or DataOptions()
     offered = named_sets.values() if isinstance(named_sets, Mapping) else named_sets
     name, contents = open_source(source, options, {each.name: each for each in offered})
+    return datasets_of(name, contents, options, in_memory)
+
+
+def datasets_of(
+    name: str, contents: Contents, options: DataOptions, in_memory: bool, may_drop: bool = True
+) -> list[Dataset]:
+    """The one path of all vectors, be they for a run, a tuning or `annbench.build`."""
     metric = _metric(contents, options)
-    surely_classes = options.task == "classification" or isinstance(source, Dataset)
-    contents, classes = with_class_numbers(contents, surely_classes)
-    splitter = Splitter(
-        options, None if options.standardize else metric, in_memory, list(contents.notes)
-    )
-    splits = []
+    contents, classes = with_class_numbers(contents, options.task == "classification")
+    stored_metric = None if options.standardize else metric
+    drop = options.drop_invalid if may_drop else None
+    splitter = Splitter(options, stored_metric, in_memory, drop, list(contents.notes))
+    folds = []
     for train, test in splitter.split(contents):
         notes = splitter.notes + _shortfalls(train, test, options)
         train, test = _transformed(train, test, metric, options, notes)
-        notes.insert(0, _summary(name, train, test, metric, classes))
         truth = _truth(contents, train, test, options, notes)
-        centred = train.shift is not None and not options.standardize
-        splits.append(Split(name, train, test, metric, classes, truth, tuple(notes), centred))
-    return splits
+        folds.append(
+            Dataset(
+                name,
+                train,
+                test.read(),
+                metric.name,
+                train.labels,
+                test.labels,
+                classes,
+                truth,
+                (_summary(name, train, test, metric, classes), *notes),
+                centred=train.shift is not None and not options.standardize,
+                train_rows=train.source_rows,
+                test_rows=test.source_rows,
+                held_out=contents.test is None,
+                shift=train.shift,
+                scale=train.scale,
+            )
+        )
+    return folds
 
 
 def _metric(contents: Contents, options: DataOptions) -> Metric:
-    stated = (contents.metric or "euclidean").lower()
-    if options.metric is None and stated not in METRIC_NAMES:
+    stated = contents.metric or "euclidean"
+    if options.metric is None and stated.lower() not in BY_NAME:
         raise InputError(
-            f"{contents.train.origin}: the metric {contents.metric!r} is not supported; "
+            f"{contents.train.origin}: the metric {stated!r} is not supported; "
             f"to use another, pass --metric {'|'.join(METRICS)}"
         )
-    return options.metric or METRIC_NAMES[stated]
+    return metric_named(stated if options.metric is None else options.metric)
 
 
 def _summary(
-    name: str, train: Selection, test: Selection, metric: Metric, classes: tuple[str, ...]
+    name: str, train: LazyRows, test: LazyRows, metric: Metric, classes: tuple[str, ...]
 ) -> str:
     queries = "1 query" if len(test) == 1 else f"{len(test):,} queries"
     labels = f"{len(classes):,} class{'es' * (len(classes) > 1)}" if classes else "no labels"
@@ -136,7 +97,7 @@ def _summary(
     )
 
 
-def _shortfalls(train: Selection, test: Selection, options: DataOptions) -> list[str]:
+def _shortfalls(train: LazyRows, test: LazyRows, options: DataOptions) -> list[str]:
     asked = {"--train-size": (options.train_size, train), "--queries": (options.queries, test)}
     return [
         f"{flag} asks for {wanted:,} rows; there are only {len(rows):,}"
@@ -146,8 +107,8 @@ def _shortfalls(train: Selection, test: Selection, options: DataOptions) -> list
 
 
 def _transformed(
-    train: Selection, test: Selection, metric: Metric, options: DataOptions, notes: list[str]
-) -> tuple[Selection, Selection]:
+    train: LazyRows, test: LazyRows, metric: Metric, options: DataOptions, notes: list[str]
+) -> tuple[LazyRows, LazyRows]:
     if options.standardize:
         train, test = (
             valid_rows(rows, metric, options.drop_invalid, notes) if len(rows) else rows
@@ -159,20 +120,20 @@ def _transformed(
 
 
 def _truth(
-    contents: Contents, train: Selection, test: Selection, options: DataOptions, notes: list[str]
+    contents: Contents, train: LazyRows, test: LazyRows, options: DataOptions, notes: list[str]
 ) -> Ids | None:
     """The neighbours that the file claims, unless they cannot be those of these rows."""
     claimed = contents.truth
     if claimed is None or not len(test):
         return None
-    stated = METRIC_NAMES.get((contents.metric or "").lower())
+    stated = BY_NAME.get((contents.metric or "").lower())
     if options.folds or contents.test is None:
         reason = "it is for other queries"
     elif len(train) < len(contents.train):
         reason = "it is for more training rows"
     elif options.standardize:
         reason = "it is for unscaled features"
-    elif contents.metric and options.metric not in (None, stated):
+    elif contents.metric and options.metric and metric_named(options.metric) is not stated:
         reason = "it is for another metric"
     elif len(claimed.shape) != 2 or claimed.shape[0] != len(contents.test) or 0 in claimed.shape:
         reason = "it does not have one row per query"

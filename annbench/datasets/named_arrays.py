@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from annbench.datasets.labels import as_label_list
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
 from annbench.errors import InputError, unknown
@@ -18,7 +18,7 @@ TRUTH = ("neighbors", "neighbours", "match", "groundtruth", "gt", "truth")
 DISTANCES = ("distances", "avg_distances")
 
 
-def contents_of_arrays(arrays: Mapping[str, Rows], origin: str, request: Request) -> Contents:
+def contents_of_arrays(arrays: Mapping[str, Rows], origin: str, request: ReadRequest) -> Contents:
     label = None if request.like else request.options.label
     if label is not None and label not in arrays:
         raise InputError(f"{origin}: --label: {unknown('array', label, arrays)}")

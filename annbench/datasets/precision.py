@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from annbench.algorithm import Metric
-from annbench.arrays import BLOCK_VALUES, fingerprints
+from annbench._util.arrays import BLOCK_VALUES, fingerprints
+from annbench.datasets.lazy_rows import LazyRows
+from annbench.datasets.metrics import Metric
 from annbench.datasets.rows import Array
-from annbench.datasets.selection import Selection
 from annbench.errors import InputError
 
 NEGLIGIBLE, NOTABLE, MOST_LOST = 2e-4, 1e-3, 1e-2
@@ -23,7 +23,7 @@ REMEDY = (
 )
 
 
-def standardized(train: Selection, test: Selection) -> tuple[Selection, Selection]:
+def standardized(train: LazyRows, test: LazyRows) -> tuple[LazyRows, LazyRows]:
     """Both at mean 0 and variance 1, as measured on `train`. Constant features are only moved."""
     [(_, [origin])] = train.take(slice(1)).blocks()
     origin = origin.astype(np.float64)  # summing from a real row keeps a large offset harmless
@@ -34,7 +34,7 @@ def standardized(train: Selection, test: Selection) -> tuple[Selection, Selectio
     return replace(train, shift=mean, scale=scale), replace(test, shift=mean, scale=scale)
 
 
-def fitted_to_float32(train: Selection, metric: Metric, notes: list[str]) -> Selection:
+def fitted_to_float32(train: LazyRows, metric: Metric, notes: list[str]) -> LazyRows:
     """The rows, centred if float32 needs that to keep their neighbours; refused if it cannot."""
     if np.can_cast(train.table.rows.dtype, np.float32):
         return train
@@ -46,7 +46,7 @@ def fitted_to_float32(train: Selection, metric: Metric, notes: list[str]) -> Sel
         probes = _wide(_drawn(train, PROBES))
         near = _rows_near(probes, train, metric)
         expected, lost = _rounding(probes, near, metric)
-        if metric == "euclidean" and train.shift is None and expected > NEGLIGIBLE:
+        if metric.ignores_shift and train.shift is None and expected > NEGLIGIBLE:
             centre = (survey.min(axis=0) + survey.max(axis=0)) / 2
             centred = _rounding(probes - centre, near - centre, metric)
             if centred[0] < expected / 2 or centred[1] < lost:
@@ -63,29 +63,17 @@ def fitted_to_float32(train: Selection, metric: Metric, notes: list[str]) -> Sel
     return train
 
 
-def _drawn(train: Selection, count: int) -> Selection:
+def _drawn(train: LazyRows, count: int) -> LazyRows:
     count = min(count, len(train))
     return train.take(np.sort(np.random.default_rng(0).choice(len(train), count, replace=False)))
 
 
-def _wide(rows: Selection) -> Array:
+def _wide(rows: LazyRows) -> Array:
     return np.concatenate([rows.transformed(block) for _, block in rows.blocks()], dtype=np.float64)
 
 
-def _as_searched(rows: Array, metric: Metric) -> Array:
-    if metric != "cosine":
-        return rows
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300))
-
-
 def _rough_costs(probes: Array, rows: Array, metric: Metric) -> Array:
-    """(probes, rows) that sort as distances do, by one matrix product."""
-    probes, rows = _as_searched(probes, metric), _as_searched(rows, metric)
-    if metric == "ip":
-        return np.asarray(-probes @ rows.T)
-    origin = probes.mean(axis=0)
-    rows = rows - origin
-    return np.asarray(np.einsum("ij,ij->i", rows, rows) - 2 * (probes - origin) @ rows.T)
+    return metric.lower_bounds(metric.prepared(rows), metric.prepared(probes))
 
 
 def _nearest(costs: Array) -> Array:
@@ -94,7 +82,7 @@ def _nearest(costs: Array) -> Array:
     return np.argpartition(costs, count - 1, axis=1)[:, :count]
 
 
-def _rows_near(probes: Array, train: Selection, metric: Metric) -> Array:
+def _rows_near(probes: Array, train: LazyRows, metric: Metric) -> Array:
     near, limits = probes[:0], np.full((len(probes), 1), np.inf)
     step = min(16 * PROBES, max(BLOCK_VALUES // train.dimensions, PROBES))
     for start in range(0, len(train), step):
@@ -117,15 +105,13 @@ def _rounding(probes: Array, rows: Array, metric: Metric) -> tuple[float, float]
     """
 
     def distances(points: Array) -> Array:
-        points = _as_searched(points, metric)
-        if metric == "ip":
-            return np.asarray(-points[1:] @ points[0])
-        return np.asarray(np.linalg.norm(points[1:] - points[0], axis=1))
+        points = metric.prepared(points)
+        return metric.distances(points[1:], points[0])
 
     shares = []
     for probe, places in zip(probes, _nearest(_rough_costs(probes, rows, metric)), strict=True):
         points = np.vstack([probe, rows[places]])
-        true, rounded = distances(points), distances(points.astype(np.float32).astype(np.float64))
+        true, rounded = distances(points), distances(points.astype(np.float32))
         order = np.argsort(true)[: NEIGHBOURS + 1]  # the probe itself is among them
         last = true[order[-1]]
         error, spread = np.abs(rounded - true)[order].mean(), last - true[order[:2][-1]]
@@ -136,7 +122,7 @@ def _rounding(probes: Array, rows: Array, metric: Metric) -> tuple[float, float]
     return expected, counted
 
 
-def _merged_rows_note(train: Selection) -> str | None:
+def _merged_rows_note(train: LazyRows) -> str | None:
     """A note on different rows that are equal as float32. Too many of them are refused."""
     # Rows that differ in their first features need no second look.
     starts = _fingerprints(train, np.float32, features=4)
@@ -159,9 +145,9 @@ def _merged_rows_note(train: Selection) -> str | None:
     return f"{finding}; they count as ties"
 
 
-def _fingerprints(selection: Selection, dtype: type, features: int | None = None) -> Array:
+def _fingerprints(rows: LazyRows, dtype: type, features: int | None = None) -> Array:
     """Of each row's first `features` values, as `dtype`."""
-    prints = np.empty(len(selection), np.uint64)
-    for positions, block in selection.blocks():
-        prints[positions] = fingerprints(selection.transformed(block)[:, :features].astype(dtype))
+    prints = np.empty(len(rows), np.uint64)
+    for positions, block in rows.blocks():
+        prints[positions] = fingerprints(rows.transformed(block)[:, :features].astype(dtype))
     return prints

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from annbench.data_options import DataOptions
-from annbench.datasets.lookalikes import LABEL_NAMES
 from annbench.datasets.table import Table
+from annbench.datasets.tables.lookalikes import LABEL_NAMES
+from annbench.options import DataOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     options: DataOptions = field(default_factory=DataOptions)
     limit: int | None = None
     """If the file has no labels, rows after this many are not needed."""

@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from annbench._util.machine import total_memory
 from annbench.errors import InputError
-from annbench.machine import total_memory
 
 Array: TypeAlias = NDArray[Any]
 

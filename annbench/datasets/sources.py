@@ -9,14 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from annbench.data_options import DataOptions
 from annbench.datasets import readers
 from annbench.datasets.in_memory import contents_of
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
-from annbench.named_set import NamedSet
+from annbench.options import DataOptions
+from annbench.plugin.named_set import NamedSet
 
 Source: TypeAlias = Any
 """A set's name, a path, vectors, a DataFrame, `(vectors, labels)`, a mapping or a `Dataset`."""
@@ -35,7 +35,7 @@ def open_source(
             if "://" in source:
                 raise InputError(f"{source} is an address; download the file and pass its path")
             raise unknown("data set", source.partition(":")[0], named_sets)
-    request = Request(options, rows_needed(options))
+    request = ReadRequest(options, rows_needed(options))
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         contents = readers.read(path, request)
@@ -92,7 +92,9 @@ def _literal(text: str) -> Any:
 def _with_separate_files(contents: Contents, options: DataOptions) -> Contents:
     train, test, truth, notes = contents.train, contents.test, contents.truth, [*contents.notes]
     if options.query_file is not None:
-        found = readers.read(Path(options.query_file).expanduser(), Request(options, like=train))
+        found = readers.read(
+            Path(options.query_file).expanduser(), ReadRequest(options, like=train)
+        )
         test, truth = found.test or found.train, None
         notes += [f"Queries: {test.origin}", *found.notes]
     if options.label_file is not None:

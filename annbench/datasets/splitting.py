@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from annbench.algorithm import Metric
-from annbench.data_options import DataOptions
+from annbench.datasets.lazy_rows import LazyRows
+from annbench.datasets.metrics import Metric
 from annbench.datasets.readers.hdf5_rows import ChunkedRows
 from annbench.datasets.rows import Array, StackedRows, require_memory
-from annbench.datasets.selection import Selection
 from annbench.datasets.table import Contents, Table
 from annbench.datasets.validation import valid_rows
 from annbench.errors import InputError
+from annbench.options import DataOptions
 
 HELD_OUT_PARTS = 5
 """By default one row in this many is held out..."""
@@ -38,9 +38,11 @@ class Splitter:
     """The metric that the rows, as stored, must suit."""
     in_memory: bool
     """All chosen rows will be held at once."""
+    drop: bool | None
+    """Whether invalid rows are dropped; None if there is no such option to advise."""
     notes: list[str] = field(default_factory=list)
 
-    def split(self, contents: Contents) -> list[tuple[Selection, Selection]]:
+    def split(self, contents: Contents) -> list[tuple[LazyRows, LazyRows]]:
         if self.options.folds:
             return self._folds(self._all(contents), self.options.folds)
         if self.options.queries == 0:
@@ -51,7 +53,7 @@ class Splitter:
         train = self._chosen(contents.train, self.options.train_size)
         return [(train, self._chosen(contents.test, self.options.queries))]
 
-    def _hold_out(self, table: Table) -> tuple[Selection, Selection]:
+    def _hold_out(self, table: Table) -> tuple[LazyRows, LazyRows]:
         train_size = self.options.train_size
         pool = self._chosen(table, train_size and train_size + self._query_count(len(table)))
         count = self._query_count(len(table) if train_size else len(pool))
@@ -69,16 +71,16 @@ class Splitter:
     def _query_count(self, rows: int) -> int:
         return self.options.queries or min(MOST_HELD_OUT, max(1, rows // HELD_OUT_PARTS))
 
-    def _all(self, contents: Contents) -> Selection:
+    def _all(self, contents: Contents) -> LazyRows:
         train = self._chosen(contents.train, None)
         if contents.test is None:
             return train
         upper, test = train.table, self._chosen(contents.test, None)
         labels = None if upper.labels is None else np.r_[upper.labels, test.table.labels]
         table = Table(upper.origin, StackedRows(upper.rows, test.table.rows), labels)
-        return Selection(table, np.r_[train.numbers, test.numbers + len(upper)])
+        return LazyRows(table, np.r_[train.numbers, test.numbers + len(upper)])
 
-    def _folds(self, pool: Selection, folds: int) -> list[tuple[Selection, Selection]]:
+    def _folds(self, pool: LazyRows, folds: int) -> list[tuple[LazyRows, LazyRows]]:
         from sklearn.model_selection import KFold, StratifiedKFold
 
         labels = pool.labels
@@ -101,10 +103,10 @@ class Splitter:
             for train, test in parts
         ]
 
-    def _shortened(self, rows: Selection, count: int | None) -> Selection:
+    def _shortened(self, rows: LazyRows, count: int | None) -> LazyRows:
         return rows.take(self._first(rows.labels, len(rows), min(count or len(rows), len(rows))))
 
-    def _chosen(self, table: Table, count: int | None) -> Selection:
+    def _chosen(self, table: Table, count: int | None) -> LazyRows:
         """The valid ones among `count` of the table's rows. No other row is read."""
         count = min(count or len(table), len(table))
         if self.in_memory:
@@ -113,8 +115,8 @@ class Splitter:
         numbers = self._first(table.labels, len(table), count)
         if self.in_memory and isinstance(table.rows, ChunkedRows):
             table = replace(table, rows=table.rows.holding(int(numbers[-1]) + 1))
-        chosen = Selection(table, numbers)
-        return valid_rows(chosen, self.metric, self.options.drop_invalid, self.notes)
+        chosen = LazyRows(table, numbers)
+        return valid_rows(chosen, self.metric, self.drop, self.notes)
 
     def _first(self, labels: Array | None, rows: int, count: int) -> Array:
         """The first rows, unless they misrepresent the classes, as in a file sorted by label."""

@@ -74,3 +74,4 @@ class Contents:
     truth: Rows | None = None
     metric: str | None = None
     notes: Sequence[str] = ()
+    classes_known: bool = False

@@ -2,37 +2,38 @@
 
 import numpy as np
 
-from annbench.algorithm import Metric
+from annbench._util.terminal import counted
 from annbench.datasets.labels import MISSING
+from annbench.datasets.lazy_rows import LazyRows
+from annbench.datasets.metrics import Metric
 from annbench.datasets.rows import Array
-from annbench.datasets.selection import Selection
 from annbench.errors import InputError
-from annbench.terminal import counted
 
 LARGEST = np.finfo(np.float32).max
 
 
-def invalid_rows(selection: Selection, metric: Metric | None) -> Array:
+def invalid_rows(rows: LazyRows, metric: Metric | None) -> Array:
     """Which rows have a value that is no finite float32, no label or, under cosine, no length."""
-    labels = selection.labels
-    invalid = np.zeros(len(selection), bool) if labels is None else labels == MISSING
-    floating = selection.table.rows.dtype.kind == "f" or selection.shift is not None
-    if floating or metric == "cosine":
-        for positions, stored in selection.blocks():
-            block = selection.transformed(stored)
+    labels = rows.labels
+    invalid = np.zeros(len(rows), bool) if labels is None else labels == MISSING
+    floating = rows.table.rows.dtype.kind == "f" or rows.shift is not None
+    needs_length = metric is not None and metric.needs_length
+    if floating or needs_length:
+        for positions, stored in rows.blocks():
+            block = rows.transformed(stored)
             if floating and not _plainly_finite(block):
                 invalid[positions] |= ~_finite(block).all(axis=1)
-            if metric == "cosine":
+            if needs_length:
                 # Nearly every row is settled by its first value.
                 doubtful = np.flatnonzero(_single(block[:, 0]) == 0)
                 invalid[positions][doubtful] |= ~_single(block[doubtful]).any(axis=1)
     return invalid
 
 
-def first_fault(selection: Selection, invalid: Array) -> str:
+def first_fault(rows: LazyRows, invalid: Array) -> str:
     """The file, row, column and cause of the first invalid row."""
-    table = selection.table
-    first = selection.take(np.flatnonzero(invalid)[:1])
+    table = rows.table
+    first = rows.take(np.flatnonzero(invalid)[:1])
     row = int(first.numbers[0])
     [(_, stored)] = first.blocks()
     [values] = first.transformed(stored)
@@ -48,19 +49,21 @@ def first_fault(selection: Selection, invalid: Array) -> str:
 
 
 def valid_rows(
-    selection: Selection, metric: Metric | None, drop: bool, notes: list[str]
-) -> Selection:
-    """The selection without its invalid rows if they may be dropped; otherwise they are refused."""
-    invalid = invalid_rows(selection, metric)
+    rows: LazyRows, metric: Metric | None, drop: bool | None, notes: list[str]
+) -> LazyRows:
+    """The rows without its invalid rows if they may be dropped; otherwise they are refused."""
+    invalid = invalid_rows(rows, metric)
     if not (count := int(invalid.sum())):
-        return selection
-    fault = first_fault(selection, invalid)
-    if count == len(selection):
+        return rows
+    fault = first_fault(rows, invalid)
+    if drop is None:
+        raise InputError(fault)
+    if count == len(rows):
         raise InputError(f"{fault}, and no row is valid")
     if not drop:
         raise InputError(f"{fault}; pass --drop-invalid to drop {counted(count, 'invalid row')}")
     notes.append(f"Dropped {counted(count, 'invalid row')}. The first: {fault}")
-    return selection.take(~invalid)
+    return rows.take(~invalid)
 
 
 def _single(values: Array) -> Array:

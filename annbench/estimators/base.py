@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from annbench.algorithm import Metric, Params
-from annbench.arrays import Ids, Labels, Vectors
+from annbench._util.arrays import Ids, Labels, Vectors
+from annbench.api.index import build
+from annbench.datasets import metric_named
 from annbench.errors import InputError, unknown
-from annbench.grids import check_query_params
-from annbench.index import build
-from annbench.kernels.distances import distances_to
-from annbench.kernels.exact import ExactIndex
-from annbench.registry import Choice
+from annbench.kernels import ExactIndex, distances_to
+from annbench.plugin.grids import check_query_params
+from annbench.plugin.protocol import MetricName, Params
+from annbench.plugin.registry import Choice
 
 Floats: TypeAlias = NDArray[np.float64]
 RandomState: TypeAlias = int | np.random.RandomState | None
@@ -32,7 +32,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
 
     n_neighbors: int
     algorithm: Choice
-    metric: Metric | None
+    metric: MetricName | None
     build_params: Params | None
     query_params: Params | None
     random_state: RandomState
@@ -114,7 +114,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             used, places = np.unique(ids, return_inverse=True)
             vectors = self._weighted(vectors[used])
         distances = distances_to(vectors, queries, places, train.metric, train.threads)
-        if train.metric == "cosine":
+        if metric_named(train.metric).is_distance:
             distances = np.maximum(distances, 0)  # rounding, which later steps would refuse
         if algorithm.learns_metric:
             return distances, ids

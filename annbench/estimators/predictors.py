@@ -8,13 +8,13 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from annbench.algorithm import Metric, Params
-from annbench.arrays import Ids
-from annbench.data_options import metric_named
+from annbench._util.arrays import Ids
+from annbench.api.index import find_algorithm
+from annbench.datasets import metric_named
 from annbench.errors import InputError
 from annbench.estimators.base import Floats, NeighborsEstimator, RandomState, check_choice
-from annbench.index import find_algorithm
-from annbench.registry import Choice
+from annbench.plugin.protocol import MetricName, Params
+from annbench.plugin.registry import Choice
 from annbench.scoring import Ties, vote
 
 Weights = Literal["uniform", "distance"]
@@ -26,8 +26,8 @@ class _Predictor(NeighborsEstimator):
     def _check_weights(self) -> None:
         check_choice("weights", self.weights, "uniform", "distance")
         metric = metric_named(self.metric or find_algorithm(self.algorithm).metrics[0])
-        if (self.weights, metric) == ("distance", "ip"):
-            raise InputError("weights='distance' needs a distance, which the metric ip is not")
+        if self.weights == "distance" and not metric.is_distance:
+            raise InputError(f"weights='distance' needs a distance, which {metric} is not")
 
     def _weighed_neighbors(self, X: ArrayLike | None) -> tuple[Floats, Ids]:
         """Each neighbour's weight, and its id."""
@@ -48,7 +48,7 @@ class NeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         n_neighbors: int = 5,
         *,
         algorithm: Choice = "brute-force",
-        metric: Metric | None = None,
+        metric: MetricName | None = None,
         build_params: Params | None = None,
         query_params: Params | None = None,
         weights: Weights = "uniform",
@@ -101,7 +101,7 @@ class NeighborsRegressor(MultiOutputMixin, RegressorMixin, _Predictor):  # type:
         n_neighbors: int = 5,
         *,
         algorithm: Choice = "brute-force",
-        metric: Metric | None = None,
+        metric: MetricName | None = None,
         build_params: Params | None = None,
         query_params: Params | None = None,
         weights: Weights = "uniform",

@@ -9,10 +9,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import validate_data
 
-from annbench.algorithm import Metric, Params
+from annbench.api.index import find_algorithm
 from annbench.estimators.base import NeighborsEstimator, RandomState, check_choice
-from annbench.index import find_algorithm
-from annbench.registry import Choice
+from annbench.plugin.protocol import MetricName, Params
+from annbench.plugin.registry import Choice
 
 
 class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NeighborsEstimator):  # type: ignore[misc]
@@ -24,7 +24,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
         *,
         mode: Literal["distance", "connectivity"] = "distance",
         algorithm: Choice = "brute-force",
-        metric: Metric | None = None,
+        metric: MetricName | None = None,
         build_params: Params | None = None,
         query_params: Params | None = None,
         random_state: RandomState = 0,

@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import METRICS, Metric
-from annbench.arrays import Ids, Vectors
-from annbench.kernels.compiling import inline, kernel
-from annbench.kernels.memory import Array, frozen, prefetch_row
-from annbench.kernels.threads import in_slices
+from annbench._util.arrays import Ids, Vectors
+from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.memory import Array, frozen, prefetch_row
+from annbench.kernels.simd.threads import in_slices
+from annbench.plugin.protocol import METRICS, MetricName
 
 EUCLIDEAN, COSINE, IP = (METRICS.index(name) for name in ("euclidean", "cosine", "ip"))
 
 
 def distances_to(
-    vectors: Vectors, queries: Vectors, ids: Ids, metric: Metric, threads: int = 1
+    vectors: Vectors, queries: Vectors, ids: Ids, metric: MetricName, threads: int = 1
 ) -> NDArray[np.float64]:
     """Each query's distance to its `ids`: L2, 1 - cos or minus the dot product; inf for -1."""
     vectors, queries, ids = frozen(vectors), frozen(queries), np.array(ids, np.int64, order="C")

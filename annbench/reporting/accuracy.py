@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.arrays import Labels
+from annbench._util.arrays import Labels
+from annbench.reporting.ranking import Point
 from annbench.reporting.words import score
 from annbench.scoring import balanced_accuracy, paired_p_value
 
 SIGNIFICANCE = 0.05
 
 
-def in_context(labels: Labels, right: NDArray[Any], repeated: NDArray[Any] | None) -> list[str]:
-    """From each query's class, whether it was found, and whether it is a training row."""
-    sentences = [_against_guessing(labels, right)]
+def in_context(point: Point) -> list[str]:
+    labels, repeated = (point.results.per_query(name, point.row) for name in ("labels", "repeated"))
+    sentences = [_against_guessing(np.asarray(labels), right := point.right())]
     if repeated is not None and repeated.all():
         sentences.append("Every query is also a training row, so this says nothing of new rows.")
     elif repeated is not None and repeated.any():

@@ -31,6 +31,7 @@ Figure = Callable[[Point], float]
 class Change:
     algorithm: str
     metric: str
+    scenario: str = ""
     throughput: float | None = None
     """New over base, as are `build` and `memory`. `scores` are new minus base."""
     build: float | None = None

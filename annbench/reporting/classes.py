@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from annbench.arrays import Labels
-from annbench.reporting.sections import Cell, Table, figure
+from annbench._util.arrays import Labels
+from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.words import score
 
 MOST_CLASSES = 100
@@ -14,7 +14,9 @@ MOST_IN_MATRIX = 30
 NO_VOTE = "(no neighbours)"
 
 
-def class_tables(name: str, classes: Sequence[str], labels: Labels, votes: Labels) -> list[Table]:
+def class_tables(
+    name: str, classes: Sequence[str], labels: Labels, votes: Labels
+) -> list[TextTable]:
     """Precision, recall and F1 for each class, then the confusion matrix; folds are pooled."""
     pairs = Counter(zip(labels.tolist(), votes.tolist(), strict=True))
     seen = sorted({number for pair in pairs for number in pair})
@@ -23,7 +25,7 @@ def class_tables(name: str, classes: Sequence[str], labels: Labels, votes: Label
     return [_per_class(name, names, labels, votes), confusion(names, pairs)]
 
 
-def _per_class(name: str, names: dict[int, str], labels: Labels, votes: Labels) -> Table:
+def _per_class(name: str, names: dict[int, str], labels: Labels, votes: Labels) -> TextTable:
     actual, predicted, right = (
         np.bincount(numbers, minlength=max(names) + 1).tolist()
         for numbers in (labels, votes[votes >= 0], labels[labels == votes])
@@ -43,10 +45,10 @@ def _per_class(name: str, names: dict[int, str], labels: Labels, votes: Labels) 
         ]
         for n in numbers
     ]
-    return Table(["class", "precision", "recall", "F1", "queries"], rows, caption)
+    return TextTable(["class", "precision", "recall", "F1", "queries"], rows, caption)
 
 
-def _matrix(names: dict[int, str], pairs: Counter[tuple[int, int]]) -> Table:
+def _matrix(names: dict[int, str], pairs: Counter[tuple[int, int]]) -> TextTable:
     rows = []
     for actual in (number for number in names if number >= 0):
         counts = [pairs[actual, predicted] for predicted in names]
@@ -54,17 +56,17 @@ def _matrix(names: dict[int, str], pairs: Counter[tuple[int, int]]) -> Table:
         cells = [_count(n)._replace(shade=(n / max(sum(counts), 1)) ** 0.5) for n in counts]
         rows.append([Cell(names[actual]), *cells])
     caption = "Confusion matrix: true classes down, predicted classes across."
-    return Table(["true class", *names.values()], rows, caption)
+    return TextTable(["true class", *names.values()], rows, caption)
 
 
-def _commonest_mistakes(names: dict[int, str], pairs: Counter[tuple[int, int]]) -> Table:
+def _commonest_mistakes(names: dict[int, str], pairs: Counter[tuple[int, int]]) -> TextTable:
     rows = [
         [Cell(names[actual]), Cell(names[predicted]), _count(count)]
         for (actual, predicted), count in pairs.most_common()
         if actual != predicted
     ]
     caption = "The largest mistakes in the confusion matrix, which is too large to show."
-    return Table(["true class", "predicted", "queries"], rows[:MOST_IN_MATRIX], caption)
+    return TextTable(["true class", "predicted", "queries"], rows[:MOST_IN_MATRIX], caption)
 
 
 def _share(part: int, whole: int) -> Cell:

@@ -1,14 +1,14 @@
 """Comparing two runs, algorithm by algorithm."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from annbench.errors import InputError
 from annbench.reporting.changes import TOLERANCE, Change, identity, measure
 from annbench.reporting.ranking import grouped, points_of
-from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.verdict import missing
-from annbench.results import Results, Row
+from annbench.results import Results, Row, ScenarioResults
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,11 @@ class Comparison:
     def regressed(self) -> bool:
         return any(change.worse for change in self.changes)
 
-    def table(self, base: str = "the base run", new: str = "the new one") -> Table:
+    def table(self, base: str = "the base run", new: str = "the new one") -> TextTable:
         rows = [
             [
                 Cell(change.algorithm),
+                Cell(change.scenario),
                 Cell(change.metric),
                 *(
                     figure(ratio, _percent)
@@ -36,6 +37,7 @@ class Comparison:
         ]
         columns = [
             "algorithm",
+            "scenario",
             "metric",
             "throughput",
             "build",
@@ -45,19 +47,39 @@ class Comparison:
             "verdict",
         ]
         caption = f"Change from {base} to {new}; throughput is at equal recall."
-        return Table(columns, rows, caption).without_empty_columns()
+        return TextTable(columns, rows, caption).without_empty_columns()
 
 
 def compare(base: Results, new: Results, tolerance: float | None = None) -> Comparison:
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 <= tolerance < 1:
         raise InputError(f"--tolerance is a share from 0 to under 1, such as 0.15, not {tolerance}")
-    _refuse_unlike(base, new)
+    successors = {_conditions(each): each for each in new.scenarios}
+    if not successors.keys() & set(map(_conditions, base.scenarios)):
+        there, here = (dict(_conditions(results.scenarios[0])) for results in (base, new))
+        differences = [f"{n} ({there[n]} and {here[n]})" for n in there if there[n] != here[n]]
+        raise InputError(f"the runs cannot be compared: they differ in {', '.join(differences)}")
+    changes = []
+    for before in base.scenarios:
+        after, own = successors.get(_conditions(before), replace(before, jobs=[])), before.scenario
+        name = f"{own.dataset}, {own.rows:,} rows, k={own.k}" * (len(base.scenarios) > 1)
+        changes += [replace(each, scenario=name) for each in _changes(before, after, tolerance)]
+    if not any(change.worse or change.throughput for change in changes):
+        raise InputError(f"no algorithm was measured in both {base.path} and {new.path}")
+    return Comparison(changes, list(_notes(base, new)))
+
+
+def _conditions(results: ScenarioResults) -> tuple[tuple[str, object], ...]:
+    run, scenario = results.run, results.scenario
+    own = {"data": f"hash {scenario.data_hash[:16]}", "k": scenario.k, "metric": scenario.metric}
+    return tuple((own | {"threads": run.threads, "ties": run.ties}).items())
+
+
+def _changes(base: ScenarioResults, new: ScenarioResults, tolerance: float) -> Iterator[Change]:
     before, after = (
         grouped(points_of(results), lambda point: _key(point.row)) for results in (base, new)
     )
     new_rows = grouped(new.rows, _key)
-    changes = []
     stopped = {(job.algorithm, job.metric) for job in new.unfinished_jobs}
     for key in sorted(before.keys() | new_rows.keys() | stopped):
         change = Change(*key, worse=_new_failures(base.rows, new_rows.get(key, [])))
@@ -69,27 +91,11 @@ def compare(base: Results, new: Results, tolerance: float | None = None) -> Comp
             change.worse.append("missing from the new run")
         elif not change.worse:
             change.remarks.append("only in the new run" if key in after else "measured in neither")
-        changes.append(change)
-    if not any(change.worse or change.throughput for change in changes):
-        raise InputError(f"no algorithm was measured in both {base.path} and {new.path}")
-    return Comparison(changes, list(_notes(base, new)))
+        yield change
 
 
 def _key(row: Row) -> tuple[str, str]:
     return row.algorithm, row.metric
-
-
-def _refuse_unlike(base: Results, new: Results) -> None:
-    differences = [
-        f"{name} ({getattr(base.run, name)} and {getattr(new.run, name)})"
-        for name in ("k", "threads", "metric", "ties")
-        if getattr(base.run, name) != getattr(new.run, name)
-    ]
-    if base.run.data_hash != new.run.data_hash:
-        sets = (f"{run.dataset} with hash {run.data_hash[:8]}" for run in (base.run, new.run))
-        differences.insert(0, f"data ({' and '.join(sets)})")
-    if differences:
-        raise InputError(f"the runs cannot be compared: they differ in {', '.join(differences)}")
 
 
 def _new_failures(base: Sequence[Row], new: Sequence[Row]) -> list[str]:

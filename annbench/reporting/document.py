@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from annbench._util.terminal import counted
 from annbench.errors import InputError
 from annbench.reporting import tables
 from annbench.reporting.chart_style import Looks, looks
 from annbench.reporting.classes import class_tables
 from annbench.reporting.comparison import compare
 from annbench.reporting.cost_charts import cost_charts
+from annbench.reporting.growth import growth_tables
 from annbench.reporting.ranking import (
     BASELINE,
     BRUTE_FORCE,
@@ -20,12 +22,11 @@ from annbench.reporting.ranking import (
     most_accurate,
     points_of,
 )
-from annbench.reporting.sections import Chart, Finding, Section, Table
+from annbench.reporting.sections import Chart, Finding, Section, TextTable
 from annbench.reporting.tradeoff_charts import tradeoff_charts
 from annbench.reporting.verdict import SAME_QUERIES, findings, missing
 from annbench.reporting.words import listed
 from annbench.results import Results
-from annbench.terminal import counted
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,12 @@ class Document:
 def compose(runs: Mapping[str, Results]) -> Document:
     """`runs` are by name; a lone run's name is empty."""
     points = [point for name, results in runs.items() for point in points_of(results, name)]
-    stored = [point for name, results in runs.items() for point in all_points(results, name)]
+    stored = [
+        point
+        for name, results in runs.items()
+        for each in results.scenarios
+        for point in all_points(each, name)
+    ]
     groups = arenas(points)
     style = looks(point for arena in groups for point in arena.headlines())
     tradeoffs = _placed(groups, [list(tradeoff_charts(arena, style)) for arena in groups])
@@ -53,10 +59,14 @@ def compose(runs: Mapping[str, Results]) -> Document:
         Section(
             "Verdict",
             findings=[*_unfinished(runs), *(each for arena in groups for each in findings(arena))],
-            paragraphs=[*_warnings(runs, groups), *([SAME_QUERIES] if points else [])],
+            paragraphs=[
+                *_warnings(runs, groups),
+                *([SAME_QUERIES] if any(not p.results.scenario.goal for p in points) else []),
+            ],
         ),
         Section("Quality against speed", charts=tradeoffs),
         Section("Best settings", tables=[summary(arena) for arena in groups]),
+        Section("Growth with the rows", tables=list(growth_tables(groups))),
         Section("Changes", tables=list(_changes(runs))),
         Section("Costs", paragraphs=_about_costs(costs, points), charts=costs),
         Section("All settings", tables=_filled([tables.settings_table(stored)])),
@@ -68,7 +78,9 @@ def compose(runs: Mapping[str, Results]) -> Document:
             commands=[command for results in runs.values() for command in results.run.commands],
         ),
     ]
-    names = dict.fromkeys(results.run.dataset for results in runs.values())
+    names = dict.fromkeys(
+        each.dataset for results in runs.values() for each in results.run.scenarios
+    )
     title = f"Nearest neighbours on {listed(names)}"
     return Document(title, _subtitle(runs), list(filter(None, sections)), style)
 
@@ -77,11 +89,13 @@ def _subtitle(runs: Mapping[str, Results]) -> str:
     first, *others = runs.values()
     if others:
         return f"{len(runs)} runs side by side: {', '.join(runs)}"
-    run = first.run
+    if len(first.scenarios) > 1:
+        return f"{len(first.scenarios)} scenarios, {counted(first.run.threads, 'thread')}"
+    [run] = first.run.scenarios
     folds = f" in {run.folds} folds" if run.folds > 1 else ""
     return (
         f"{counted(run.rows, 'row')} of {counted(run.dimensions, 'dimension')}, "
-        f"{run.queries:,} queries{folds}, k={run.k}, {counted(run.threads, 'thread')}"
+        f"{run.queries:,} queries{folds}, k={run.k}, {counted(first.run.threads, 'thread')}"
     )
 
 
@@ -89,7 +103,7 @@ def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[
     if not groups:
         yield "No setting was measured."
     if len(groups) > 1:
-        yield "The data, k, threads or machines differ, so each kind is ranked on its own."
+        yield "Each scenario, and each kind of machine, is ranked on its own."
     rows = [row for results in runs.values() for row in results.rows]
     if failed := [row.algorithm for row in rows if row.status not in ("ok", "skipped")]:
         names = listed(dict.fromkeys(failed))
@@ -108,7 +122,7 @@ def _unfinished(runs: Mapping[str, Results]) -> Iterator[Finding]:
             yield Finding(lead, f"Missing: {lacking}. The same command finishes it.")
 
 
-def _changes(runs: Mapping[str, Results]) -> Iterator[Table]:
+def _changes(runs: Mapping[str, Results]) -> Iterator[TextTable]:
     """Each further run against the first."""
     (base_name, base), *others = runs.items()
     for name, results in others:
@@ -141,14 +155,14 @@ def _placed(groups: Sequence[Arena], charts: Sequence[Sequence[Chart]]) -> list[
     ]
 
 
-def _classes(arena: Arena) -> list[Table]:
+def _classes(arena: Arena) -> list[TextTable]:
     best = most_accurate(arena.points)
-    labels, votes = best.results.labels, best.row.votes
+    labels, votes = best.results.per_query("labels", best.row), best.row.votes
     if labels is None or votes is None:
         return []
     name = f"{best.name} on {arena.name}" if arena.name else best.name
-    return class_tables(name, best.results.run.classes, labels, votes)
+    return class_tables(name, best.results.scenario.classes, labels, votes)
 
 
-def _filled(candidates: Sequence[Table]) -> list[Table]:
+def _filled(candidates: Sequence[TextTable]) -> list[TextTable]:
     return [table for table in candidates if table.rows]

@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from annbench.atomic import write_atomically
+from annbench._util.atomic import write_atomically
+from annbench._util.terminal import printable
 from annbench.errors import InputError
 from annbench.results import Results, read_results
 from annbench.results.spreadsheet import write_csv
 from annbench.results.writing import holds_nothing, sole_writer
-from annbench.terminal import printable
 
 SIDE_BY_SIDE = Path("reports", "side-by-side")
 MARKER = ".annbench-report"

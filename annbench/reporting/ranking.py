@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from annbench._util.terminal import counted, printable
 from annbench.reporting.words import setting
-from annbench.results import Results, Row
-from annbench.terminal import counted, printable
+from annbench.results import Results, Row, ScenarioResults
 
 HEADLINE_RECALL = 0.95
 BASELINE = "sklearn"
@@ -26,7 +27,7 @@ class Point:
     """A setting that was measured, with the figures that every such row has."""
 
     row: Row
-    results: Results
+    results: ScenarioResults
     run_name: str
     """Empty in a report of one run."""
     recall: float
@@ -48,12 +49,12 @@ class Point:
 
     def right(self) -> NDArray[np.bool_]:
         """Whether each query was classified correctly."""
-        return np.asarray(self.row.votes == self.results.labels)
+        return np.asarray(self.row.votes == self.results.per_query("labels", self.row))
 
 
 @dataclass(frozen=True)
 class Arena:
-    """Settings measured on the same data, k, threads and kind of machine."""
+    """Settings measured on the same data, metric, k, threads and kind of machine."""
 
     name: str
     """What sets it apart from the report's other arenas, if there are any."""
@@ -62,7 +63,7 @@ class Arena:
     def by_metric(self) -> dict[str, list[Point]]:
         """The points whose recall can be ranked, the data set's own metric first."""
         ranked = [point for point in self.points if not point.row.learns_metric]
-        ranked.sort(key=lambda point: point.row.metric != point.results.run.metric)
+        ranked.sort(key=lambda point: point.row.metric != point.results.scenario.metric)
         return grouped(ranked, lambda point: point.row.metric)
 
     def headlines(self) -> list[Point]:
@@ -89,7 +90,7 @@ def by_series(points: Iterable[Point]) -> list[list[Point]]:
     return list(grouped(points, lambda point: (point.series, point.row.metric)).values())
 
 
-def all_points(results: Results, run_name: str = "") -> list[Point]:
+def all_points(results: ScenarioResults, run_name: str = "") -> list[Point]:
     return [
         Point(
             row, results, run_name, row.recall or 0, row.qps, row.qps_high, row.build_seconds or 0
@@ -99,8 +100,10 @@ def all_points(results: Results, run_name: str = "") -> list[Point]:
     ]
 
 
-def points_of(results: Results, run_name: str = "") -> list[Point]:
+def points_of(results: Results | ScenarioResults, run_name: str = "") -> list[Point]:
     """What is ranked. An algorithm's outdated settings count only while it has no others."""
+    if isinstance(results, Results):
+        return [point for each in results.scenarios for point in points_of(each, run_name)]
     points = all_points(results, run_name)
     current = {point.algorithm for point in points if not point.row.outdated}
     return [point for point in points if not (point.row.outdated and point.algorithm in current)]
@@ -108,17 +111,22 @@ def points_of(results: Results, run_name: str = "") -> list[Point]:
 
 def arenas(points: Iterable[Point]) -> list[Arena]:
     def conditions(point: Point) -> tuple[str, ...]:
-        run = point.results.run
-        return run.data_hash, f"k={run.k}", counted(run.threads, "thread"), point.row.machine
+        scenario, threads = point.results.scenario, counted(point.row.threads, "thread")
+        goal = scenario.goal and f"tuned for {scenario.goal['score']} {scenario.goal['target']:g}"
+        words = scenario.dataset, counted(scenario.rows, "row"), scenario.metric, f"k={scenario.k}"
+        return (*words, threads, point.row.machine, goal or "", f"hash {scenario.data_hash[:6]}")
 
-    def name(key: tuple[str, ...], first: Point) -> str:
-        run = first.results.run
-        words = (f"{run.dataset} ({counted(run.rows, 'row')}, hash {key[0][:6]})", *key[1:])
-        return ", ".join(word for word, varies in zip(words, varying, strict=True) if varies)
-
-    groups = grouped(points, conditions)
-    varying = [len(set(values)) > 1 for values in zip(*groups, strict=True)]
-    return [Arena(printable(name(key, group[0])), group) for key, group in groups.items()]
+    groups = grouped(
+        points, lambda point: (*conditions(point)[1:], str(point.results.scenario.goal))
+    )
+    keys = [conditions(group[0]) for group in groups.values()]
+    varying = [len(set(values)) > 1 for values in zip(*keys, strict=True)]
+    if len({key[:-1] for key in keys}) == len(keys):
+        varying[-1:] = [False]  # the hash is shown only where nothing else tells them apart
+    names = (", ".join(filter(None, compress(key, varying))) for key in keys)
+    return [
+        Arena(printable(name), group) for name, group in zip(names, groups.values(), strict=True)
+    ]
 
 
 def reaches(point: Point, recall: float) -> bool:

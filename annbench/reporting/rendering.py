@@ -7,10 +7,10 @@ from importlib.metadata import version
 import jinja2
 import vl_convert
 
-from annbench.cache_entries import read_entry, write_entry
+from annbench._util.cache_entries import read_entry, write_entry
+from annbench._util.terminal import printable
 from annbench.reporting.document import Document
 from annbench.reporting.sections import Chart
-from annbench.terminal import printable
 
 PICTURE_WIDTH = 620
 

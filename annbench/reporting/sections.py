@@ -23,7 +23,7 @@ def figure(value: float | None, words: Callable[[float], str]) -> Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
@@ -36,10 +36,10 @@ class Table:
             for column in range(len(self.columns))
         ]
 
-    def without_empty_columns(self) -> "Table":
+    def without_empty_columns(self) -> "TextTable":
         kept = [i for i in range(len(self.columns)) if any(row[i].text for row in self.rows)]
         rows = [[row[i] for i in kept] for row in self.rows]
-        return Table([self.columns[i] for i in kept], rows, self.caption, self.algorithms)
+        return TextTable([self.columns[i] for i in kept], rows, self.caption, self.algorithms)
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Section:
     findings: Sequence[Finding] = ()
     paragraphs: Sequence[str] = ()
     charts: Sequence[Chart] = ()
-    tables: Sequence[Table] = ()
+    tables: Sequence[TextTable] = ()
     commands: Sequence[str] = ()
 
     def __bool__(self) -> bool:

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from annbench.reporting.ranking import BASELINE, HEADLINE_RECALL, Arena, Point, grouped, reaches
-from annbench.reporting.sections import Cell, Table, figure
-from annbench.reporting.words import duration, number, score, setting, size
-from annbench.results import Results, Row
+from annbench.reporting.ranking import (
+    BASELINE,
+    HEADLINE_RECALL,
+    Arena,
+    Point,
+    arenas,
+    grouped,
+    reaches,
+)
+from annbench.reporting.sections import Cell, TextTable, figure
+from annbench.reporting.words import duration, number, params_text, score, setting, size
+from annbench.results import Results, Row, ScenarioResults
 
 LEARNED = "A recall in brackets is agreement with exact search: that algorithm learns its metric."
 
 
-def summary_table(arena: Arena) -> Table:
+def summary_table(arena: Arena) -> TextTable:
     """Per algorithm, its fastest setting at the headline recall, or else its best."""
     points = arena.headlines()
     baselines = {p.run_name: p.qps for p in reversed(points) if p.row.algorithm == BASELINE}
@@ -38,8 +46,9 @@ def summary_table(arena: Arena) -> Table:
     return _table(map(cells, points), caption, points)
 
 
-def settings_table(points: Sequence[Point]) -> Table:
+def settings_table(points: Sequence[Point]) -> TextTable:
     several_metrics = len({point.row.metric for point in points}) > 1
+    scenarios = {point: arena.name for arena in arenas(points) for point in arena.points}
     several_hosts = len({point.row.host for point in points}) > 1
 
     def cells(point: Point) -> dict[str, Cell]:
@@ -50,6 +59,7 @@ def settings_table(points: Sequence[Point]) -> Table:
             "recall": _recall(point),
             "queries/s": figure(row.qps, number),
             "setting": Cell(setting(row)),
+            "scenario": Cell(scenarios[point]),
             "metric": Cell(row.metric if several_metrics else ""),
             "accuracy": figure(row.accuracy, score),
             "build": figure(row.build_seconds, duration),
@@ -64,6 +74,7 @@ def settings_table(points: Sequence[Point]) -> Table:
             "recall, 95%": _range(row.recall_low, row.recall_high, score),
             "accuracy, 95%": _range(row.accuracy_low, row.accuracy_high, score),
             "queries/s, all passes": _range(row.qps_low, row.qps_high, number),
+            "chosen": Cell(params_text(row.chosen)),
             "host": Cell(row.host if several_hosts else ""),
             "flags": Cell("; ".join(filter(None, ["outdated" * row.outdated, row.flags]))),
         }
@@ -71,7 +82,7 @@ def settings_table(points: Sequence[Point]) -> Table:
     return _table(map(cells, points), "", points)
 
 
-def runs_table(arena: Arena) -> Table:
+def runs_table(arena: Arena) -> TextTable:
     """Algorithms down, runs across."""
     headlines = arena.headlines()
     runs = list(dict.fromkeys(point.run_name for point in arena.points))
@@ -82,10 +93,10 @@ def runs_table(arena: Arena) -> Table:
         found = {p.run_name: Cell(f"{number(p.qps)} at {_recall(p).text}", p.qps) for p in points}
         rows.append([Cell(algorithm), Cell(metric), *(found.get(run, Cell("")) for run in runs)])
     caption = f"Queries/s at recall, for each algorithm's headline setting. {arena.name}"
-    return Table(["algorithm", "metric", *runs], rows, caption.strip())
+    return TextTable(["algorithm", "metric", *runs], rows, caption.strip())
 
 
-def failures_table(runs: Mapping[str, Results]) -> Table:
+def failures_table(runs: Mapping[str, Results]) -> TextTable:
     """Settings of one algorithm that ended alike share a line."""
 
     def cells(run_name: str, rows: Sequence[Row]) -> dict[str, Cell]:
@@ -110,24 +121,31 @@ def failure_groups(results: Results) -> list[list[Row]]:
     return list(grouped(unmeasured, lambda row: (row.algorithm, row.status, row.reason)).values())
 
 
-def conditions_table(runs: Mapping[str, Results]) -> Table:
-    columns = [_conditions(results) for results in runs.values()]
+def conditions_table(runs: Mapping[str, Results]) -> TextTable:
+    titles, columns = [], []
+    for name, results in runs.items():
+        for place, each in enumerate(results.scenarios, 1):
+            titles.append(
+                f"{name} scenario {place}".strip() if len(results.scenarios) > 1 else name
+            )
+            columns.append(_conditions(each))
     names = dict.fromkeys(name for column in columns for name, text in column.items() if text)
     rows = [[Cell(name), *(Cell(column.get(name, "")) for column in columns)] for name in names]
-    return Table(["condition", *(name or "value" for name in runs)], rows)
+    return TextTable(["condition", *(title or "value" for title in titles)], rows)
 
 
-def _conditions(results: Results) -> dict[str, str]:
-    run, rows = results.run, results.rows
+def _conditions(results: ScenarioResults) -> dict[str, str]:
+    run, scenario, rows = results.run, results.scenario, results.rows
     versions = {pair for row in rows for pair in row.versions.items()} | run.versions.items()
     versions = {(name, version) for name, version in versions if name != "code"}  # a hash per job
     return {
-        "data set": run.dataset,
-        "size": f"{run.rows:,} rows of {run.dimensions:,} dimensions, {run.queries:,} queries",
-        "data hash": run.data_hash,
-        "notes": "; ".join(run.notes),
-        **{name: str(getattr(run, name)) for name in ("metric", "k", "folds", "threads", "seed")},
-        "tied votes": run.ties if run.classes else "",
+        "data set": scenario.dataset,
+        "size": f"{scenario.rows:,} x {scenario.dimensions:,}, {scenario.queries:,} queries",
+        "data hash": scenario.data_hash,
+        "notes": "; ".join(scenario.notes),
+        **{name: str(getattr(scenario, name)) for name in ("metric", "k", "folds")},
+        **{name: str(getattr(run, name)) for name in ("threads", "seed")},
+        "tied votes": run.ties if scenario.classes else "",
         **{name: str(value) for name, value in run.options.items() if value is not None},
         "started": run.started,
         "machine": _distinct(row.machine for row in rows) or run.machine.kind,
@@ -153,11 +171,11 @@ def _range(low: float | None, high: float | None, words: Callable[[float], str])
 
 def _table(
     records: Iterable[Mapping[str, Cell]], caption: str = "", points: Sequence[Point] = ()
-) -> Table:
+) -> TextTable:
     rows = list(records)
     if any(point.row.learns_metric for point in points):
         caption = f"{caption} {LEARNED}".strip()
     columns = list(rows[0]) if rows else []
     algorithms = [point.algorithm for point in points]
-    table = Table(columns, [list(row.values()) for row in rows], caption, algorithms)
+    table = TextTable(columns, [list(row.values()) for row in rows], caption, algorithms)
     return table.without_empty_columns()

@@ -8,14 +8,16 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from annbench._util.terminal import counted, printable
+from annbench.reporting.accuracy import in_context
 from annbench.reporting.comparison import Comparison
+from annbench.reporting.growth import growth_tables
 from annbench.reporting.ranking import arenas, grouped, most_accurate, points_of
-from annbench.reporting.sections import Table
+from annbench.reporting.sections import TextTable
 from annbench.reporting.tables import failure_groups, summary_table
-from annbench.reporting.verdict import accuracy_in_context, missing
+from annbench.reporting.verdict import missing
 from annbench.reporting.words import score
 from annbench.results import Results
-from annbench.terminal import counted, printable
 
 PIPED_WIDTH = 400
 """In a file or a pipe a row stays on one line."""
@@ -23,11 +25,13 @@ PIPED_WIDTH = 400
 
 def print_summary(results: Results) -> None:
     """The table that ends a run, what went wrong, and where the results are."""
-    for arena in arenas(points_of(results)):
+    for arena in (groups := arenas(points_of(results))):
         print_table(summary_table(arena))
         if (best := most_accurate(arena.points)).row.accuracy is not None:
             lead = f"Most accurate: {best.series}, at {score(best.row.accuracy)}."
-            _say(" ".join([lead, *accuracy_in_context(best)]))
+            _say(" ".join([lead, *in_context(best)]))
+    for table in growth_tables(groups):
+        print_table(table)
     flagged = (row for row in results.rows if row.flags)
     for algorithm, rows in grouped(flagged, lambda row: row.algorithm).items():
         _say(f"{algorithm}: {counted(len(rows), 'setting')} flagged, such as: {rows[0].flags}")
@@ -49,7 +53,7 @@ def print_comparison(comparison: Comparison) -> None:
     _say(f"Regression in {', '.join(names)}." if names else "No regression.")
 
 
-def print_table(table: Table) -> None:
+def print_table(table: TextTable) -> None:
     console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH)
     drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     for title, numeric in zip(table.columns, table.numeric(), strict=True):

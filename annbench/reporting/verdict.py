@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-import numpy as np
-
 from annbench.reporting.accuracy import SIGNIFICANCE, in_context
 from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, grouped, most_accurate
 from annbench.reporting.sections import Finding
@@ -23,6 +21,9 @@ SAME_QUERIES = (
 
 
 def findings(arena: Arena) -> Iterator[Finding]:
+    if tuned := arena.points[0].results.scenario.verdict:
+        yield Finding(tuned[0], " ".join(tuned[1:]))
+        return
     metrics = arena.by_metric()
     for metric, points in metrics.items():
         where = ", ".join(filter(None, [metric if len(metrics) > 1 else "", arena.name]))
@@ -101,11 +102,6 @@ def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[s
         yield "It is the only algorithm in this ranking."
 
 
-def accuracy_in_context(point: Point) -> list[str]:
-    results = point.results
-    return in_context(np.asarray(results.labels), point.right(), results.repeated)
-
-
 def _most_accurate(points: Sequence[Point], where: str) -> Finding:
     best = most_accurate(points)
     row = best.row
@@ -113,7 +109,7 @@ def _most_accurate(points: Sequence[Point], where: str) -> Finding:
         score(value or 0) for value in (row.accuracy, row.accuracy_low, row.accuracy_high)
     )
     sentences = [f"Its accuracy is {accuracy} (95% interval {low} to {high})."]
-    sentences += accuracy_in_context(best)
+    sentences += in_context(best)
     rivals = [most_accurate(series) for series in by_series(points) if best not in series]
     rivals.sort(key=lambda rival: -(rival.row.accuracy or 0))
     right = best.right()

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable
 
-from annbench.algorithm import Params
+from annbench._util.terminal import printable
+from annbench.plugin.protocol import Params
 from annbench.results import Row
-from annbench.terminal import printable
 
 
 def number(value: float) -> str:

@@ -1,24 +1,16 @@
 """Describing the machine, the software and the data of a run."""
 
-from __future__ import annotations
-
 import platform
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from annbench.machine import total_memory, usable_cores
+from annbench._util.machine import total_memory, usable_cores
+from annbench.options import Options
 from annbench.results.records import Machine, Run
-from annbench.scoring import Ties, content_hash
-
-if TYPE_CHECKING:
-    from annbench.arrays import Readable
-    from annbench.datasets import Fold
+from annbench.workloads import Scenario
 
 LIBRARIES = ("annbench", "numpy", "numba", "scipy", "scikit-learn")
 
@@ -40,38 +32,15 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
-def describe_run(
-    folds: Sequence[Fold[Readable]],
-    *,
-    k: int,
-    threads: int,
-    seed: int,
-    ties: Ties,
-    command: str,
-    options: Mapping[str, Any] | None = None,
-    notes: Sequence[str] = (),
-) -> Run:
-    first = folds[0]
-    hashes = [
-        content_hash(fold.train, fold.test, fold.train_labels, fold.test_labels) for fold in folds
-    ]
+def describe_run(options: Options, scenarios: Sequence[Scenario], command: str) -> Run:
     return Run(
-        dataset=first.name,
-        data_hash=content_hash(np.array(hashes, dtype="S")),
-        rows=len(first.train),
-        dimensions=first.train.shape[1],
-        queries=sum(len(fold.test) for fold in folds),
-        folds=len(folds),
-        metric=first.metric,
-        classes=tuple(first.classes or ()),
-        k=k,
-        threads=threads,
-        seed=seed,
-        ties=ties,
+        threads=options.threads,
+        seed=options.seed,
+        ties=options.ties,
         machine=this_machine(),
         versions=library_versions(),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
-        options=options or {},
+        options={"shards": options.shards} if options.shards else {},
         commands=(command,),
-        notes=notes,
+        scenarios=scenarios,
     )

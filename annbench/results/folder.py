@@ -13,11 +13,12 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Params
-from annbench.atomic import write_atomically
+from annbench._util.atomic import write_atomically
 from annbench.errors import InputError
+from annbench.plugin.protocol import Params
 from annbench.results.records import FORMAT_VERSION, Answer, Failure, Job, Machine, Run, params_json
 from annbench.scoring import Marks, Reference
+from annbench.workloads import Scenario
 
 PROGRAM = "annbench"
 _TIMES = ("pass_seconds", "latency_seconds", "ignored_seconds")
@@ -38,7 +39,7 @@ class Folder:
     def job_path(self, job: Job) -> Path:
         readable = re.sub(r"[^a-z0-9]+", "-", job.algorithm.lower())[:40].strip("-") or "job"
         build = params_json(job.build_params) if job.planned else None
-        identity = json.dumps([job.algorithm, job.metric, build])
+        identity = json.dumps([job.algorithm, job.metric, build, *filter(None, [job.scenario])])
         return self.path / "jobs" / f"{readable}-{_digest(identity)}"
 
     def log_path(self, job: Job) -> Path:
@@ -54,8 +55,8 @@ class Folder:
         found = (re.fullmatch(r"\w+-fold\d+-?(\d*)", path.stem) for path in paths)
         return sorted({int(match[1] or 0) for match in found if match}, reverse=True)
 
-    def reference_path(self, metric: str, fold: int) -> Path:
-        return self.path / "truth" / f"{metric}-fold{fold}.h5"
+    def reference_path(self, scenario: str, metric: str, fold: int) -> Path:
+        return self.path / "truth" / f"{scenario}-{metric}-fold{fold}.h5".lstrip("-")
 
     def write_run(self, run: Run) -> None:
         _write_json(self.run_path, {"program": PROGRAM} | asdict(run))
@@ -67,6 +68,8 @@ class Folder:
                 raise ValueError(f"written by {stored['program']!r}")
             if (version := stored["format_version"]) <= FORMAT_VERSION:
                 stored["machine"] = _machine(stored["machine"])
+                scenarios = stored["scenarios"] if version > 1 else [stored]
+                stored["scenarios"] = [Scenario(**_known(Scenario, each)) for each in scenarios]
                 return Run(**_known(Run, stored))
         except _DAMAGE as error:
             problem = "its run.json is not ours, or is damaged"
@@ -85,7 +88,7 @@ class Folder:
     def read_job(self, job_path: Path) -> tuple[Job, Failures]:
         try:
             stored = json.loads((job_path / "job.json").read_bytes())
-            return Job(**_known(Job, stored)), {
+            return Job(**_known(Job, {"scenario": ""} | stored)), {
                 key: Failure(**_known(Failure, each)) for key, each in stored["failures"].items()
             }
         except _DAMAGE as error:
@@ -95,7 +98,8 @@ class Folder:
 
     def write_answer(self, job: Job, answer: Answer, attempt: int) -> None:
         record = vars(answer).copy()
-        arrays = {"ids": record.pop("ids"), **vars(record.pop("marks"))}
+        del record["marks"]
+        arrays = {name: record.pop(name) for name in ("ids", "distances")}
         arrays |= {name: np.asarray(record.pop(name), dtype=np.float64) for name in _TIMES}
         record["machine"] = answer.machine and asdict(answer.machine)
         record["shard_machines"] = [asdict(machine) for machine in answer.shard_machines]
@@ -103,10 +107,8 @@ class Folder:
             self.answer_path(job, answer.query_params, answer.fold, attempt), arrays, record
         )
 
-    def read_answer(
-        self, job: Job, query_params: Params, fold: int, attempt: int, *, with_ids: bool = True
-    ) -> Answer | None:
-        """None if it is missing or damaged. The ids are most of a file, and can be left out."""
+    def read_answer(self, job: Job, query_params: Params, fold: int, attempt: int) -> Answer | None:
+        """None if it is missing or damaged."""
         path = self.answer_path(job, query_params, fold, attempt)
         try:
             with h5py.File(path, locking=False) as file:
@@ -115,21 +117,20 @@ class Folder:
                 record |= {name: _array(file, name) for name in _TIMES}
                 record["machine"] = record["machine"] and _machine(record["machine"])
                 record["shard_machines"] = tuple(map(_machine, record.get("shard_machines", ())))
-                ids = _array(file, "ids") if with_ids else np.empty((0, 0), np.int32)
-                marks = Marks(_array(file, "hits"), _optional(file, "votes"))
-                return Answer(ids=ids, marks=marks, **record)
+                if (distances := _optional(file, "distances")) is None:
+                    record["marks"] = Marks(_array(file, "hits"), _optional(file, "votes"))
+                return Answer(ids=_array(file, "ids"), distances=distances, **record)
         except _DAMAGE:
             return None
 
-    def write_reference(self, metric: str, fold: int, reference: Reference, origin: str) -> None:
-        _write_arrays(self.reference_path(metric, fold), vars(reference), {"origin": origin})
+    def write_reference(self, scenario: str, metric: str, fold: int, reference: Reference) -> None:
+        _write_arrays(self.reference_path(scenario, metric, fold), vars(reference), {})
 
-    def read_reference(self, metric: str, fold: int) -> Reference:
-        path = self.reference_path(metric, fold)
+    def read_reference(self, scenario: str, metric: str, fold: int) -> Reference:
+        path = self.reference_path(scenario, metric, fold)
         try:
             with h5py.File(path, locking=False) as file:
-                others = (_optional(file, name) for name in ("labels", "votes", "repeated"))
-                return Reference(_array(file, "truth"), *others)
+                return Reference(**_known(Reference, {name: _array(file, name) for name in file}))
         except _DAMAGE as error:
             raise InputError(f"{path} is missing or damaged; repeat the run's command") from error
 

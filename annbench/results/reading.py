@@ -3,56 +3,76 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Metric, Params
-from annbench.arrays import Labels
+from annbench.errors import InputError
+from annbench.plugin.protocol import MetricName, Params
 from annbench.results.folder import Failures, Folder
 from annbench.results.records import Job, Run, params_json, same_code
 from annbench.results.rows import Row, measures
-from annbench.results.spreadsheet import COLUMNS, cells, write_csv
+from annbench.results.spreadsheet import COLUMNS, cells
 from annbench.scoring import Reference, estimate
+from annbench.workloads import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class ScenarioResults:
+    run: Run
+    scenario: Scenario
+    jobs: Sequence[tuple[Job, Sequence[Row]]]
+    references: dict[MetricName, list[Reference]]
+    """Per metric, one for each fold."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for _, rows in self.jobs for row in rows]
+
+    @property
+    def unfinished_jobs(self) -> list[Job]:
+        """Those that a command planned and did not end, or that lack an answer for some fold."""
+        return [
+            job
+            for job, rows in self.jobs
+            if not job.finished or len({params_json(r.query_params) for r in rows}) < len(job.sweep)
+        ]
+
+    def per_query(
+        self, name: Literal["labels", "votes", "repeated"], row: Row
+    ) -> NDArray[Any] | None:
+        """That part of the reference, for the queries that a row answered, fold after fold."""
+        folds = [getattr(fold, name) for fold in self.references[row.metric]]
+        return None if folds[0] is None else np.concatenate(folds)[: np.size(row.hits)]  # type: ignore[arg-type]
+
+    def exact_accuracy(self, metric: MetricName) -> float | None:
+        folds = self.references[metric]
+        right = [np.asarray(fold.votes == fold.labels) for fold in folds if fold.labels is not None]
+        return estimate(right).value if right else None
 
 
 @dataclass(frozen=True)
 class Results:
     path: Path
     run: Run
-    rows: Sequence[Row]
-    unfinished: int
-    """Settings that were started and have neither all their answers nor a failure."""
-    references: dict[Metric, list[Reference]]
-    """Per metric, one for each fold."""
-    unfinished_jobs: Sequence[Job] = ()
-    """Those with such settings, and those that a command planned and did not end."""
+    scenarios: Sequence[ScenarioResults]
 
     @property
-    def labels(self) -> Labels | None:
-        """The class of each query, fold after fold."""
-        return self._per_query("labels")
+    def rows(self) -> list[Row]:
+        return [row for each in self.scenarios for row in each.rows]
 
     @property
-    def repeated(self) -> NDArray[np.bool_] | None:
-        """Which queries are also training rows, if there are labels."""
-        return self._per_query("repeated")
-
-    def _per_query(self, name: str) -> NDArray[Any] | None:
-        folds = [getattr(fold, name) for fold in next(iter(self.references.values()), [])]
-        return np.concatenate(folds) if folds and folds[0] is not None else None
-
-    def exact_accuracy(self, metric: Metric) -> float | None:
-        folds = self.references[metric]
-        right = [np.asarray(fold.votes == fold.labels) for fold in folds if fold.labels is not None]
-        return estimate(right).value if right else None
+    def unfinished_jobs(self) -> list[Job]:
+        return [job for each in self.scenarios for job in each.unfinished_jobs]
 
     def frame(self) -> pd.DataFrame:
         """The columns of results.csv."""
@@ -61,17 +81,14 @@ class Results:
         frame = pd.DataFrame([cells(row) for row in self.rows], columns=list(COLUMNS))
         return frame.fillna(np.nan).infer_objects()
 
-    def write_csv(self) -> None:
-        write_csv(self.path / "results.csv", {"": self.rows})
-
 
 class Reader:
-    """Reads each job and each setting's answers once, until it is told to forget them."""
+    """Reads each job and scores each setting once, until it is told to forget them."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._run = folder.read_run()
-        self._references: dict[Metric, list[Reference]] = {}
+        self.run = folder.read_run()
+        self._references: dict[str, dict[MetricName, list[Reference]]] = defaultdict(dict)
         self._jobs: dict[Path, tuple[Job, list[Row]]] = {}
         self._measured: dict[tuple[Path, str], dict[str, Any] | None] = {}
 
@@ -82,65 +99,57 @@ class Reader:
             self._measured.pop((path, params_json(params)), None)
 
     def results(self) -> Results:
+        scenarios = {scenario.key: scenario for scenario in self.run.scenarios}
         for path in (paths := self._folder.job_paths()):
             if path not in self._jobs:
                 job, failures = self._folder.read_job(path)
-                self._jobs[path] = job, list(self._rows(job, failures))
+                if job.scenario not in scenarios:
+                    raise InputError(f"{path} is not of this run; move it away")
+                self._jobs[path] = job, list(self._rows(scenarios[job.scenario], job, failures))
         jobs = sorted((self._jobs[path] for path in paths), key=lambda entry: _order(entry[0]))
-        rows = [row for _, job_rows in jobs for row in job_rows]
-        gaps = [
-            len(job.sweep) - len({params_json(r.query_params) for r in own}) for job, own in jobs
+        parts = [
+            ScenarioResults(
+                self.run, scenario, [j for j in jobs if j[0].scenario == key], self._references[key]
+            )
+            for key, scenario in scenarios.items()
         ]
-        stopped = [job for (job, _), gap in zip(jobs, gaps, strict=True) if gap or not job.finished]
-        return Results(self._folder.path, self._run, rows, sum(gaps), {**self._references}, stopped)
+        return Results(self._folder.path, self.run, parts)
 
-    def _rows(self, job: Job, failures: Failures) -> Iterator[Row]:
-        run, log = self._run, self._folder.log_path(job)
+    def _rows(self, scenario: Scenario, job: Job, failures: Failures) -> Iterator[Row]:
+        run, log = self.run, self._folder.log_path(job)
         shared: dict[str, Any] = {
-            "dataset": run.dataset,
-            "algorithm": job.algorithm,
-            "metric": job.metric,
-            "k": run.k,
+            **{name: getattr(scenario, name) for name in ("dataset", "rows", "k", "folds")},
+            **{name: getattr(job, name) for name in ("algorithm", "metric", "build_params")},
             "threads": run.threads,
-            "build_params": job.build_params,
-            "folds": run.folds,
             "learns_metric": job.learns_metric,
             "swept_to": job.swept_to if run.format_version > 1 else _max_recall(run, job),
             "log": log.relative_to(self._folder.path).as_posix() if log.exists() else "",
         }
         for params in sorted(job.sweep, key=_natural):
-            if measured := self._measures(job, params):
+            key = self._folder.job_path(job), params_json(params)
+            if key not in self._measured:
+                self._measured[key] = self._measures(scenario, job, params)
+            if measured := self._measured[key]:
                 outdated = not same_code(measured["versions"], job.versions)
                 yield Row(**shared, query_params=params, status="ok", outdated=outdated, **measured)
             if failure := failures.get(params_json(params)):
                 yield Row(**shared, query_params=params, versions=job.versions, **vars(failure))
 
-    def _measures(self, job: Job, params: Params) -> dict[str, Any] | None:
+    def _measures(self, scenario: Scenario, job: Job, params: Params) -> dict[str, Any] | None:
         """From the latest attempt at which every fold has its answer, if there is one."""
-        folder, run = self._folder, self._run
-        key = folder.job_path(job), params_json(params)
-        if key not in self._measured:
-            self._measured[key] = None
-            for attempt in folder.attempts(job, params):
-                answers = [
-                    answer
-                    for fold in range(run.folds)
-                    if (answer := folder.read_answer(job, params, fold, attempt, with_ids=False))
-                ]
-                if len(answers) == run.folds:
-                    self._measured[key] = measures(run, answers, self._references_for(job.metric))
-                    break
-        return self._measured[key]
-
-    def _references_for(self, metric: Metric) -> list[Reference]:
-        if metric not in self._references:
-            folds = range(self._run.folds)
-            self._references[metric] = [self._folder.read_reference(metric, i) for i in folds]
-        return self._references[metric]
+        folder, folds, known = self._folder, range(scenario.folds), self._references[scenario.key]
+        for attempt in folder.attempts(job, params):
+            answers = [a for fold in folds if (a := folder.read_answer(job, params, fold, attempt))]
+            if len(answers) == len(folds):
+                if job.metric not in known:
+                    read = partial(folder.read_reference, scenario.key, job.metric)
+                    known[job.metric] = list(map(read, folds))
+                return measures(self.run, job, answers, known[job.metric])
+        return None
 
 
-def read_results(path: Path) -> Results:
-    return Reader(Folder(path)).results()
+def read_results(path: str | Path) -> Results:
+    return Reader(Folder(Path(path))).results()
 
 
 def _max_recall(run: Run, job: Job) -> float:

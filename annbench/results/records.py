@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from annbench.algorithm import Metric, Params
-from annbench.arrays import Ids
+from annbench._util.arrays import Ids
+from annbench.plugin.protocol import MetricName, Params
 from annbench.scoring import Marks, Ties
+from annbench.workloads import Scenario
 
 FORMAT_VERSION = 2
 
@@ -43,18 +44,6 @@ class Machine:
 class Run:
     """The conditions that all jobs in a folder share."""
 
-    dataset: str
-    data_hash: str
-    rows: int
-    """Training rows of the first fold."""
-    dimensions: int
-    queries: int
-    """Over all folds."""
-    folds: int
-    metric: Metric
-    """The data set's own; a job may run under another."""
-    classes: Sequence[str]
-    k: int
     threads: int
     seed: int
     ties: Ties
@@ -65,19 +54,20 @@ class Run:
     """Further settings that must not change within a folder."""
     commands: Sequence[str] = ()
     """Each command that wrote to the folder."""
-    notes: Sequence[str] = ()
+    scenarios: Sequence[Scenario] = ()
     format_version: int = FORMAT_VERSION
 
 
 @dataclass(frozen=True)
 class Job:
-    """One index and its sweep. The first three fields identify it."""
+    """One index and its sweep in one scenario. The first four fields identify it."""
 
+    scenario: str
     algorithm: str
-    metric: Metric
+    metric: MetricName
     build_params: Params = field(default_factory=dict)
-    sweep: Sequence[Params] = ({},)
-    """The query parameters of each setting."""
+    sweep: Sequence[Params] = ()
+    """The query parameters of each setting that has an outcome."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """The latest of the plugin and what it runs on. Answers from others are measured again."""
     learns_metric: bool = False
@@ -86,6 +76,8 @@ class Job:
     finished: bool = True
     swept_to: float = 1.0
     """The recall up to which its sweep was free to go."""
+    tuned: Mapping[str, Any] = field(default_factory=dict)
+    """How it fared in a tuning."""
 
 
 def same_code(first: Mapping[str, str], second: Mapping[str, str]) -> bool:
@@ -106,7 +98,8 @@ class Answer:
     query_params: Params
     fold: int
     ids: Ids
-    marks: Marks
+    distances: NDArray[Any] | None
+    """The true distance of each id. Format 1 has `marks` in their place."""
     build_seconds: float
     pass_seconds: ArrayLike
     """Each pass over all queries that counts; their median is the query time."""
@@ -130,3 +123,6 @@ class Answer:
     build_interference: float = 1.0
     versions: Mapping[str, str] | None = None
     """In format 1, an answer has its job's."""
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    """What the index says that it chose by itself."""
+    marks: Marks | None = None

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Metric, Params
-from annbench.arrays import Labels
-from annbench.results.records import Answer, Run, Status
-from annbench.scoring import Reference, balanced_accuracy, estimate, without_stall
-from annbench.terminal import counted
+from annbench._util.arrays import Labels
+from annbench._util.terminal import counted
+from annbench.plugin.protocol import MetricName, Params
+from annbench.results.records import Answer, Job, Run, Status
+from annbench.scoring import Marks, Reference, balanced_accuracy, estimate
+from annbench.scoring.statistics import without_stall
 
 TAIL_RECALL = 0.5
 NOT_A_COLUMN = {"column": False}
@@ -25,7 +26,7 @@ class Row:
 
     dataset: str
     algorithm: str
-    metric: Metric
+    metric: MetricName
     k: int
     threads: int
     build_params: Params
@@ -57,6 +58,8 @@ class Row:
     blas: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)
     log: str = ""
+    rows: int
+    chosen: Mapping[str, Any] = field(default_factory=dict)
     serving_bytes: int | None = None
     single_qps: float | None = None
     balanced_accuracy: float | None = None
@@ -73,12 +76,17 @@ class Row:
 
 
 def measures(
-    run: Run, answers: Sequence[Answer], references: Sequence[Reference]
+    run: Run, job: Job, answers: Sequence[Answer], references: Sequence[Reference]
 ) -> dict[str, Any]:
     """The fields of a `Row` that come from one setting's answers on every fold."""
+    marks = [
+        answer.marks or each.mark(answer.ids, answer.distances, run.ties, job.learns_metric)  # type: ignore[arg-type]
+        for answer, each in zip(answers, references, strict=True)
+    ]
     places = [answer.shard_machines or [answer.machine or run.machine] for answer in answers]
     return {
-        **_scores(run.k, answers, references),
+        **_scores(marks, references),
+        "chosen": answers[0].chosen,
         **_times(answers),
         "index_bytes": _mean_bytes([answer.index_bytes for answer in answers]),
         "serving_bytes": _mean_bytes([answer.serving_bytes for answer in answers]),
@@ -102,24 +110,25 @@ def _hardware(run: Run, answer: Answer) -> str:
     return f"{counted(len(answer.shard_machines), 'shard')} on {hosts}"
 
 
-def _scores(k: int, answers: Sequence[Answer], references: Sequence[Reference]) -> dict[str, Any]:
-    hits = [answer.marks.hits for answer in answers]
+def _scores(marks: Sequence[Marks], references: Sequence[Reference]) -> dict[str, Any]:
+    hits, k = [fold.hits for fold in marks], references[0].truth.shape[1]
     scores: dict[str, Any] = {"hits": np.concatenate(hits)}
     scores["recall"], scores["recall_low"], scores["recall_high"] = estimate(hits, out_of=k)
     scores["tail_recall"] = fmean((fold < TAIL_RECALL * k).mean() for fold in hits)
-    if votes := [answer.marks.votes for answer in answers if answer.marks.votes is not None]:
-        right = [fold == each.labels for fold, each in zip(votes, references, strict=True)]
+    if folds := [
+        (each.labels[: len(fold.hits)], fold.votes)
+        for fold, each in zip(marks, references, strict=True)
+        if each.labels is not None and fold.votes is not None
+    ]:
+        right = [labels == votes for labels, votes in folds]
         scores["accuracy"], scores["accuracy_low"], scores["accuracy_high"] = estimate(right)
-        scores["balanced_accuracy"] = fmean(
-            balanced_accuracy(np.asarray(each.labels), fold)
-            for fold, each in zip(votes, references, strict=True)
-        )
-        scores["votes"] = np.concatenate(votes)
+        scores["balanced_accuracy"] = fmean(balanced_accuracy(*fold) for fold in folds)
+        scores["votes"] = np.concatenate([votes for _, votes in folds])
     return scores
 
 
 def _times(answers: Sequence[Answer]) -> dict[str, Any]:
-    queries = fmean(len(answer.marks.hits) for answer in answers)
+    queries = fmean(len(answer.ids) for answer in answers)
     passes = [np.asarray(answer.pass_seconds) for answer in answers]
     seconds = fmean(np.median(fold) for fold in passes)
     times = {

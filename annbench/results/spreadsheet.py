@@ -7,7 +7,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from annbench.atomic import write_atomically
+from annbench._util.atomic import write_atomically
 from annbench.results.records import params_json
 from annbench.results.rows import Row
 

@@ -1,30 +1,25 @@
 """The one writer of a run folder. Whenever it is stopped, the folder is whole."""
 
-import json
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import wraps
 from itertools import product
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Self
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from annbench.algorithm import Metric, Params
-from annbench.atomic import PARTIAL, write_atomically
+from annbench._util.atomic import PARTIAL, write_atomically
 from annbench.errors import InputError
+from annbench.plugin.protocol import Params
 from annbench.results.folder import Failures, Folder
 from annbench.results.reading import Reader, Results
 from annbench.results.records import Answer, Failure, Job, Run, Status, params_json, same_code
-from annbench.scoring import Scorer
+from annbench.results.spreadsheet import write_csv
+from annbench.scoring import Reference
+from annbench.workloads import Scenario
 
 LOCK = ".annbench.lock"
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 @contextmanager
@@ -46,37 +41,20 @@ def holds_nothing(path: Path) -> bool:
     return all(entry.name == LOCK or entry.match(PARTIAL) for entry in path.glob("*"))
 
 
-def _in_turn(
-    method: Callable[Concatenate["RunWriter", Arguments], Result],
-) -> Callable[Concatenate["RunWriter", Arguments], Result]:
-    """Jobs on several hosts are stored by several threads."""
-
-    @wraps(method)
-    def locked(
-        writer: "RunWriter", /, *arguments: Arguments.args, **keywords: Arguments.kwargs
-    ) -> Result:
-        with writer._turn:
-            return method(writer, *arguments, **keywords)
-
-    return locked
-
-
 class RunWriter:
     """A context manager that starts a run folder, or continues one of the same conditions."""
 
     def __init__(self, path: Path, run: Run, again: bool = False) -> None:
         """With `again`, what earlier commands stored is not current."""
         self.path, self.run, self._again = path, run, again
-        self._attempts: dict[tuple[Path, str], int] = {}
         self._folder = Folder(path)
-        self._turn = threading.RLock()
+        self._attempts: dict[tuple[Path, str], int] = {}
 
     def __enter__(self) -> Self:
-        self._stored_run()  # refuse before leaving a lock file in someone else's folder
+        continued(self.path, self.run)  # refuse before leaving a lock file in another's folder
         with ExitStack() as stack:
             stack.enter_context(sole_writer(self.path))
-            if stored := self._stored_run():
-                self.run = _continued(stored, self.run, self.path)
+            self.run = continued(self.path, self.run)
             for partial in self.path.rglob(PARTIAL):
                 partial.unlink()
             self._folder.write_run(self.run)
@@ -87,120 +65,92 @@ class RunWriter:
     def __exit__(self, *exception: object) -> None:
         self._lock.close()
 
-    def save_reference(self, metric: Metric, fold: int, scorer: Scorer) -> None:
-        """Call this before saving an answer under that metric and fold.
+    def save_scenario(self, scenario: Scenario) -> None:
+        others = [scenario if each.key == scenario.key else each for each in self.run.scenarios]
+        self.run = self._reader.run = replace(self.run, scenarios=others)
+        self._folder.write_run(self.run)
 
-        If another truth was stored, as by a kernel that has been mended, all is scored anew.
+    def save_reference(self, job: Job, fold: int, reference: Reference) -> None:
+        """Call this before saving an answer in that scenario, metric and fold."""
+        self._folder.write_reference(job.scenario, job.metric, fold, reference)
+
+    def plan(self, jobs: Sequence[Job]) -> list[Job]:
+        """Record what is to come, so that a stopped run can tell what it lacks.
+
+        Returns the jobs as they are now stored.
         """
-        folder = self._folder
-        with suppress(InputError):
-            if np.array_equal(folder.read_reference(metric, fold).truth, scorer.reference.truth):
-                return
-        for job, _ in map(folder.read_job, folder.job_paths()):
-            for params in job.sweep if job.metric == metric else ():
-                for attempt in folder.attempts(job, params):
-                    if answer := folder.read_answer(job, params, fold, attempt):
-                        marks = scorer.mark(answer.ids, job.learns_metric)
-                        folder.write_answer(job, replace(answer, marks=marks), attempt)
-        folder.write_reference(metric, fold, scorer.reference, scorer.truth.origin)
-
-    @_in_turn
-    def plan(self, jobs: Sequence[Job]) -> None:
-        """Record what is to come, so that a stopped run can tell what it lacks."""
-        latest = {job.algorithm: job.versions for job in jobs}
+        latest = {(job.scenario, job.algorithm): job.versions for job in jobs}
         for path in self._folder.job_paths():
             stored, _ = self._folder.read_job(path)
-            if stored.algorithm not in latest:
+            if (versions := latest.get((stored.scenario, stored.algorithm))) is None:
                 continue
             if not stored.planned:
                 for file in (path / "job.json", self._folder.log_path(stored)):
                     file.unlink(missing_ok=True)
-            elif not same_code(stored.versions, versions := latest[stored.algorithm]):
-                self._write_job(
-                    replace(
-                        stored,
-                        versions=versions,
-                        sweep=self._answered(stored),
-                        swept_to=0,
-                        finished=True,
-                    ),
-                    {},
-                )
+            elif not same_code(stored.versions, versions):
+                kept = [params for params in stored.sweep if self._folder.attempts(stored, params)]
+                outdated = replace(stored, sweep=kept, swept_to=0, finished=True, tuned={})
+                self._write_job(replace(outdated, versions=versions), {})
+        planned = []
         for job in jobs:
-            stored, failures = self._stored_job(replace(job, sweep=(), swept_to=0))
-            known = {"sweep": stored.sweep, "swept_to": stored.swept_to, "finished": False}
-            self._write_job(replace(job, **known), failures)  # type: ignore[arg-type]
+            stored, failures = self._stored(replace(job, swept_to=0))
+            for params in stored.sweep:
+                failure = failures.get(key := params_json(params))
+                if failure and (failure.status == "skipped" or self._has_all(job, params)):
+                    del failures[key]
+            kept = [
+                params
+                for params in stored.sweep
+                if params_json(params) in failures or self._folder.attempts(job, params)
+            ]
+            tuned = {} if self._again else stored.tuned
+            planned.append(replace(stored, sweep=kept, finished=False, tuned=tuned))
+            self._write_job(planned[-1], failures)
+        return planned
 
-    @_in_turn
-    def start(self, job: Job) -> None:
-        """Add settings to a job. Those that failed before are open again."""
-        stored, failures = self._stored_job(job)
-        for params in job.sweep:
-            failures.pop(params_json(params), None)
-        sweep = {params_json(params): params for params in (*stored.sweep, *job.sweep)}
-        self._write_job(replace(stored, sweep=list(sweep.values())), failures)
+    def answers(self, job: Job, sweep: Iterable[Params]) -> Iterator[Answer]:
+        """Those that are stored and still current."""
+        for params, fold in product(sweep, self._folds(job)):
+            if answer := self._folder.read_answer(job, params, fold, self._attempt(job, params)):
+                yield answer
 
-    @_in_turn
-    def finish(self, job: Job) -> None:
-        stored, failures = self._stored_job(job)
-        swept_to = max(stored.swept_to, job.swept_to)
-        self._write_job(replace(stored, finished=True, swept_to=swept_to), failures)
-
-    @_in_turn
     def save(self, job: Job, answer: Answer) -> None:
         """A setting's earlier answers go only once every fold has its successor."""
         folder, params = self._folder, answer.query_params
-        attempt, folds = self._attempt(job, params), range(self.run.folds)
+        self._settle(job, params, None)
+        attempt = self._attempt(job, params)
         folder.write_answer(job, replace(answer, versions=job.versions), attempt)
-        earlier = set(folder.attempts(job, params)) - {attempt}
-        if earlier and all(self.answer(job, params, fold) for fold in folds):
-            for other, fold in product(earlier, folds):
+        if (earlier := set(folder.attempts(job, params)) - {attempt}) and self._has_all(
+            job, params
+        ):
+            for other, fold in product(earlier, self._folds(job)):
                 folder.answer_path(job, params, fold, other).unlink(missing_ok=True)
         self._reader.forget(job, [params])
 
-    @_in_turn
-    def answer(self, job: Job, query_params: Params, fold: int) -> Answer | None:
-        """What is stored and still current."""
-        return self._folder.read_answer(job, query_params, fold, self._attempt(job, query_params))
+    def fail(self, job: Job, params: Params, status: Status, reason: str) -> None:
+        self._settle(job, params, Failure(status, reason))
 
-    @_in_turn
-    def fail(
-        self, job: Job, status: Status, reason: str, sweep: Iterable[Params] | None = None
-    ) -> None:
-        """Give a status to settings of a started job: by default, all that are still open."""
-        stored, failures = self._stored_job(job)
-        for params in job.sweep if sweep is None else sweep:
-            if not all(self.answer(job, params, fold) for fold in range(self.run.folds)):
-                failures.setdefault(params_json(params), Failure(status, reason))
-        self._write_job(stored, failures)
+    def finish(self, job: Job, log: str = "") -> None:
+        stored, failures = self._stored(job)
+        if log:
+            write_atomically(self._folder.log_path(job), log)
+        ended = replace(stored, finished=True, swept_to=max(stored.swept_to, job.swept_to))
+        self._write_job(replace(ended, tuned=job.tuned), failures)
 
-    @_in_turn
-    def save_log(self, job: Job, text: str) -> None:
-        write_atomically(self._folder.log_path(job), text)
-        self._reader.forget(job)
-
-    @_in_turn
     def write_results(self) -> Results:
         """Bring results.csv up to date. Only jobs that changed are read again."""
         results = self._reader.results()
-        results.write_csv()
+        write_csv(self.path / "results.csv", {"": results.rows})
         return results
 
-    def _stored_run(self) -> Run | None:
-        if holds_nothing(self.path):
-            return None
-        try:
-            stored = self._folder.read_run()
-        except InputError as error:
-            raise InputError(f"{error}; it is left as it is, so choose another --out") from error
-        if stored.format_version < self.run.format_version:
-            raise InputError(
-                f"{self.path} is from annbench 0.1.0; `annbench report` and `annbench compare` "
-                "read it, but it is left as it is, so choose another --out"
-            )
-        return stored
+    def _settle(self, job: Job, params: Params, failure: Failure | None) -> None:
+        stored, failures = self._stored(job)
+        sweep = {params_json(each): each for each in (*stored.sweep, params)}
+        failures.pop(key := params_json(params), None)
+        failures |= {key: failure} if failure else {}
+        self._write_job(replace(stored, sweep=list(sweep.values())), failures)
 
-    def _stored_job(self, job: Job) -> tuple[Job, Failures]:
+    def _stored(self, job: Job) -> tuple[Job, Failures]:
         path = self._folder.job_path(job)
         return self._folder.read_job(path) if (path / "job.json").exists() else (job, {})
 
@@ -208,42 +158,60 @@ class RunWriter:
         self._folder.write_job(job, failures)
         self._reader.forget(job)
 
-    def _answered(self, job: Job) -> list[Params]:
-        return [params for params in job.sweep if self._folder.attempts(job, params)]
+    def _folds(self, job: Job) -> range:
+        return range(next(each.folds for each in self.run.scenarios if each.key == job.scenario))
+
+    def _has_all(self, job: Job, params: Params) -> bool:
+        return len(list(self.answers(job, [params]))) == len(self._folds(job))
 
     def _attempt(self, job: Job, params: Params) -> int:
         """The latest attempt at a setting if it is current, or else a new one."""
         folder, key = self._folder, (self._folder.job_path(job), params_json(params))
         if key not in self._attempts:
             latest = max(folder.attempts(job, params), default=-1)
-            stored = (
-                folder.read_answer(job, params, fold, latest, with_ids=False)
-                for fold in range(self.run.folds if latest >= 0 and not self._again else 0)
-            )
+            folds = self._folds(job) if latest >= 0 and not self._again else ()
+            stored = (folder.read_answer(job, params, fold, latest) for fold in folds)
             current = any(each and same_code(each.versions or {}, job.versions) for each in stored)
             self._attempts[key] = latest if current else latest + 1
         return self._attempts[key]
 
 
-def _continued(stored: Run, wanted: Run, path: Path) -> Run:
-    there, here = _conditions(stored), _conditions(wanted)
+def continued(path: Path, wanted: Run) -> Run:
+    """What run.json is to hold if this run writes there; `InputError` if it must not."""
+    if holds_nothing(path):
+        return wanted
+    try:
+        stored = Folder(path).read_run()
+        if stored.format_version < wanted.format_version:
+            raise InputError(f"{path} is from annbench 0.1.0, and can be read but not continued")
+        _require_alike(path, stored, wanted)
+    except InputError as error:
+        raise InputError(f"{error}; it is left as it is, so choose another --out") from error
+    scenarios = {each.key: each for each in (*stored.scenarios, *wanted.scenarios)}
+    commands = tuple(dict.fromkeys((*stored.commands, *wanted.commands)))
+    return replace(
+        stored, commands=commands, versions=wanted.versions, scenarios=list(scenarios.values())
+    )
+
+
+def _require_alike(path: Path, stored: Run, wanted: Run) -> None:
+    """A run may add scenarios beside one that is there, and a tuning beside other tunings."""
+    there, here = (
+        {"threads": run.threads, "seed": run.seed, "ties": run.ties, "machine": run.machine.kind}
+        | dict(run.options)
+        for run in (stored, wanted)
+    )
+    shared = {each.key for each in stored.scenarios} & {each.key for each in wanted.scenarios}
+    if not (shared or all(each.goal for each in (*stored.scenarios, *wanted.scenarios))):
+        for conditions, [first, *_] in ((there, stored.scenarios), (here, wanted.scenarios)):
+            conditions["data"] = f"hash {first.data_hash[:16]}"
+            conditions["command"] = "tune" if first.goal else "run"
+            conditions |= {
+                n: getattr(first, n) for n in ("rows", "queries", "folds", "metric", "k")
+            }
     if differences := [
         f"{name} ({there.get(name)} there, {here.get(name)} now)"
         for name in there | here
         if there.get(name) != here.get(name)
     ]:
-        raise InputError(
-            f"{path} holds a run that differs in {', '.join(differences)}; choose another --out"
-        )
-    commands = tuple(dict.fromkeys((*stored.commands, *wanted.commands)))
-    return replace(stored, commands=commands, versions=wanted.versions)
-
-
-def _conditions(run: Run) -> dict[str, Any]:
-    named = ("rows", "queries", "folds", "metric", "k", "threads", "seed", "ties")
-    return {
-        "data": f"hash {run.data_hash[:16]}",
-        **{name: getattr(run, name) for name in named},
-        **json.loads(params_json(run.options)),
-        "machine": run.machine.kind,
-    }
+        raise InputError(f"{path} holds a run that differs in {', '.join(differences)}")

@@ -1,9 +1,10 @@
-"""Measuring algorithms under identical conditions: the only place that reads a clock.
+"""Measuring algorithms under identical conditions.
 
-In the runner's process:
-  plan       which jobs a run has                bench    the data, truth and limits they share
-  sweep      which efforts a job tries           live_job one worker, driven call by call
-  runner     jobs into a run folder              cores, shared, source  what a worker is handed
-In the worker's, which loads nothing heavier than NumPy and its one plugin:
-  worker     builds and searches on request      timing, meters         how it measures
+plan       which jobs a run has                 runner  all of them, into a run folder
+engine     one index, asked setting by setting  job     a sweep, played on the engine
+knob       the search for an effort             executors  where jobs run
+handle     a contained worker, from outside     shards  an index that wraps several of those
+
+In the worker's process, which loads nothing heavier than NumPy and its one plugin:
+worker     builds and searches on request       timing, meters  how it measures
 """

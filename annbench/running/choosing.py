@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from annbench import grids
 from annbench.errors import InputError
-from annbench.registry import Choice, Registered, Registry, Selection
+from annbench.plugin import grids
+from annbench.plugin.registry import Choice, Registered, Registry, Selection
 from annbench.running.plan import Given
 from annbench.running.progress import Progress
 
@@ -14,7 +14,7 @@ EXTRAS = ("peers", "gpu")
 
 
 def choose(registry: Registry, algos: Choice | Iterable[Choice], progress: Progress) -> Selection:
-    """Built-ins that await an extra get one line in all; a third party's get a skipped row."""
+    """Costs-ins that await an extra get one line in all; a third party's get a skipped row."""
     selection = registry.select(algos)
     wanted = list(filter(awaits_extra, selection.algorithms + selection.uninstalled))
     selection.algorithms += [entry for entry in selection.uninstalled if entry not in wanted]

@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 
 import psutil
 
-from annbench.containment.memory import linux_status
+from annbench._util.processes.memory import linux_status
 
 Result = TypeVar("Result")
 

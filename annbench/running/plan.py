@@ -3,14 +3,15 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
-from annbench import grids
-from annbench.algorithm import Algorithm, Grid, Params, Problem
-from annbench.containment.child import Child, ChildError, FailureStatus
-from annbench.containment.guardian import summarize
-from annbench.registry import Registered
-from annbench.running.source import Source, source_of
+from annbench._util.processes.child import Child, ChildError, FailureStatus
+from annbench._util.processes.supervisor import summarize
+from annbench.plugin import grids
+from annbench.plugin.protocol import Algorithm, Grid, Params, Problem
+from annbench.plugin.registry import Registered
+from annbench.running.source import AlgorithmSource, source_of
 
 Given = tuple[Grid, Grid]
 """The user's build and query values, as `grids.split_params` returns them."""
@@ -30,6 +31,13 @@ class JobPlan:
         """The combinations of the other query parameters; each gets a sweep of the knob."""
         return grids.combinations({n: v for n, v in self.query_grid.items() if n != self.knob})
 
+    @property
+    def efforts(self) -> Sequence[Any]:
+        return (None,) if self.knob is None else self.query_grid[self.knob]
+
+    def setting(self, line: Params, effort: Any) -> Params:
+        return line if self.knob is None else {**line, self.knob: effort}
+
 
 @dataclass(frozen=True)
 class NoPlan:
@@ -38,11 +46,12 @@ class NoPlan:
     log: str = ""
 
 
-Planner = Callable[[Source, Problem, Given, float], Sequence[JobPlan] | NoPlan]
+Remote = Callable[[Callable[[], Any]], Any]
+"""Calls a function on a host of the cluster."""
 
 
 def plan_jobs(
-    entry: Registered, problem: Problem, given: Given, seconds: float, remote: Planner | None = None
+    entry: Registered, problem: Problem, given: Given, seconds: float, remote: Remote | None = None
 ) -> Sequence[JobPlan] | NoPlan:
     """Asking for grids runs the plugin's code, so a third party's is asked in a child.
 
@@ -56,11 +65,12 @@ def plan_jobs(
     trusted_here = entry.plugin and entry.plugin.built_in and not remote
     if trusted_here or not _has_planning_code(entry.algorithm):
         return _plan(entry.algorithm, problem, given)
-    return (remote or plan_in_child)(source_of(entry), problem, given, seconds)
+    planning = partial(_plan_in_child, source_of(entry), problem, given, seconds)
+    return remote(planning) if remote else planning()
 
 
-def plan_in_child(
-    source: Source, problem: Problem, given: Given, seconds: float
+def _plan_in_child(
+    source: AlgorithmSource, problem: Problem, given: Given, seconds: float
 ) -> Sequence[JobPlan] | NoPlan:
     with Child(source.load, seconds) as child:
         try:

@@ -1,15 +1,13 @@
 """Telling the user, on standard error, what a run is doing."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
-from annbench.terminal import printable
-
-Item = TypeVar("Item")
+from annbench._util.terminal import printable
 
 
 class Progress:
@@ -34,9 +32,10 @@ class Progress:
             self._bar.set_postfix_str(printable(text), refresh=sys.stderr.isatty())
 
     @contextmanager
-    def counting(self, items: Sequence[Item], unit: str) -> Iterator[Iterable[Item]]:
+    def counting(self, total: int, unit: str) -> Iterator[Callable[[], object]]:
+        """Gives what to call as each one ends."""
         with tqdm(
-            items,
+            total=total,
             unit=unit,
             disable=not self._shown,
             leave=False,
@@ -44,5 +43,5 @@ class Progress:
             dynamic_ncols=True,
             bar_format="{percentage:3.0f}%|{bar:20}| {n}/{total} {unit} [{elapsed}{postfix}]",
         ) as self._bar:
-            yield self._bar
+            yield self._bar.update
         self._bar = None

@@ -1,77 +1,173 @@
-"""A whole run: every chosen algorithm's jobs into a run folder."""
+"""From the chosen algorithms to jobs, and from their events into a run folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import cast
 
-from annbench.algorithm import Metric
-from annbench.registry import Fault, Registered
+from annbench._util.machine import usable_cores
+from annbench.datasets import Dataset, metric_named
+from annbench.options import Options, RunOptions
+from annbench.plugin.protocol import MetricName, Problem
+from annbench.plugin.registry import Registered, Selection
 from annbench.results import Job, RunWriter, library_versions
-from annbench.running.bench import BaseBench
-from annbench.running.job_run import JobRun
-from annbench.running.plan import Given, JobPlan, NoPlan
+from annbench.results.records import params_json
+from annbench.running.engine import Answered, Compiled, Doing, Event, Failed, Finished, RunContext
+from annbench.running.executors import Executor, Placed
+from annbench.running.job import Sweep, play
+from annbench.running.plan import Given, JobPlan, NoPlan, plan_jobs
 from annbench.running.progress import Progress
-from annbench.running.source import versions_of
+from annbench.running.source import source_of, versions_of
+from annbench.running.worker import IndexSpec
+from annbench.scoring import Reference, find_truth, reference_for
+from annbench.workloads import Scenario
+
+Workload = tuple[Placed, Sequence[Scenario]]
+"""Data, and the scenarios on it, which differ only in k."""
 
 
 @dataclass(frozen=True)
-class PlannedJob:
+class Planned:
     entry: Registered
     plan: JobPlan
     job: Job
 
 
+@dataclass
 class Runner:
-    def __init__(self, bench: BaseBench, writer: RunWriter, progress: Progress) -> None:
-        self._bench, self._writer, self._progress = bench, writer, progress
-        self._succeeded = True
+    """What a run and a tuning share."""
 
-    def run(
-        self, algorithms: Sequence[Registered], given: Mapping[str, Given], faults: Sequence[Fault]
-    ) -> bool:
-        """Whether nothing failed. What earlier commands left in the folder does not count."""
-        for fault in faults:
-            job = Job(fault.name, self._bench.folds[0].metric)
-            self._record(job, NoPlan(fault.status, str(fault), fault.log))
-        jobs = [job for entry in algorithms for job in self._plan(entry, given)]
-        self._writer.plan([planned.job for planned in jobs])
-        for metric in dict.fromkeys(planned.job.metric for planned in jobs):
-            self._find_truth(metric)
-        with self._progress.counting(jobs, "jobs") as counted:
-            self._bench.carry_out(self._run_job, counted)
-        return self._succeeded
+    options: Options
+    selection: Selection
+    given: Mapping[str, Given]
+    executor: Executor
+    writer: RunWriter
+    progress: Progress
+    seconds: float
+    """The limit on a third party's planning, and on each step of a run's jobs."""
+    compiled: Callable[[float], None] = lambda _: None
 
-    def _plan(self, entry: Registered, given: Mapping[str, Given]) -> list[PlannedJob]:
-        metric = self._bench.metric_for(entry)
-        plans = self._bench.plan(entry, given.get(entry.name, ({}, {})))
-        if isinstance(plans, NoPlan):
-            self._record(Job(entry.name, metric), plans)
-            return []
-        versions = library_versions() | versions_of(entry)
-        learns = bool(entry.algorithm.learns_metric)
-        return [
-            PlannedJob(
-                entry, plan, Job(entry.name, metric, plan.build_params, (), versions, learns)
-            )
-            for plan in plans
+    def plan(
+        self, data: Placed, scenario: Scenario, one_metric: bool
+    ) -> tuple[list[Planned], list[Failed]]:
+        """The jobs; and why some algorithms have none, which is stored."""
+        planned: list[Planned] = []
+        unplanned = [
+            (fault.name, scenario.metric, NoPlan(fault.status, str(fault), fault.log))
+            for fault in self.selection.faults
         ]
+        for entry in self.selection.algorithms:
+            metric, offered = scenario.metric, entry.algorithm.metrics
+            if metric not in offered and scenario.classes and not one_metric:
+                metric = cast(MetricName, offered[0])  # it can still be compared as a classifier
+            plans = self.plans(entry, data, metric, scenario.k)
+            if isinstance(plans, NoPlan):
+                unplanned.append((entry.name, metric, plans))
+                continue
+            versions, learns = (
+                library_versions() | versions_of(entry),
+                entry.algorithm.learns_metric,
+            )
+            job = Job(
+                scenario.key, entry.name, metric, versions=versions, learns_metric=bool(learns)
+            )
+            planned += [Planned(entry, p, replace(job, build_params=p.build_params)) for p in plans]
+        failures = []
+        for name, metric, outcome in unplanned:
+            job = Job(scenario.key, name, metric, planned=False)
+            failures.append(Failed(job, {}, outcome.status, outcome.reason))
+            self.store(failures[-1])
+            self.writer.finish(
+                job, f"{outcome.log}{outcome.reason}\n" * (outcome.status != "skipped")
+            )
+        stored = self.writer.plan([each.job for each in planned])
+        return [replace(each, job=job) for each, job in zip(planned, stored, strict=True)], failures
 
-    def _record(self, job: Job, outcome: NoPlan) -> None:
-        self._succeeded &= outcome.status == "skipped"
-        job = replace(job, planned=False)
-        self._writer.start(job)
-        self._writer.fail(job, outcome.status, outcome.reason)
-        if outcome.status != "skipped":
-            self._writer.save_log(job, f"{outcome.log}{outcome.reason}\n")
+    def plans(
+        self, entry: Registered, data: Placed, metric: MetricName, k: int
+    ) -> Sequence[JobPlan] | NoPlan:
+        first, shards = data.folds[0], self.options.shards or 1
+        for fold in data.folds:
+            if reason := fold.unsuited_to(metric_named(metric)):
+                return NoPlan("skipped", reason)
+        if self.options.shards and entry.algorithm.learns_metric:
+            return NoPlan("skipped", "it learns its metric, so its shards cannot be merged")
+        rows, dimensions = first.train.shape
+        problem = Problem(-(-rows // shards), dimensions, k, metric, first.train_labels is not None)
+        given = self.given.get(entry.name, ({}, {}))
+        return plan_jobs(entry, problem, given, self.seconds, data.remote)
 
-    def _find_truth(self, metric: Metric) -> None:
-        for fold in range(len(self._bench.folds)):
-            self._writer.save_reference(metric, fold, self._bench.scorer(metric, fold))
-        self._progress.note(f"Truth under {metric}: {self._bench.scorer(metric, 0).truth.origin}")
+    def spec(self, planned: Planned) -> IndexSpec:
+        given, source = self.options, source_of(planned.entry)
+        build = planned.plan.build_params
+        return IndexSpec(
+            source, build, planned.job.metric, given.threads, given.seed, given.memory_limit
+        )
 
-    def _run_job(self, planned: PlannedJob) -> None:
-        def tell(step: str) -> None:
-            self._progress.doing(f"{planned.job.algorithm}: {step}")
+    def references(
+        self, fold: Dataset, name: MetricName, ks: Sequence[int], quiet: bool = False
+    ) -> list[Reference]:
+        """One for each k, from one exact search on every core."""
+        metric, cores = metric_named(name), usable_cores()
+        claimed = fold.truth if name == fold.metric else None
+        truth = find_truth(fold.train, fold.test, metric, max(ks), claimed, cores)
+        if not quiet:
+            self.progress.note(f"Truth under {name}: {truth.origin}")
+        return [reference_for(fold, metric, truth.ids[:, :k], self.options.ties, cores) for k in ks]
 
-        job_run = JobRun(self._bench, self._writer, planned.entry, planned.plan, planned.job, tell)
-        if not job_run.run():
-            self._succeeded = False
+    def store(self, event: Event) -> None:
+        match event:
+            case Answered(job, answer):
+                self.writer.save(job, answer)
+                self.writer.write_results()
+            case Failed():
+                self.writer.fail(*event)
+            case Finished():
+                self.writer.finish(*event)
+            case Doing(text):
+                self.progress.doing(text)
+            case Compiled(seconds):
+                self.compiled(seconds)
+                self.progress.doing("compiling, which is needed only once")
+
+
+def run_all(runner: Runner, workloads: Sequence[Workload]) -> bool:
+    """Whether nothing failed. What earlier commands left in the folder does not count."""
+    one_metric = runner.options.metric is not None
+    plans = [[runner.plan(data, each, one_metric) for each in own] for data, own in workloads]
+    succeeded = all(f.status == "skipped" for own in plans for _, failed in own for f in failed)
+    for (data, scenarios), own in zip(workloads, plans, strict=True):
+        for note in data.folds[0].notes:
+            runner.progress.note(note)
+        jobs = list(
+            _jobs(runner, data, scenarios, [each for planned, _ in own for each in planned])
+        )
+        with runner.progress.counting(len(jobs), "jobs") as count:
+            for ended_well in runner.executor.run(jobs, data, runner.store, rough=False):
+                succeeded &= ended_well
+                count()
+    return succeeded
+
+
+def _jobs(
+    runner: Runner, data: Placed, scenarios: Sequence[Scenario], planned: Sequence[Planned]
+) -> Iterator[Callable[[RunContext], bool]]:
+    """One for each index, with its sweep in every scenario whose plan has that build."""
+    by_key, options = {each.key: each for each in scenarios}, cast(RunOptions, runner.options)
+    references: dict[tuple[str, str], list[Reference]] = {}
+    for metric, job in {each.job.metric: each.job for each in planned}.items():
+        for number, fold in enumerate(data.folds):
+            found = runner.references(fold, metric, [each.k for each in scenarios], number > 0)
+            for key, reference in zip(by_key, found, strict=True):
+                runner.writer.save_reference(replace(job, scenario=key), number, reference)
+                references.setdefault((key, metric), []).append(reference)
+    indexes: dict[tuple[str, str], tuple[IndexSpec, list[Sweep]]] = {}
+    for each in planned:
+        job = each.job
+        sweep = Sweep(by_key[job.scenario], job, each.plan, references[job.scenario, job.metric])
+        answers = runner.writer.answers(job, job.sweep)
+        stored = {(params_json(a.query_params), a.fold): sweep.recall(a) for a in answers}
+        index = job.algorithm, params_json(job.build_params)
+        indexes.setdefault(index, (runner.spec(each), []))[1].append(replace(sweep, stored=stored))
+    for spec, sweeps in indexes.values():
+        yield partial(play, spec, sweeps, options.max_recall, runner.seconds)

@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from annbench._util.arrays import Readable, in_blocks
+from annbench.datasets import Dataset
 from annbench.errors import InputError
 
 
@@ -56,10 +58,15 @@ class SharedFile:
         os.unlink(name)  # noqa: PTH108
         self._file = os.fdopen(writing, "wb", buffering=0)
 
-    def add(self, array: NDArray[Any]) -> SharedArray:
+    def add(self, array: Readable) -> SharedArray:
         shared = self.begin(array.shape, array.dtype)
-        self.write(array)
+        for block in in_blocks(array):
+            self.write(block)
         return shared
+
+    def add_fold(self, fold: Dataset) -> SharedFold:
+        labels = None if fold.train_labels is None else self.add(fold.train_labels)
+        return SharedFold(self.add(fold.train), labels, self.add(fold.test))
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> SharedArray:
         """Start an array, whose rows `write` then takes block by block."""

@@ -12,19 +12,19 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from annbench.algorithm import Algorithm
 from annbench.errors import InputError
-from annbench.registry import Plugin, Registered
+from annbench.plugin.protocol import Algorithm
+from annbench.plugin.registry import Plugin, Registered
 
 _CODE = (".py", ".so", ".dylib")
 _MEASURING = ("worker.py", "timing.py", "meters.py")
-_SEARCHING = re.compile(r"\bannbench(?:\.kernels|_plugins)\b[\w.]*")
+_SEARCHING = re.compile(r"\bannbench_plugins\b[\w.]*")
 _BUILDS_BY_NAME = re.compile(r"annbench\.(build|estimators)\b|from annbench import[^\n]*\bbuild\b")
 _IMPORTED = re.compile(r"^[ \t]*(?:from (\w+)|import ([\w,. ]+))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Source:
+class AlgorithmSource:
     """A plugin to ask for the class, or else the pickled class."""
 
     name: str
@@ -37,8 +37,8 @@ class Source:
         return algorithm
 
 
-def source_of(entry: Registered) -> Source:
-    return Source(entry.name, entry.plugin or _pickled(entry.algorithm))
+def source_of(entry: Registered) -> AlgorithmSource:
+    return AlgorithmSource(entry.name, entry.plugin or _pickled(entry.algorithm))
 
 
 def versions_of(entry: Registered) -> dict[str, str]:
@@ -95,12 +95,12 @@ def _with_our_searches(files: list[Path]) -> list[Path]:
     """These files, then the kernels and built-in algorithms that they use, directly or not."""
     for file in files:
         text = file.read_text(errors="replace") if file.suffix == ".py" else ""
-        names = set(_SEARCHING.findall(text)) if file.name not in _MEASURING else set()
+        names = set(_SEARCHING.findall(text))
         if _BUILDS_BY_NAME.search(text):
             names.add("annbench_plugins")
         if "AnnBenchmarksAlgorithm" in text:
-            names.add("annbench.ann_benchmarks")
-        if re.search(r"from annbench import[^\n]*\bkernels\b", text):
+            names.add("annbench.plugin.ann_benchmarks")
+        if re.search(r"annbench(\.| import[^\n]*)\bkernels\b", text):
             names.add("annbench.kernels")
         files += sorted({found for name in names for found in _files_of(name)}.difference(files))
     return files

@@ -14,9 +14,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.arrays import Vectors
+from annbench._util.arrays import Vectors
 from annbench.running.meters import COMPILED, Timed, timed
-from annbench.scoring import checked_ids, without_stall
+from annbench.scoring.answers import checked_ids
+from annbench.scoring.statistics import without_stall
 
 Search: TypeAlias = Callable[[Vectors, int], Any]
 Found: TypeAlias = NDArray[np.int32]

@@ -3,7 +3,7 @@
 import numpy as np
 import xxhash
 
-from annbench.arrays import Readable, in_blocks
+from annbench._util.arrays import Readable, in_blocks
 
 
 def content_hash(*arrays: Readable | None) -> str:

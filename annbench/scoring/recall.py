@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Metric
-from annbench.arrays import Ids, Readable, Vectors
+from annbench._util.arrays import Ids, Readable, Vectors
+from annbench.datasets.metrics import Metric
 from annbench.scoring.distances import true_distances
-from annbench.scoring.rounding import arithmetic_error
 
 # Rounding the data to float32, as rescaling it does, moves a distance by about this share.
 STORAGE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
@@ -14,15 +13,6 @@ STORAGE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
 # this share of the gap between the k-th neighbour and a typical point.
 SHARE_OF_GAP = 1e-3
 TYPICAL_POINTS = 5
-
-
-def distinct(ids: Ids) -> Ids:
-    """With -1 in place of each id that came earlier in its row."""
-    order = np.argsort(ids, axis=1, kind="stable")
-    ordered, unique = np.take_along_axis(ids, order, axis=1), np.empty_like(ids)
-    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
-    np.put_along_axis(unique, order, ordered, axis=1)
-    return unique
 
 
 def hit_radius(
@@ -36,7 +26,4 @@ def hit_radius(
     kth = distances[:, 0]
     gap = np.maximum(np.median(distances[:, 1:], axis=1) - kth, 0)
     storage = np.minimum(STORAGE_ROUNDING * np.abs(kth), SHARE_OF_GAP * gap)
-    radius: NDArray[np.float64] = (
-        kth + storage + arithmetic_error(train, queries, last, kth, metric)
-    )
-    return radius
+    return np.asarray(kth + storage + metric.rounding(train[last], queries, kth))

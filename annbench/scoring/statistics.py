@@ -52,6 +52,7 @@ def paired_p_value(first: NDArray[Any], second: NDArray[Any]) -> float:
     """The exact two-sided sign test on the same queries; McNemar's, for right or wrong marks."""
     from scipy.special import bdtr  # slow to import
 
+    first, second = first[: len(second)], second[: len(first)]  # one may have answered fewer
     wins, losses = int((first > second).sum()), int((first < second).sum())
     if wins == losses:
         return 1.0

@@ -1,27 +1,25 @@
 """The exact neighbours: from the data's file, the cache or the exact kernel, always audited."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
-from annbench.algorithm import Metric
-from annbench.arrays import Ids, Readable, Vectors
-from annbench.cache_entries import read_entry, write_entry
+from annbench._util.arrays import Ids, Readable, Vectors
+from annbench._util.cache_entries import read_entry, write_entry
+from annbench.datasets.metrics import Metric
 from annbench.errors import InputError
 from annbench.kernels import kernel_version
+from annbench.scoring.answers import distinct, merged
 from annbench.scoring.audit import audit
 from annbench.scoring.distances import true_distances
 from annbench.scoring.hashing import content_hash
-from annbench.scoring.recall import distinct, hit_radius
+from annbench.scoring.recall import hit_radius
 
 AFFORDABLE_WORK = 2e12
 """Rows x queries x dimensions that exact search does in well under a minute."""
-
-ExactSearch: TypeAlias = Callable[[], Ids]
+SEARCHED_VALUES = 2**25
+"""Rows that stay in their file are searched this many values at a time."""
 
 
 @dataclass(frozen=True)
@@ -38,27 +36,25 @@ def find_truth(
     k: int,
     claimed: Ids | None = None,
     threads: int = 1,
-    search: ExactSearch | None = None,
 ) -> Truth:
     """The k nearest rows of `train` for each row of `test`, nearest first.
 
     A sample cannot vouch for every row of the truth that a file `claimed`. So where exact
-    search is affordable, all of it is held against that. `search` does it somewhere else.
+    search is affordable, all of it is held against that.
     """
     if k > len(train):
         raise InputError(f"k is {k}, but there are only {len(train)} training rows")
-    search = search or partial(_search_here, train, test, metric, k, threads)
     if claimed is None:
-        return _exact(train, test, metric, k, search)
+        return _exact(train, test, metric, k, threads)
     if flaw := _flaw(claimed, len(test), k, len(train)):
-        exact = _exact(train, test, metric, k, search)
+        exact = _exact(train, test, metric, k, threads)
         return Truth(exact.ids, f"{exact.origin}; the file's own {flaw}")
     claimed = claimed[:, :k].astype(np.int32)
     distances = true_distances(train, test, claimed, metric, threads)
     if math.prod(train.shape) * len(test) > AFFORDABLE_WORK and audit(train, test, claimed, metric):
         ordered = np.take_along_axis(claimed, distances.argsort(axis=1, kind="stable"), axis=1)
         return Truth(ordered, "from the file, audited on a sample")
-    exact = _exact(train, test, metric, k, search)
+    exact = _exact(train, test, metric, k, threads)
     wrong = (distances.max(axis=1) > hit_radius(train, test, exact.ids, metric, threads)).sum()
     finding = f"is wrong for {wrong:,} of {len(test):,} queries" if wrong else "agrees"
     return Truth(exact.ids, f"{exact.origin}; the file's own {finding}")
@@ -76,20 +72,27 @@ def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:
     return None
 
 
-def _exact(train: Readable, test: Vectors, metric: Metric, k: int, search: ExactSearch) -> Truth:
+def _exact(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Truth:
     name = f"{content_hash(train, test)}-{metric}-{k}-{kernel_version()}"
     if cached := read_entry("truth", name):
         ids = np.frombuffer(cached, dtype="<i4").reshape(len(test), k).copy()
         if audit(train, test, ids, metric):
             return Truth(ids, "from the cache")
-    ids = np.asarray(search(), dtype="<i4")
+    ids = np.asarray(_search(train, test, metric, k, threads), dtype="<i4")
     if not audit(train, test, ids, metric):
         raise RuntimeError("exact search disagrees with plain float64 NumPy; please report this")
     write_entry("truth", name, ids.tobytes())
     return Truth(ids, "computed")
 
 
-def _search_here(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:
-    from annbench.kernels.exact import ExactIndex  # loads Numba
+def _search(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:
+    from annbench.kernels import ExactIndex  # loads Numba
 
-    return ExactIndex(train[:], metric, threads).search(test, k)
+    step = len(train) if isinstance(train, np.ndarray) else SEARCHED_VALUES // train.shape[1]
+    nearest = np.empty((len(test), 0), np.int32), np.empty((len(test), 0))
+    for start in range(0, len(train), step):
+        rows = train[start : start + step]
+        ids = ExactIndex(rows, metric.name, threads).search(test, min(k, len(rows)))
+        found = ids, true_distances(rows, test, ids, metric, threads)
+        nearest = merged([nearest, found], [0, start], k)  # type: ignore[assignment]
+    return nearest[0]

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from annbench.arrays import Ids, Labels
+from annbench._util.arrays import Ids, Labels
 
 Ties: TypeAlias = Literal["nearest", "lowest-label"]
 

@@ -2,19 +2,18 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any, Literal, TypeAlias
 
-from annbench.algorithm import Metric
-from annbench.atomic import write_atomically
+from annbench._util.atomic import write_atomically
 from annbench.errors import InputError
+from annbench.plugin.protocol import MetricName
+from annbench.reporting.accuracy import in_context
+from annbench.reporting.ranking import Point
+from annbench.results import Job
 from annbench.results.folder import PROGRAM
-from annbench.scoring import estimate
 from annbench.tuning.goal import Goal
-from annbench.tuning.probes import Candidate
-from annbench.tuning.trials import Trial
 
 CHOICE_FILE = "choice.json"
 Why: TypeAlias = Literal["slower", "short", "over a limit", "no time", "failed", "skipped"]
@@ -25,7 +24,7 @@ class Finalist:
     """A setting that met the target. Its figures are from the fresh queries."""
 
     algorithm: str
-    metric: Metric
+    metric: MetricName
     build_params: dict[str, Any]
     query_params: dict[str, Any]
     confirmed_recall: float
@@ -47,7 +46,7 @@ class Finalist:
     second_try: bool
     """A lesser effort missed the target on the fresh queries, so they had a say in this one."""
     flags: list[str]
-    accuracy_notes: list[str] = field(default_factory=list)
+    accuracy_notes: list[str]
     """What guessing scores, and what remains without queries that are training rows."""
 
 
@@ -81,39 +80,39 @@ class Tuning:
     """Of those; they are outside the budget."""
     path: Path
     """Of choice.json."""
+    folder: Path
+    """The run folder, with the logs and the report."""
 
     def write(self) -> None:
         record = asdict(self)
         choice = record.pop("choice") or dict.fromkeys(Finalist.__annotations__)
-        del record["path"]
+        del record["path"], record["folder"]
         write_atomically(self.path, json.dumps({"program": PROGRAM} | choice | record, indent=2))
 
 
-def finalist_from(
-    candidate: Candidate, metric: Metric, trial: Trial, exact: bool, misses: int
-) -> Finalist:
-    count, built, timing = len(trial.recalls), trial.measured.built, trial.measured.timing
-    recall = estimate([trial.recalls])
-    accuracy = None if trial.right is None else estimate([trial.right])
+def finalist_from(job: Job, point: Point, exact: bool) -> Finalist:
+    row: Any = point.row
+    classifies = row.accuracy is not None
     return Finalist(
-        algorithm=candidate.entry.name,
-        metric=metric,
-        build_params=dict(candidate.plan.build_params),
-        query_params=dict(trial.params),
-        confirmed_recall=round(recall.value, 12),
-        recall_interval=(recall.low, recall.high),
-        confirmed_accuracy=accuracy.value if accuracy else None,
-        accuracy_interval=(accuracy.low, accuracy.high) if accuracy else None,
-        qps=1 / trial.batch_seconds,
-        qps_range=(count / max(timing.pass_seconds), count / min(timing.pass_seconds)),
-        latency_p50_ms=1000 * median(timing.latency_seconds) if timing.latency_seconds else None,
-        build_seconds=built.seconds,
-        index_bytes=built.index_bytes,
-        serving_bytes=built.serving_bytes,
-        queries=count,
+        algorithm=job.algorithm,
+        metric=job.metric,
+        build_params=dict(job.build_params),
+        query_params=dict(row.query_params),
+        confirmed_recall=round(row.recall, 12),
+        recall_interval=(row.recall_low, row.recall_high),
+        confirmed_accuracy=row.accuracy,
+        accuracy_interval=(row.accuracy_low, row.accuracy_high) if classifies else None,
+        qps=row.qps,
+        qps_range=(row.qps_low, row.qps_high),
+        latency_p50_ms=row.latency_p50_ms,
+        build_seconds=row.build_seconds,
+        index_bytes=row.index_bytes,
+        serving_bytes=row.serving_bytes,
+        queries=len(row.hits),
         exact=exact,
-        second_try=misses > 0,
-        flags=list(trial.measured.flags),
+        second_try=job.tuned["second_try"],
+        flags=list(filter(None, row.flags.split("; "))),
+        accuracy_notes=in_context(point) if classifies else [],
     )
 
 

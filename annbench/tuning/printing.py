@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from annbench._util.terminal import printable
 from annbench.reporting import print_table
 from annbench.reporting.ranking import BRUTE_FORCE, grouped
-from annbench.reporting.sections import Cell, Table, figure
+from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.words import duration, listed, number, params_text, score, size
-from annbench.terminal import printable
 from annbench.tuning.outcome import Dropped, Finalist, Tuning
 
 COLUMNS = ("Algorithm", "Setting", "Recall", "Accuracy", "Queries/s", "Latency", "Build", "Memory")
@@ -16,16 +16,16 @@ def print_tuning(tuning: Tuning) -> None:
     """The code comes last, and as it is, so that it can be copied."""
     if tuning.choice:
         print_table(_table([tuning.choice, *tuning.runners_up]))
-    for line in (*_dropped(tuning.dropped), "", *_verdict(tuning)):
+    for line in (*_dropped(tuning.dropped), "", *verdict(tuning)):
         print(printable(line))
     compiling = f", of which {duration(tuning.compiling_seconds)} on compiling"
     took = duration(tuning.seconds) + compiling * (tuning.compiling_seconds > 1)
-    print(printable(f"Took {took}. Written: {tuning.path}"))
+    print(printable(f"Took {took}. Written: {tuning.path} and {tuning.folder / 'report.html'}"))
     if tuning.python:
         print(f"\n{tuning.python}", end="")
 
 
-def _table(finalists: Sequence[Finalist]) -> Table:
+def _table(finalists: Sequence[Finalist]) -> TextTable:
     rows = [
         [
             Cell(each.algorithm),
@@ -40,7 +40,7 @@ def _table(finalists: Sequence[Finalist]) -> Table:
         for each in finalists
     ]
     caption = "On fresh queries, with 95% intervals, and the slowest and fastest pass"
-    return Table(COLUMNS, rows, caption).without_empty_columns()
+    return TextTable(COLUMNS, rows, caption).without_empty_columns()
 
 
 def _with_interval(value: float | None, interval: tuple[float, float] | None) -> str:
@@ -59,7 +59,7 @@ def _dropped(dropped: Sequence[Dropped]) -> Iterator[str]:
             yield f"{', '.join(dict.fromkeys(each.algorithm for each in alike))}: {why}: {reason}"
 
 
-def _verdict(tuning: Tuning) -> Iterator[str]:
+def verdict(tuning: Tuning) -> Iterator[str]:
     goal, choice = tuning.goal, tuning.choice
     untried = any(each.why == "no time" for each in tuning.dropped)
     limited = [each for each in tuning.dropped if each.why == "over a limit"]

@@ -1,36 +1,40 @@
 """Measuring and scoring settings of one live index, on part of the queries."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import median
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench.algorithm import Params
-from annbench.containment.child import ChildError
-from annbench.running.live_job import LiveJob, Measurement
+from annbench._util.processes.child import ChildError
+from annbench.plugin.protocol import Params
+from annbench.results import Answer
+from annbench.running.engine import Compiled, Engine, RunContext
 from annbench.running.timing import Sampling
-from annbench.scoring import Scorer
-from annbench.tuning.deadline import Clock
+from annbench.running.worker import IndexSpec
+from annbench.scoring import Reference, Ties
+from annbench.tuning.deadline import Deadline
 from annbench.tuning.goal import Goal
+from annbench.workloads import Search
 
-GLANCE_QUERIES = 300
+PILOT_QUERIES = 300
 MARGIN_ERRORS = 2.33 * math.sqrt(2)
 """In standard errors: one-sided 99%, for the difference between two samples of one size."""
 
 
 @dataclass(frozen=True)
 class Trial:
-    params: Params
-    measured: Measurement
+    answer: Answer
     recalls: NDArray[Any]
     """Per query, from 0 to 1."""
     right: NDArray[Any] | None
     """Whether each query was classified correctly."""
     goal: Goal
+
+    @property
+    def params(self) -> Params:
+        return self.answer.query_params
 
     @property
     def marks(self) -> NDArray[Any]:
@@ -61,61 +65,65 @@ class Trial:
     @property
     def batch_seconds(self) -> float:
         """Per query."""
-        return median(self.measured.timing.pass_seconds) / len(self.recalls)
+        return float(np.median(np.asarray(self.answer.pass_seconds))) / len(self.recalls)
 
     @property
     def cost(self) -> float:
         """Seconds per query, as the goal's objective counts them."""
         if self.goal.objective == "throughput":
             return self.batch_seconds
-        return median(self.measured.timing.latency_seconds or [math.inf])
+        calls = np.asarray(self.answer.latency_seconds)
+        return float(np.median(calls)) if calls.size else math.inf
 
 
-def limit(live: LiveJob, clock: Clock, out_of_time: Callable[[], bool]) -> None:
-    """End the worker when this says so, and not after a fixed time for each step."""
-    live.child.seconds, live.child.out_of_time = math.inf, out_of_time
-    live.child.on_notice = clock.stop_for
+@dataclass(frozen=True)
+class Exam:
+    """How a job is judged. The first `fresh` queries only confirm; the rest are for tuning."""
+
+    goal: Goal
+    reference: Reference
+    fresh: int
+    ties: Ties
+    own_order: bool
 
 
 class Trials:
-    """The first `usable` queries are for tuning. As many after them are only for `confirm`.
+    """A setting that raises gives None. If the index is lost, that raises `ChildError`."""
 
-    A setting that raises gives None. If the worker is lost, that raises `ChildError`.
-    """
+    def __init__(self, context: RunContext, spec: IndexSpec, exam: Exam, seconds: float) -> None:
+        def compiled(seconds: float) -> None:
+            self.deadline.excuse(seconds)
+            context.tell(Compiled(seconds))
 
-    def __init__(
-        self, live: LiveJob, scorer: Scorer, goal: Goal, usable: int, own_order: bool = False
-    ) -> None:
-        self.goal, self.usable, self._own_order = goal, usable, own_order
-        self._live, self._scorer = live, scorer
-        self._brief = Sampling(0, 0.01 if goal.objective == "latency" else 0, 0.03)
+        self.goal, self._exam, self.deadline = exam.goal, exam, Deadline(seconds)
+        self.k = exam.reference.truth.shape[1]
+        self.usable = len(exam.reference.truth) - exam.fresh
+        self.engine = Engine(context, spec, lambda: self.deadline.left, compiled)
         self.made: list[Trial] = []
         """On tuning queries."""
         self.error: ChildError | None = None
 
-    def glance(self, params: Params) -> Trial | None:
-        return self.measure(params, min(GLANCE_QUERIES, self.usable))
-
-    def measure(self, params: Params, count: int) -> Trial | None:
-        if trial := self._trial(params, slice(count), self._brief):
+    def measure(self, params: Params, count: int = PILOT_QUERIES) -> Trial | None:
+        brief = Sampling(0, 0.01 if self.goal.objective == "latency" else 0, 0.03)
+        if trial := self._trial(params, self._exam.fresh, min(count, self.usable), brief):
             self.made.append(trial)
         return trial
 
     def confirm(self, params: Params, count: int) -> Trial | None:
         """Timed as a run would time it."""
-        return self._trial(params, slice(self.usable, self.usable + count), Sampling())
+        return self._trial(params, 0, count, Sampling())
 
-    def _trial(self, params: Params, rows: slice, sampling: Sampling) -> Trial | None:
+    def _trial(self, params: Params, start: int, count: int, sampling: Sampling) -> Trial | None:
+        step, exam = Search(0, self.k, start, start + count), self._exam
         try:
-            measured = self._live.measure(params, sampling, rows)
+            answer = self.engine.evaluate(params, step, sampling)
         except ChildError as error:
-            if not self._live.alive:
+            if self.engine.lost:
                 raise
             self.error = error
             return None
-        reference = self._scorer.reference
-        ids = np.full(reference.truth.shape, -1, np.int32)
-        ids[rows] = measured.timing.ids
-        marks = self._scorer.mark(ids, self._own_order)
-        right = None if marks.votes is None else (marks.votes == reference.labels)[rows]
-        return Trial(params, measured, marks.hits[rows] / len(ids[0]), right, self.goal)
+        assert answer.distances is not None
+        reference = exam.reference.of_queries(step.queries)
+        hits, votes = reference.mark(answer.ids, answer.distances, exam.ties, exam.own_order)
+        right = None if votes is None else votes == reference.labels
+        return Trial(answer, hits / self.k, right, self.goal)

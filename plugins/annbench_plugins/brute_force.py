@@ -1,7 +1,7 @@
 """`brute-force`: exact search under any metric."""
 
 import annbench
-from annbench.kernels.exact import ExactIndex
+from annbench.kernels.indexes.exact import ExactIndex
 
 
 class BruteForce(annbench.Algorithm):
@@ -13,6 +13,9 @@ class BruteForce(annbench.Algorithm):
 
     def __init__(self, train: annbench.TrainingSet) -> None:
         self._index = ExactIndex(train.vectors, train.metric, train.threads)
+
+    def describe(self) -> dict[str, object]:
+        return self._index.describe()
 
     def search(self, queries: annbench.Vectors, k: int) -> annbench.Ids:
         return self._index.search(queries, k)

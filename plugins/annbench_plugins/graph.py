@@ -3,15 +3,16 @@
 from functools import partial
 
 import annbench
-from annbench.algorithm import Params
-from annbench.kernels.effort import doublings, whole_number
-from annbench.kernels.graph import search_graph
-from annbench.kernels.graph_building import build_graph
-from annbench.kernels.ranking import Ranking
-from annbench.kernels.simd import LINE
+from annbench.kernels.indexes.approximate import ApproximateIndex
+from annbench.kernels.indexes.graph import search_graph
+from annbench.kernels.indexes.graph_building import build_graph
+from annbench.kernels.search.effort import doublings, whole_number
+from annbench.kernels.simd.vector import LINE
+from annbench.plugin.protocol import Params
+from annbench_plugins.released import Migrating
 
 
-class Graph(annbench.Algorithm):
+class Graph(Migrating):
     """Each point links to near points in all directions; a beam of the best walks the links."""
 
     name = "graph"
@@ -27,14 +28,17 @@ class Graph(annbench.Algorithm):
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
         build = partial(build_graph, degree=degree, seed=train.seed, threads=train.threads)
-        self._ranking = Ranking(train, build, components, copy_rows, multiple=LINE)
+        self._index = ApproximateIndex(train, build, components, copy_rows, multiple=LINE)
         self._shape = len(train.vectors), degree
 
     def search(self, queries: annbench.Vectors, k: int, beam: int = 64) -> annbench.Ids:
-        ranking, (count, degree) = self._ranking, self._shape
+        ranking, (count, degree) = self._index, self._shape
         beam = min(max(whole_number("beam", beam), (k + 1) // 2), count)
         candidates = ranking.candidates(k, beam * degree)
         return ranking.searcher.answer(search_graph, queries, k, beam, candidates)
+
+    def describe(self) -> Params:
+        return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -3,16 +3,17 @@
 from functools import partial
 
 import annbench
-from annbench.algorithm import Params
-from annbench.kernels.effort import checks_grid, whole_number
-from annbench.kernels.kd import build_kd_forest
-from annbench.kernels.kd_search import search_forest
-from annbench.kernels.ranking import Ranking
+from annbench.kernels.indexes.approximate import ApproximateIndex
+from annbench.kernels.indexes.kd import build_kd_forest
+from annbench.kernels.indexes.kd_search import search_forest
+from annbench.kernels.search.effort import checks_grid, whole_number
+from annbench.plugin.protocol import Params
+from annbench_plugins.released import Migrating
 
 TREES = 8
 
 
-class KdForest(annbench.Algorithm):
+class KdForest(Migrating):
     """Several k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
@@ -35,10 +36,13 @@ class KdForest(annbench.Algorithm):
             seed=train.seed,
             threads=train.threads,
         )
-        self._ranking = Ranking(train, build, components, copy_rows, rotate=False)
+        self._index = ApproximateIndex(train, build, components, copy_rows, rotate=False)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 8192) -> annbench.Ids:
-        return self._ranking.search_tree(search_forest, queries, k, checks)
+        return self._index.search_tree(search_forest, queries, k, checks)
+
+    def describe(self) -> Params:
+        return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -1,18 +1,19 @@
 """`kd-tree`: one k-d tree, searched best bin first."""
 
 import annbench
-from annbench.algorithm import Params
-from annbench.kernels.batches import Searcher
-from annbench.kernels.bounds import make_sieve
-from annbench.kernels.effort import checks_grid, whole_number
-from annbench.kernels.fitting import spaces_for_exact
-from annbench.kernels.kd import build_kd_forest
-from annbench.kernels.kd_search import search_tree
-from annbench.kernels.sifting import make_points
-from annbench.kernels.space import encode_all
+from annbench.kernels.codecs.bounds import make_bound
+from annbench.kernels.codecs.encoding import encode_all
+from annbench.kernels.codecs.training import described, train_for_exact
+from annbench.kernels.indexes.kd import build_kd_forest
+from annbench.kernels.indexes.kd_search import search_tree
+from annbench.kernels.search.batches import Searcher
+from annbench.kernels.search.effort import checks_grid, whole_number
+from annbench.kernels.search.filter_refine import make_exact_store
+from annbench.plugin.protocol import Params
+from annbench_plugins.released import Migrating
 
 
-class KdTree(annbench.Algorithm):
+class KdTree(Migrating):
     """Exact without a limit on `checks`, approximate with one."""
 
     name = "kd-tree"
@@ -25,15 +26,18 @@ class KdTree(annbench.Algorithm):
         if leaf_size is None:
             leaf_size = 64 if dimensions <= 4 else 128
         leaf_size = whole_number("leaf_size", leaf_size)
-        space, fine = spaces_for_exact(train, rotate=False)
-        codes, facts = encode_all(space, train.vectors, threads)
-        tree = build_kd_forest(space, codes, None, 1, leaf_size, train.seed, threads)
-        points = make_points(train.vectors, make_sieve(space, facts), fine, threads)
+        codec, fine = train_for_exact(train, rotate=False)
+        codes, statistics = encode_all(codec, train.vectors, threads)
+        tree = build_kd_forest(codec, codes, None, 1, leaf_size, train.seed, threads)
+        points = make_exact_store(train.vectors, make_bound(codec, statistics), fine, threads)
         self._searcher = Searcher((points, tree), dimensions, threads)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int | None = None) -> annbench.Ids:
         limit = self._count if checks is None else max(whole_number("checks", checks), k)
         return self._searcher.answer(search_tree, queries, k, limit)
+
+    def describe(self) -> Params:
+        return described(self._searcher.index[0].coarse.codec)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

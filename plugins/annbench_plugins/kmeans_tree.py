@@ -4,13 +4,14 @@ import math
 from functools import partial
 
 import annbench
-from annbench.algorithm import Params
-from annbench.kernels.effort import checks_grid, whole_number
-from annbench.kernels.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
-from annbench.kernels.ranking import Ranking
+from annbench.kernels.indexes.approximate import ApproximateIndex
+from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
+from annbench.kernels.search.effort import checks_grid, whole_number
+from annbench.plugin.protocol import Params
+from annbench_plugins.released import Migrating
 
 
-class KMeansTree(annbench.Algorithm):
+class KMeansTree(Migrating):
     """Recursive k-means, searched through a priority queue on the distance to the centres."""
 
     name = "kmeans-tree"
@@ -38,10 +39,13 @@ class KMeansTree(annbench.Algorithm):
             spill,
         )
         build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
-        self._ranking = Ranking(train, build, components, copy_rows)
+        self._index = ApproximateIndex(train, build, components, copy_rows)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int = 4096) -> annbench.Ids:
-        return self._ranking.search_tree(search_kmeans_tree, queries, k, checks)
+        return self._index.search_tree(search_kmeans_tree, queries, k, checks)
+
+    def describe(self) -> Params:
+        return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

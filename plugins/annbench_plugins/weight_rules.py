@@ -3,8 +3,8 @@
 import numpy as np
 
 from annbench import Labels, Vectors
-from annbench.kernels.exact import ExactIndex
-from annbench.kernels.memory import Array
+from annbench.kernels.indexes.exact import ExactIndex
+from annbench.kernels.simd.memory import Array
 
 _LOGISTIC_SAMPLE = 1024
 _ANCHORS, _REFERENCES = 256, 2048  # a mini-batch: points, and those that may be their neighbours

@@ -6,9 +6,9 @@ import numpy as np
 
 import annbench
 from annbench.errors import unknown
-from annbench.kernels.effort import whole_number
-from annbench.kernels.exact import ExactIndex
-from annbench.kernels.threads import blas_threads
+from annbench.kernels.indexes.exact import ExactIndex
+from annbench.kernels.search.effort import whole_number
+from annbench.kernels.simd.threads import blas_threads
 from annbench_plugins.weight_rules import Weighing, gradient_weights, logistic_weights
 
 _NO_LABELS = "it learns its weights from labels, and the data has none"
@@ -49,6 +49,9 @@ class WeightedKnn(annbench.Algorithm):
         self.feature_weights = weights
         self._weigh = Weighing(weights, train.vectors)
         self._index = ExactIndex(self._weigh(train.vectors), "euclidean", train.threads)
+
+    def describe(self) -> dict[str, object]:
+        return self._index.describe()
 
     def search(self, queries: annbench.Vectors, k: int) -> annbench.Ids:
         return self._index.search(self._weigh(queries), k)

@@ -3,7 +3,7 @@
 import pytest
 
 from annbench.checking import assert_conforms
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 
 REGISTRY = load_registry()
 

@@ -20,9 +20,9 @@ def test_bad_input_cannot_drive_the_terminal(monkeypatch, capsys):
         ("run", "--dataset"),
         ("run --dataset", "requires an argument"),
         ("run --dataset digits --algo sklearn", "--algos"),
-        ("run --dataset a --dataset b", "--dataset is given more than once"),
+        ("tune --dataset a --dataset b", "--dataset is given more than once"),
         ("tune --dataset a -k 1 --k 3", "-k is given more than once"),
-        ("run --dataset digits -k ten", "`annbench run --help`"),
+        ("run --dataset digits --seed ten", "`annbench run --help`"),
     ],
 )
 def test_a_mistyped_command_is_one_line(monkeypatch, capsys, words, message):
@@ -45,7 +45,7 @@ def test_ctrl_c_exits_with_130(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("annbench.registry.load_registry", interrupt)
+    monkeypatch.setattr("annbench.plugin.registry.load_registry", interrupt)
     monkeypatch.setattr(sys, "argv", ["annbench", "check", "graph"])
     with pytest.raises(SystemExit, match="130"):
         main()

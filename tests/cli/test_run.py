@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from annbench.cli import main
-from annbench.registry import Registered
+from annbench.plugin.registry import Registered
 
 TINY = "make_classification:n_samples=200,n_features=5"
 
@@ -78,8 +78,10 @@ def test_bad_input_is_one_line_and_writes_nothing(
 
 def test_a_cluster_without_dask_says_what_to_install(annbench, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    status, _, err = annbench("run", "--algos", "sklearn", "--dataset", TINY, "--shards", "2")
-    assert (status, 'pip install "annbench[dask]"' in err) == (2, True)
+    status, _, err = annbench(
+        "run", "--algos", "sklearn", "--dataset", TINY, "--scheduler", "127.0.0.1:1"
+    )
+    assert (status, 'pip install ".[dask]"' in err) == (2, True)
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(annbench, tmp_path):

@@ -4,18 +4,23 @@ import json
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
-from annbench import api, cache_entries
+import annbench
+from annbench.api import commands
 from annbench.results import read_results
-from annbench.scoring import find_truth
 
 LOOPBACK = "127.0.0.1"
 PRIVATE = ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+QUICK_LEASES = {
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_TIMEOUT": "3s",
+    "DASK_DISTRIBUTED__SCHEDULER__LOCKS__LEASE_VALIDATION_INTERVAL": "1s",
+}
 PLUGIN = Path(__file__).with_name("shard_plugin.py")
 
 
@@ -65,7 +70,7 @@ class Cluster:
             return subprocess.Popen(
                 [sys.executable, "-m", f"distributed.cli.dask_{program}", *words, *PRIVATE],
                 cwd=home,
-                env=os.environ | {"TMPDIR": str(home), "TEST_WORKER": name},
+                env=os.environ | {"TMPDIR": str(home), "TEST_WORKER": name} | QUICK_LEASES,
                 stdout=log,
                 stderr=log,
             )
@@ -103,7 +108,6 @@ def data():
     random = np.random.default_rng(0)
     vectors = random.normal(size=(1303, 6)).astype(np.float32)
     labels = random.integers(3, size=1303)
-    find_truth(vectors[:1203], vectors[1203:], "euclidean", 10)  # cached, which saves processes
     return {
         "train": vectors[:1203],
         "test": vectors[1203:],
@@ -112,20 +116,26 @@ def data():
     }
 
 
-@pytest.fixture
-def fresh_truth(tmp_path, monkeypatch):
-    """The folder of a cache that starts empty, so that the cluster has to find the truth."""
-    monkeypatch.setattr(cache_entries, "cache_folder", lambda folder: tmp_path / folder)
-    return tmp_path / "truth"
+@pytest.fixture(autouse=True)
+def quick_leases():
+    """This process renews its locks as often as the scheduler expects."""
+    if find_spec("distributed"):
+        import dask
+        import distributed  # noqa: F401 - its defaults must be there before they are changed
+
+        with dask.config.set({"distributed.scheduler.locks.lease-timeout": "3s"}):
+            yield
+    else:
+        yield
 
 
 @pytest.fixture
 def run(data, tmp_path, monkeypatch):
     """`annbench.run` but for its charts."""
-    monkeypatch.setattr(api, "write_reports", lambda results: None)
+    monkeypatch.setattr(commands, "write_reports", lambda results: None)
 
     def run(algos, out="run", dataset=data, plugins=PLUGIN, **options):
-        api.run(dataset, algos, out=tmp_path / out, plugins=plugins, progress=False, **options)
+        annbench.run(dataset, algos, out=tmp_path / out, plugins=plugins, progress=False, **options)
         return read_results(tmp_path / out)
 
     return run

@@ -45,8 +45,8 @@ class Killer(Scan):
             life = self._lives / os.environ["TEST_WORKER"]
             if life.exists() or (life := self._lives / "any").exists():
                 life.unlink()
-                guardian = psutil.Process().parent()
-                guardian.parent().send_signal(signal.SIGKILL)
+                supervisor = psutil.Process().parent()
+                supervisor.parent().send_signal(signal.SIGKILL)
                 time.sleep(60)
         return super().search(queries, k, stride)
 

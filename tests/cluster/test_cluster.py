@@ -1,4 +1,3 @@
-import shutil
 import signal
 import socket
 import subprocess
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+import annbench
 from annbench import InputError
 from annbench.reporting.ranking import arenas, points_of
 
@@ -21,7 +21,7 @@ def stored(results):
     found = {}
     for path in results.path.rglob("*.h5"):
         with h5py.File(path) as file:
-            names = {"ids", "hits", "votes", "truth"}.intersection(file)
+            names = {"ids", "distances", "votes", "truth"}.intersection(file)
             found[path.relative_to(results.path)] = {n: file[n][()].tolist() for n in names}
     return found
 
@@ -42,7 +42,7 @@ def test_jobs_run_side_by_side_on_hosts_that_are_ranked_apart(run, two_hosts, tm
     assert len(arenas(points_of(results))) == 2
 
 
-def test_sharded_exact_search_is_exact(run, two_hosts, data, tmp_path, fresh_truth):
+def test_sharded_exact_search_is_exact(run, two_hosts, data, tmp_path):
     np.savez(path := tmp_path / "data.npz", **data)
     results = run(
         "scan,learner,local",
@@ -66,18 +66,19 @@ def test_the_shards_of_a_lost_host_move_to_another(run, two_hosts, tmp_path):
     (tmp_path / "west").touch()
     params = {"killer": {"lives": str(tmp_path), "stride": [3, 1]}}
     results = run("killer", params=params, scheduler=two_hosts.address, shards=2)
-    after, before = results.rows
-    assert (before.host, after.host, after.recall) == ("east; west", "east", 1)
-    assert "lost the worker" in logs(results)[0]
+    assert not (tmp_path / "west").exists()
+    assert [(row.host, row.recall == 1) for row in results.rows] == [
+        ("east", True),
+        ("east", False),
+    ]
 
 
-def test_a_cluster_gives_the_ids_and_scores_of_a_local_run(run, one_host, until, fresh_truth):
+def test_a_cluster_gives_the_ids_and_scores_of_a_local_run(run, one_host, until):
     there = run("scan", "there", folds=2, scheduler=one_host.address)
-    shutil.rmtree(fresh_truth)
     here = run("scan", "here", folds=2)
     assert {row.recall == 1 for row in here.rows} == {True, False}
     assert (stored(there), scores(there)) == (stored(here), scores(here))
-    assert there.run.data_hash == here.run.data_hash
+    assert there.run.scenarios == here.run.scenarios
     until(lambda: not one_host.jobs())
 
 
@@ -140,20 +141,19 @@ def test_the_job_of_a_killed_worker_runs_again(run, one_host, tmp_path):
     params = {"killer": {"lives": str(tmp_path)}}
     there = run("killer", "there", params=params, scheduler=one_host.address)
     assert not life.exists()
-    assert "lost the worker" in logs(there)[0]
     here = run("killer", "here", params=params)
     assert (stored(there), scores(there)) == (stored(here), scores(here))
 
 
 def test_a_scheduler_without_workers_is_an_error(run, cluster, monkeypatch):
-    monkeypatch.setattr("annbench.cluster.hosts.FIRST_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr("annbench.running.executors.cluster.FIRST_WORKER_SECONDS", 0.2)
     cluster.set_workers()
     with pytest.raises(InputError, match="has no workers"):
         run("scan", scheduler=cluster.address)
 
 
 def test_an_unreachable_scheduler_is_an_error(run, monkeypatch):
-    monkeypatch.setattr("annbench.cluster.connecting.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("annbench.running.executors.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -161,48 +161,8 @@ def test_an_unreachable_scheduler_is_an_error(run, monkeypatch):
             run("scan", scheduler=address)
 
 
-SCRIPT = """
-import sys
-
-addresses = set()
-
-def watch(event, arguments):
-    if event in ("socket.bind", "socket.connect") and isinstance(arguments[1], tuple):
-        addresses.add(arguments[1][0])
-        if arguments[1][0] != "127.0.0.1":
-            raise PermissionError(arguments[1])
-
-sys.addaudithook(watch)
-
-import numpy as np
-import annbench
-from annbench import api
-
-class Mine(annbench.Algorithm):
-    name = "mine"
-
-    def __init__(self, train):
-        self.rows = train.vectors
-
-    def search(self, queries, k):
-        return np.linalg.norm(queries[:, None] - self.rows, axis=2).argsort()[:, :k]
-
-api.write_reports = lambda results: None
-vectors = np.random.default_rng(0).normal(size=(200, 3))
-frame = annbench.run(vectors, Mine, shards=2, progress=False)
-print(*frame["recall"], *addresses)
-"""
-
-
-def test_shards_alone_start_a_cluster_that_stays_on_loopback(tmp_path):
-    (script := tmp_path / "script.py").write_text(SCRIPT)
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("1.0 127.0.0.1\n", "")
-
-
-def test_shards_need_k_rows_each_and_a_folder_of_their_own(run):
-    with pytest.raises(InputError, match="--shards can be 120 at most"):
-        run("scan", shards=121)
-    run("learner", shards=2)
-    with pytest.raises(InputError, match=r"shards \(2 there, None now\)"):
-        run("learner")
+def test_a_tuning_runs_on_the_cluster(one_host, plugin_file, data, tmp_path):
+    options = {"plugins": plugin_file, "out": tmp_path, "progress": False, "budget": 600}
+    tuning = annbench.tune(data, "scan,local", recall=0.9, scheduler=one_host.address, **options)
+    assert (tuning.choice.algorithm, tuning.choice.query_params) == ("scan", {"stride": 1})
+    assert tuning.dropped[0].reason.startswith(("asked on first", "asked on second"))

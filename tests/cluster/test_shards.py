@@ -1,45 +1,49 @@
-"""What sharding does without Dask: the merge, and scoring rows that stay in their file."""
+"""Shards on this machine, which need no Dask."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from annbench import arrays
-from annbench.cluster.shards import merge, split
-from annbench.data_options import DataOptions
-from annbench.datasets import load_lazily
-from annbench.scoring import Scorer, content_hash, distances, true_distances
+from annbench import InputError
+from annbench._util import arrays
+from annbench.datasets import load_lazily, metric_named
+from annbench.options import DataOptions
+from annbench.scoring import content_hash, distances, reference_for
+from annbench.scoring.answers import merged
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
-@pytest.mark.parametrize("shards", [1, 4, 120])
-def test_merging_exact_shards_is_exact(data, metric, shards):
-    train, test = data["train"], data["test"]
-    costs = -test.astype(float) @ train.T if metric == "ip" else cdist(test, train, metric)
-    ranges, answers = split(len(train), shards), []
-    for rows in ranges:
-        ids = costs[:, rows].argsort()[:, 9::-1]  # a shard's own order is not trusted
-        answers.append((ids, true_distances(train[rows], test, ids, metric)))
-    assert [row for rows in ranges for row in rows] == list(range(len(train)))
-    assert merge(answers, ranges).tolist() == costs.argsort()[:, :10].tolist()
+def test_exact_shards_are_exact(run, metric):
+    rows = run("scan", metric=metric, k=[1, 10], params="scan.stride=1", shards=3, folds=2).rows
+    assert [(row.k, row.recall) for row in rows] == [(1, 1), (10, 1)]
+    assert rows[0].machine.startswith("3 shards on 1 x (")
 
 
 def test_a_missing_answer_stays_missing_and_comes_last():
     first = np.array([[-1, -1]]), np.array([[np.inf, np.inf]])
     second = np.array([[-1, 3]]), np.array([[np.inf, 9.0]])
-    assert merge([second, first], [range(5, 10), range(5)]).tolist() == [[8, -1]]
+    assert merged([second, first], [5, 0], 2)[0].tolist() == [[8, -1]]
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
+@pytest.mark.parametrize("metric", [*map(metric_named, ["euclidean", "cosine", "ip"])], ids=str)
 def test_rows_in_a_file_score_as_rows_in_memory(data, tmp_path, monkeypatch, metric):
     monkeypatch.setattr(arrays, "BLOCK_VALUES", 500)
     monkeypatch.setattr(distances, "FETCHED_VALUES", 500)
     np.save(path := tmp_path / "rows.npy", data["train"].astype(float))
-    [held_out] = load_lazily(path, DataOptions(standardize=True))
-    stored, loaded = held_out.with_queries_read(), held_out.read()
+    [stored] = load_lazily(path, DataOptions(standardize=True))
+    loaded = stored.read()
     assert content_hash(stored.train) == content_hash(loaded.train)
-    answer = cdist(loaded.test, loaded.train).argsort()[:, 4:14]
-    answer[::3, 2] = -1
-    hits = [Scorer(fold, metric, 10).mark(answer).hits.tolist() for fold in (stored, loaded)]
-    assert hits[0] == hits[1]
-    assert len(set(hits[0])) > 1
+    ids = cdist(loaded.test, loaded.train).argsort()[:, 4:14]
+    ids[::3, 2] = -1
+    lazy, eager = (reference_for(fold, metric, ids, "nearest", 1) for fold in (stored, loaded))
+    np.testing.assert_array_equal(
+        [lazy.distances.T, [lazy.radius] * 10], [eager.distances.T, [eager.radius] * 10]
+    )
+
+
+def test_shards_need_k_rows_each_and_a_folder_of_their_own(run):
+    with pytest.raises(InputError, match="--shards can be 120 at most"):
+        run("scan", shards=121)
+    run("learner", shards=2)
+    with pytest.raises(InputError, match=r"shards \(2 there, None now\)"):
+        run("learner")

@@ -1,16 +1,18 @@
 import numpy as np
 import pytest
 
-from annbench.data_options import DataOptions
-from annbench.datasets import load
+from annbench.datasets import load_lazily
 from annbench.errors import InputError
+from annbench.options import DataOptions
 from annbench_plugins.named_sets import annbench_datasets
 
 
 @pytest.fixture(scope="session")
 def loaded():
     """Load a source, with options as keywords; the first fold."""
-    return lambda source, **options: load(source, DataOptions(**options), annbench_datasets())[0]
+    return lambda source, **options: load_lazily(
+        source, DataOptions(**options), annbench_datasets(), True
+    )[0].read()
 
 
 @pytest.fixture(scope="session")

@@ -9,8 +9,8 @@ import pytest
 from sklearn.datasets import load_digits, make_classification
 
 import annbench
-from annbench.data_options import DataOptions
-from annbench.datasets import load
+from annbench.datasets import load_lazily
+from annbench.options import DataOptions
 from annbench_data import MNIST_FOLDER, catalogue
 
 
@@ -58,8 +58,12 @@ def test_a_plugins_set_takes_arguments_and_the_seed():
     def ring(seed, rows=10):
         return {"train": np.full((rows, 2), seed), "test": [[1, 1]], "metric": "cosine"}
 
-    [data] = load("ring:rows=3", DataOptions(seed=7), [annbench.NamedSet("ring", ring)])
-    assert (data.name, data.metric, data.train.tolist()) == ("ring:rows=3", "cosine", [[7, 7]] * 3)
+    [data] = load_lazily("ring:rows=3", DataOptions(seed=7), [annbench.NamedSet("ring", ring)])
+    assert (data.name, data.metric, data.read().train.tolist()) == (
+        "ring:rows=3",
+        "cosine",
+        [[7, 7]] * 3,
+    )
 
 
 def test_fashion_mnist_is_found_where_debian_puts_it(tmp_path, monkeypatch, loaded):
@@ -78,8 +82,8 @@ import sys
 from pathlib import Path
 from annbench_plugins.named_sets import annbench_datasets
 assert list(annbench_datasets()) and "numpy" not in sys.modules
-from annbench.datasets import load
-load(sys.argv[1])
+from annbench.datasets import load_lazily
+load_lazily(sys.argv[1])
 assert not {"sklearn", "pandas", "pyarrow", "h5py", "pooch"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.npy"], check=True)
@@ -89,5 +93,5 @@ def test_the_manuals_named_set():
     page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
     plugin = {}
     exec(page.partition("```python\n")[2].partition("```")[0], plugin)
-    [data] = load("spiral:rows=500", named_sets=plugin["annbench_datasets"]())
+    [data] = load_lazily("spiral:rows=500", named_sets=plugin["annbench_datasets"]())
     assert (data.train.shape, data.test.shape) == ((400, 2), (100, 2))

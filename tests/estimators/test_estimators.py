@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import annbench
 from annbench.estimators import NeighborsClassifier, NeighborsRegressor, NeighborsTransformer
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 
 X, Y = make_classification(260, 8, n_informative=4, n_redundant=0, n_classes=3, random_state=0)
 TRAIN, TEST, LABELS = X[:200], X[200:], np.array(["b", "a", "c"])[Y[:200]]

@@ -7,7 +7,8 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import annbench
-from annbench.kernels import batches, fitting
+from annbench.kernels.codecs import training
+from annbench.kernels.search import batches
 
 ROWS, K = 6500, 10
 EFFORTS = {
@@ -27,15 +28,11 @@ SHAPES = {
 }
 
 
-@pytest.fixture(params=["bytes", "float32"])
+@pytest.fixture(params=["SQ8", "Float32"])
 def codes(request, monkeypatch):
     """Each kind of code, on any CPU: without a byte dot product, a slow stand-in computes it."""
-    monkeypatch.setattr(fitting, "HAS_BYTE_DOT", request.param == "bytes")
+    monkeypatch.setattr(training, "HAS_BYTE_DOT", request.param == "SQ8")
     return request.param
-
-
-def space_of(index):
-    return index.algorithm._ranking.searcher.index[0]
 
 
 def make_data(shape="plain"):
@@ -70,7 +67,7 @@ def test_a_small_share_of_the_rows_gives_most_neighbours(codes, name, build, eff
     """Leaves of random rows would give a recall of 0.05."""
     vectors, queries = make_data()
     index = annbench.build(name, vectors, **build)
-    assert space_of(index).in_bytes == (codes == "bytes")
+    assert index.describe()["codec"] == codes
     assert recall(index.search(queries, K, **effort), vectors, queries, "euclidean") >= least
 
 
@@ -95,8 +92,7 @@ def test_the_answers_ignore_the_scale(name, metric, scale):
 
 @pytest.mark.parametrize("name", EFFORTS)
 def test_components_are_honoured_on_few_rows(name):
-    basis = space_of(annbench.build(name, make_data()[0][:500], components=6)).basis
-    assert np.count_nonzero(basis.panels.any(axis=1)) == 6
+    assert annbench.build(name, make_data()[0][:500], components=6).describe()["axes"] == 6
 
 
 @pytest.mark.parametrize("name", EFFORTS)

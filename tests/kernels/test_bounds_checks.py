@@ -7,8 +7,8 @@ import sys
 SCRIPT = """
 import numpy as np
 import annbench
-from annbench.kernels import fitting
-from annbench.kernels.simd import load, total
+from annbench.kernels.codecs import training
+from annbench.kernels.simd.vector import load, total
 from numba import njit
 
 try:
@@ -17,7 +17,7 @@ except IndexError:
     print("checked")
 
 random = np.random.default_rng(0)
-for fitting.HAS_BYTE_DOT in (True, False):
+for training.HAS_BYTE_DOT in (True, False):
     for rows, dimensions in ((1, 1), (7, 3), (33, 13), (300, 131), (6301, 70)):
         vectors = random.normal(size=(rows, 6)) @ random.normal(size=(6, dimensions))
         for name in ("brute-force", "kd-tree", "kd-forest", "kmeans-tree", "graph"):

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import annbench
+from annbench.datasets import metric_named
 from annbench.scoring import find_truth
 
 AWKWARD = {
@@ -57,7 +58,7 @@ def distances(vectors, queries, metric):
 
 def assert_exact(name, metric, vectors, queries, k):
     if name == "truth":
-        ids = find_truth(vectors, queries, metric, k).ids
+        ids = find_truth(vectors, queries, metric_named(metric), k).ids
     else:
         ids = annbench.build(name, vectors, metric=metric).search(queries, k)
     table = distances(vectors, queries, metric)
@@ -84,7 +85,7 @@ def test_small_sets(name, metric, kind, rows, dimensions, k, seed):
 @pytest.mark.parametrize("kind", AWKWARD)
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_sets_large_enough_to_project_and_cluster(name, metric, kind, in_bytes, monkeypatch):
-    monkeypatch.setattr("annbench.kernels.fitting.HAS_BYTE_DOT", in_bytes)
+    monkeypatch.setattr("annbench.kernels.codecs.training.HAS_BYTE_DOT", in_bytes)
     assert_exact(name, metric, *make_data(kind, 6500, 101, seed=1), k=10)
 
 
@@ -109,7 +110,7 @@ def test_sums_of_bytes_do_not_overflow_in_many_dimensions():
 
 def test_on_a_cpu_without_vector_extensions():
     """Narrow vectors and no byte products: the path of every CPU that lacks AVX-512."""
-    path = "from annbench.kernels import simd; print(simd.WIDTH, simd.HAS_BYTE_DOT)"
+    path = "from annbench.kernels.simd.cpu import CPU; print(CPU.width, CPU.byte_dot)"
     tests = ["-m", "pytest", __file__, "-q", "-k", "brute-force or cosine-knn"]
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTEST_ADDOPTS": ""}
     for arguments, wanted in ((["-c", path], "16 False"), (tests, " passed")):

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from annbench.kernels.threads import each
+from annbench.kernels.simd.threads import each
 
 
 def test_tasks_run_at_once_and_answer_in_order():

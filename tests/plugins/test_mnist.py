@@ -3,9 +3,7 @@
 import pytest
 
 import annbench
-from annbench.datasets import load
 from annbench.scoring.voting import vote
-from annbench_plugins.named_sets import annbench_datasets
 
 
 @pytest.mark.parametrize(
@@ -16,7 +14,7 @@ from annbench_plugins.named_sets import annbench_datasets
     ],
 )
 def test_known_accuracies(name, wanted):
-    (data,) = load("mnist", named_sets=annbench_datasets())
+    data = annbench.load("mnist")
     ids = annbench.build(name, data.train).search(data.test, 10)
     found = [
         (vote(ids[:, :k], data.train_labels, ties) == data.test_labels).mean()

@@ -1,7 +1,7 @@
 import pytest
 
 from annbench.errors import InputError
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 
 SOUND = """
 import annbench

@@ -7,8 +7,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from annbench import InputError
+from annbench._util.terminal import printable
 from annbench.reporting import print_summary, rebuild_reports
-from annbench.terminal import printable
 
 
 def test_names_stay_text_in_markdown(awkward):
@@ -20,7 +20,9 @@ def test_names_stay_text_in_markdown(awkward):
     assert code == ["--out", "--again"]
     ours = {"text", "strong_open", "strong_close", "image", "code_inline"}
     assert {token.type for token in inline} == ours
-    assert {printable(name) for name in awkward.run.classes} <= {token.content for token in inline}
+    assert {printable(name) for name in awkward.run.scenarios[0].classes} <= {
+        token.content for token in inline
+    }
     pictures = [awkward.path / token.attrs["src"] for token in inline if token.type == "image"]
     assert [picture.read_bytes()[:4] for picture in pictures] == [b"\x89PNG"] * 6
 
@@ -29,12 +31,12 @@ def test_names_stay_text_in_html_csv_and_the_terminal(awkward, capsys):
     assert "<script>alert" not in (awkward.path / "report.html").read_text()
     with (awkward.path / "results.csv").open(newline="") as file:
         cells = {cell for row in csv.reader(file) for cell in row}
-    assert set(awkward.run.classes) - cells == {"=1+1"}
+    assert set(awkward.run.scenarios[0].classes) - cells == {"=1+1"}
     assert "'=1+1" in cells
     print_summary(awkward)
     output = capsys.readouterr().out
     assert "\x1b" not in output
-    assert all(output.count(printable(name)) == 3 for name in awkward.run.classes)
+    assert all(output.count(printable(name)) == 3 for name in awkward.run.scenarios[0].classes)
 
 
 def test_everything_is_rebuilt_from_the_raw_answers(awkward, tmp_path):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from annbench.terminal import printable
+from annbench._util.terminal import printable
 
 pytestmark = pytest.mark.needs("browser", "playwright")
 
@@ -68,7 +68,10 @@ def test_recall_and_speed_show_without_scrolling_sideways(page):
 def test_the_legend_and_the_search_box_filter(page, awkward):
     from playwright.sync_api import expect
 
-    assert set(column(page, 1)) == {*map(printable, awkward.run.classes), "brute-force"}
+    assert set(column(page, 1)) == {
+        *map(printable, awkward.run.scenarios[0].classes),
+        "brute-force",
+    }
     entry = page.locator("#accuracy").get_by_role("button", name="a|b")
     entry.click()
     expect(points(page, "recall-euclidean")).to_have_count(9)

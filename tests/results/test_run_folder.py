@@ -4,7 +4,6 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,43 +11,45 @@ import pytest
 
 from annbench import InputError
 from annbench.results import Answer, Job, Machine, RunWriter, read_results
-from annbench.scoring import Marks, Reference, Truth
+from annbench.scoring import Reference
 
 STORED = Path(__file__).with_name("format-1")
-JOB = Job("tree", "euclidean", {"leaf": 8}, [{"checks": 1}, {"checks": 2}], {"tree": "1"})
+JOB = Job("key", "tree", "euclidean", {"leaf": 8}, versions={"tree": "1"})
+SWEEP = [{"checks": 1}, {"checks": 2}]
+IDS = np.arange(20, dtype=np.int32).reshape(2, 10)
 
 
 @pytest.fixture
 def run():
-    return replace(read_results(STORED).run, format_version=2)
-
-
-def save_references(writer):
-    for fold in range(2):
-        reference = Reference(np.zeros((2, 10), np.int32), np.array([0, 1]), np.array([0, 0]))
-        scorer = SimpleNamespace(reference=reference, truth=Truth(reference.truth, "made up"))
-        writer.save_reference("euclidean", fold, scorer)
+    stored = read_results(STORED).run
+    return replace(stored, format_version=2, scenarios=[replace(stored.scenarios[0], key="key")])
 
 
 def answer(params, fold):
-    marks = Marks(np.array([10, 4 + 4 * fold], np.int32), np.array([0, fold], np.int32))
+    distances = 1.0 + (np.arange(10) >= [[10], [4 + 4 * fold]])
     passes, latencies = np.array([1, 2, 4]) * (1 + fold), [0.001 * (1 + fold)] * 3
-    ids = np.arange(20, dtype=np.int32).reshape(2, 10)
-    return Answer(params, fold, ids, marks, 1 + fold, passes, latencies, index_bytes=100 + 2 * fold)
+    return Answer(params, fold, IDS, distances, 1 + fold, passes, latencies, index_bytes=100)
 
 
-def fill(path, run, job=JOB):
+def fill(path, run, job=JOB, sweep=SWEEP, radius=1.0):
     with RunWriter(path, run) as writer:
-        save_references(writer)
         writer.plan([job])
-        writer.start(job)
+        stored = [(each.query_params, each.fold) for each in writer.answers(job, sweep)]
         missing = [
-            (p, fold) for fold in (0, 1) for p in job.sweep if not writer.answer(job, p, fold)
+            (params, fold) for fold in (0, 1) for params in sweep if (params, fold) not in stored
         ]
+        for fold in (0, 1):
+            writer.save_reference(job, fold, Reference(IDS, radius=np.full(2, radius)))
         for params, fold in missing:
             writer.save(job, answer(params, fold))
         writer.finish(job)
         return missing, writer.write_results()
+
+
+def test_scores_are_derived_from_the_stored_distances(tmp_path, run):
+    assert fill(tmp_path, run)[1].rows[0].recall == 0.8
+    assert fill(tmp_path, run, radius=2.0)[0] == []
+    assert read_results(tmp_path).rows[0].recall == 1
 
 
 def test_a_folder_of_format_1_opens_whole_and_folds_are_averaged():
@@ -62,7 +63,7 @@ def test_a_folder_of_format_1_opens_whole_and_folds_are_averaged():
     assert (row.qps_low, row.qps, row.qps_high) == pytest.approx((2 / 6, 2 / 3, 2 / 1.5))
     assert (row.latency_p50_ms, row.peak_bytes) == (1.5, None)
     assert (row.host, row.versions, row.build_params) == ("here", {"tree": "1"}, {"leaf": 8})
-    assert results.exact_accuracy("euclidean") == 0.5
+    assert results.scenarios[0].exact_accuracy("euclidean") == 0.5
 
 
 def test_added_fields_are_ignored_and_a_later_format_is_refused(tmp_path):
@@ -79,7 +80,7 @@ def test_the_spreadsheet_leaves_empty_what_does_not_apply(tmp_path, run):
     _, results = fill(tmp_path, run)
     table = pd.read_csv(tmp_path / "results.csv")
     assert table.peak_bytes.isna().all()
-    assert [json.loads(text) for text in table.query_params] == JOB.sweep
+    assert [json.loads(text) for text in table.query_params] == SWEEP
     assert table.recall.tolist() == results.frame().recall.tolist() == [0.8, 0.8]
 
 
@@ -90,9 +91,9 @@ def test_only_missing_damaged_or_outdated_answers_are_measured_again(tmp_path, r
     cut.write_bytes(cut.read_bytes()[:500])
     ids = np.arange(20, dtype=np.int32).tobytes()
     flipped.write_bytes(flipped.read_bytes().replace(ids, ids[::-1]))
-    assert read_results(tmp_path).unfinished == 1
+    assert len(read_results(tmp_path).unfinished_jobs) == 1
     assert len(fill(tmp_path, run)[0]) == 2
-    missing, results = fill(tmp_path, run, replace(JOB, versions={"tree": "2"}, sweep=[{}]))
+    missing, results = fill(tmp_path, run, replace(JOB, versions={"tree": "2"}), sweep=[{}])
     assert len(missing) == 2
     marked = [(row.versions["tree"], row.outdated) for row in results.rows]
     assert marked == [("2", False), ("1", True), ("1", True)]
@@ -100,8 +101,7 @@ def test_only_missing_damaged_or_outdated_answers_are_measured_again(tmp_path, r
 
 def test_a_skip_gives_way_once_the_algorithm_runs(tmp_path, run):
     with RunWriter(tmp_path, run) as writer:
-        writer.start(bare := Job("tree", "cosine", planned=False))
-        writer.fail(bare, "skipped", "needs a library")
+        writer.fail(Job("key", "tree", "cosine", planned=False), {}, "skipped", "needs a library")
     assert [row.status for row in fill(tmp_path, run)[1].rows] == ["ok", "ok"]
 
 
@@ -114,7 +114,7 @@ def test_a_full_disk_loses_nothing(tmp_path, run, monkeypatch):
     with RunWriter(tmp_path, run) as writer:
         monkeypatch.setattr(os, "fsync", full)
         with pytest.raises(InputError, match="No space left"):
-            writer.save(JOB, replace(answer(JOB.sweep[0], 0), build_seconds=9))
+            writer.save(JOB, replace(answer(SWEEP[0], 0), build_seconds=9))
     assert {path: path.read_bytes() for path in tmp_path.glob("jobs/*/*")} == before
 
 
@@ -130,6 +130,8 @@ def test_a_full_disk_loses_nothing(tmp_path, run, monkeypatch):
 def test_other_conditions_are_refused_by_name(tmp_path, run, change, named):
     fill(tmp_path, run)
     with pytest.raises(InputError, match=named):
+        if "data_hash" in change or "k" in change:
+            change = {"scenarios": [replace(run.scenarios[0], key="other", **change)]}
         fill(tmp_path, replace(run, **change))
 
 

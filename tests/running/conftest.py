@@ -3,10 +3,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from annbench import api
-from annbench.data_options import DataOptions
-from annbench.running import job_run
-from annbench.running.options import Conditions
+from annbench.api import commands
+from annbench.api import run as api
+from annbench.options import RunOptions
+from annbench.running import job
 from annbench.running.progress import Progress
 from annbench.running.timing import Sampling
 
@@ -37,25 +37,14 @@ def benchmark(plugin_file, arrays):
     It returns the results and whether all went well.
     """
 
-    def run(algos, out, *, dataset=arrays, params=None, plugins=(), again=False, **options):
-        sampling = Sampling() if options.pop("steady", False) else Sampling(1e-9, 1e-9, 1e-9)
-        data = DataOptions(
-            **{n: options.pop(n) for n in ("folds", "metric", "queries") if n in options}
-        )
-        request = api.Request(
-            dataset=dataset,
-            data=data,
-            algos=algos,
-            params=params or {},
-            plugins=plugins or [plugin_file],
-            conditions=Conditions(**options),
-            out=out,
-            again=again,
-            command="a test",
-        )
+    def run(algos, out, *, steady=False, **options):
+        sampling = Sampling() if steady else Sampling(1e-9, 1e-9, 1e-9)
+        given = {"dataset": arrays, "plugins": [plugin_file], "algos": algos, "out": out} | options
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(api, "write_reports", lambda results: None)
-            patch.setattr(job_run, "Sampling", lambda: sampling)
-            return api.benchmark(request, Progress(shown=False))
+            patch.setattr(commands, "write_reports", lambda results: None)
+            patch.setattr(job, "Sampling", lambda: sampling)
+            return api.benchmark(
+                RunOptions.for_each_scenario(given), "a test", Progress(shown=False)
+            )
 
     return run

@@ -357,6 +357,43 @@ class HasServer(KeepsNothing):
         self.server.stdout.readline()
 
 
+class Closes(Exact):
+    """Notes each build and each `close` in a file. It may fail, or wait, on the way."""
+
+    name = "closes"
+
+    def __init__(self, train, notes="", trouble=""):
+        super().__init__(train)
+        self.notes, self.trouble = Path(notes), "" if self.warming_up else trouble
+        self.note("built")
+        assert self.trouble != "build"
+
+    def search(self, queries, k):
+        assert self.trouble != "search"
+        if self.trouble == "waits":
+            self.note("waiting")
+            time.sleep(600)
+        return super().search(queries, k)
+
+    def describe(self):
+        return {"rows": np.int64(len(self.vectors)), "kind": self.vectors.dtype}
+
+    def close(self):
+        self.note("closed")
+
+    def note(self, word):
+        with self.notes.open("a") as file:
+            print(word, file=file)
+
+
+class DependsOnK(Closes):
+    name = "depends-on-k"
+
+    @classmethod
+    def build_grid_for(cls, problem):
+        return {"trouble": ["small" if problem.k < 8 else "large"]}
+
+
 class Observes(Exact):
     name = "observes"
 

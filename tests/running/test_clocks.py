@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from annbench.running import meters, timing
-from annbench.running.cores import claim_cores
-from annbench.running.live_job import NO_OWN_CORES
+from annbench.running.handle import NO_OWN_CORES
+from annbench.running.resources import claim_cores
 
 SLEEP_BOUND_QPS = 2000
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -6,7 +6,7 @@ import pytest
 
 import annbench
 import annbench_plugins
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 from annbench.running.source import versions_of
 
 THIRD_PARTY = """
@@ -16,7 +16,7 @@ class Mine(annbench.Algorithm):
     name = "mine"
 
     def __init__(self, train):
-        from annbench.kernels.exact import ExactIndex
+        from annbench.kernels.indexes.exact import ExactIndex
 
 @annbench.hookimpl
 def annbench_algorithms():

@@ -98,3 +98,15 @@ def test_inputs_cannot_be_changed_and_answers_cannot_game_the_score(benchmark, t
     assert rows["repeats"].recall == pytest.approx(0.1)
     assert rows["exact"].recall == rows["reversed"].recall == 1
     assert (rows["exact"].votes == rows["reversed"].votes).all()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "status"),
+    [("none of that", "ok"), ("build", "failed"), ("search", "failed"), ("waits", "timeout")],
+)
+def test_every_index_is_closed(benchmark, tmp_path, trouble, status):
+    params = {"closes": {"notes": str(notes := tmp_path / "notes"), "trouble": trouble}}
+    [row] = benchmark("closes", tmp_path / "out", params=params, timeout=4)[0].rows
+    assert notes.read_text().replace("waiting", "").split() == ["built", "closed"] * 2
+    assert row.status == status
+    assert row.chosen == ({"rows": 1200, "kind": "float64"} if status == "ok" else {})

@@ -13,10 +13,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from annbench.errors import InputError
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
 from annbench.results import read_results
 from annbench.running.source import versions_of
-from annbench.scoring import Truth
+from annbench.scoring.truth import Truth
 
 
 def scores(results):
@@ -35,11 +35,11 @@ def start_command(plugin_file, arrays, tmp_path):
     np.savez(tmp_path / "data.npz", **arrays)
     started = []
 
-    def start(algos):
+    def start(algos, *more):
         options = {"--algos": algos, "--dataset": "data.npz", "--plugin": plugin_file}
         words = [word for pair in options.items() for word in pair]
         process = subprocess.Popen(
-            [sys.executable, "-m", "annbench", "run", *words, "--out", "out"],
+            [sys.executable, "-m", "annbench", "run", *words, "--out", "out", *more],
             cwd=tmp_path,
             env=os.environ | {"PID_FILE": str(tmp_path / "pids")},
             stderr=subprocess.PIPE,
@@ -64,7 +64,7 @@ def test_a_killed_run_resumes_to_the_same_scores(benchmark, start_command, until
         process.wait()
     kept = answer_files(out)
     resumed, succeeded = benchmark("partial,exact", out)
-    assert (succeeded, resumed.unfinished) == (True, 0)
+    assert (succeeded, resumed.unfinished_jobs) == (True, [])
     assert kept.items() <= answer_files(out).items()
     assert scores(resumed) == scores(benchmark("partial,exact", tmp_path / "calm")[0])
 
@@ -102,7 +102,7 @@ def test_a_full_disk_loses_nothing(benchmark, tmp_path, monkeypatch):
         benchmark("partial", tmp_path)
     kept = answer_files(tmp_path)
     results, succeeded = benchmark("partial", tmp_path)
-    assert (len(kept), succeeded, results.unfinished) == (2, True, 0)
+    assert (len(kept), succeeded, results.unfinished_jobs) == (2, True, [])
     assert kept.items() < answer_files(tmp_path).items()
 
 
@@ -164,7 +164,7 @@ def test_results_stay_when_their_algorithm_can_no_longer_run(benchmark, plugin_f
 
 def test_folds_share_a_process_and_the_settings(benchmark, tmp_path):
     results, _ = benchmark("partial", tmp_path, folds=3)
-    assert results.unfinished == 0
+    assert not results.unfinished_jobs
     assert len(answer_files(tmp_path)) == 3 * len(results.rows)
     assert max(row.recall for row in results.rows) == 1
 
@@ -174,7 +174,18 @@ def test_a_mended_truth_rescores_what_is_stored(benchmark, tmp_path, monkeypatch
         return Truth(cdist(test, train).argsort()[:, : 2 * k : 2].astype(np.int32), "a bug")
 
     with monkeypatch.context() as patch:
-        patch.setattr("annbench.scoring.scorer.find_truth", shifted)
+        patch.setattr("annbench.running.runner.find_truth", shifted)
         assert benchmark("skips-one", tmp_path)[0].rows[0].recall == 1
     results, _ = benchmark("exact", tmp_path)
     assert [row.recall for row in results.rows] == [1, pytest.approx(0.9)]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_an_index_is_closed_when_the_run_is_stopped(start_command, until, tmp_path, stop):
+    (notes := tmp_path / "notes").touch()
+    process = start_command(
+        "closes", "--param", f"closes.notes={notes}", "--param", "closes.trouble=waits"
+    )
+    until(lambda: "waiting" in notes.read_text())
+    process.send_signal(stop)
+    until(lambda: notes.read_text().split() == ["built", "closed", "built", "waiting", "closed"])

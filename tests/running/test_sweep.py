@@ -3,18 +3,18 @@ import math
 import pytest
 
 from annbench.errors import InputError
-from annbench.running.options import Conditions, parse_size
-from annbench.running.sweep import TARGETS, sweep
+from annbench.options import RunOptions
+from annbench.running.knob import TARGETS, sweep
 
 
-def swept(efforts, recall_at, **options):
+def swept(efforts, recall_at, max_recall=1.0, capped=False):
     measured = []
 
     def measure(effort):
         measured.append(effort)
         return recall_at(effort)
 
-    sweep(efforts, measure, measure, **options)
+    sweep(efforts, measure, max_recall, capped)
     return measured
 
 
@@ -81,13 +81,13 @@ def test_given_values_are_measured_as_given(benchmark, tmp_path):
     ("text", "size"), [("500MB", 500e6), ("2g", 2e9), ("1.5 GiB", 1.5 * 2**30), (4e9, 4e9)]
 )
 def test_sizes(text, size):
-    assert parse_size(text) == size
+    assert RunOptions(memory_limit=text).memory_limit == size
 
 
 @pytest.mark.parametrize("text", ["lots", "-1G", "0", "512", "nan", ""])
 def test_bad_sizes(text):
     with pytest.raises(InputError, match="500MB"):
-        parse_size(text)
+        RunOptions(memory_limit=text)
 
 
 @pytest.mark.parametrize(
@@ -95,4 +95,4 @@ def test_bad_sizes(text):
 )
 def test_bad_conditions(bad):
     with pytest.raises(InputError):
-        Conditions(**bad)
+        RunOptions(**bad)

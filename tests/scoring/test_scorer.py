@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier
 
 from annbench.datasets import Dataset
-from annbench.scoring import BadAnswerError, Scorer
+from annbench.datasets.metrics import BY_NAME
+from annbench.scoring import find_truth, reference_for, true_distances
+from annbench.scoring.answers import BadAnswerError, checked_ids
 
 METRICS = ("euclidean", "cosine", "ip")
 
@@ -15,11 +19,18 @@ def ranked(train, test, metric):
     return distances.argsort(axis=1, kind="stable")
 
 
-def scorer_for(train, test, metric="euclidean", k=10, labels=(None, None), **options):
+def scorer_for(train, test, metric="euclidean", k=10, labels=(None, None), ties="nearest"):
     vectors = [np.array(each, np.float32) for each in (train, test)]
     for each in vectors:
         each.flags.writeable = False
-    return Scorer(Dataset("toy", *vectors, metric, *labels), metric, k, **options)
+    data, measure = Dataset("toy", *vectors, metric, *labels), BY_NAME[metric]
+    reference = reference_for(data, measure, find_truth(*vectors, measure, k).ids, ties, 1)
+
+    def mark(answer):
+        ids = checked_ids(answer, len(test), k, len(train))
+        return reference.mark(ids, true_distances(*vectors, ids, measure, 1), ties)
+
+    return SimpleNamespace(mark=mark, reference=reference)
 
 
 @pytest.fixture(scope="module")

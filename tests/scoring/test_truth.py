@@ -4,10 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from annbench import cache_entries
+from annbench._util import cache_entries
+from annbench.datasets import load_lazily, metric_named
 from annbench.scoring import find_truth, truth
 from annbench.scoring.audit import audit
 
+EUCLIDEAN = metric_named("l2")
 VECTORS = np.random.default_rng(0).normal(size=(600, 5)).astype(np.float32)
 VECTORS.flags.writeable = False
 TRAIN, TEST = VECTORS[:500], VECTORS[500:]
@@ -21,7 +23,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def found(claimed=None):
-    result = find_truth(TRAIN, TEST, "euclidean", 5, claimed)
+    result = find_truth(TRAIN, TEST, EUCLIDEAN, 5, claimed)
     assert result.ids.tolist() == ORDER[:, :5].tolist()
     return result.origin
 
@@ -76,9 +78,9 @@ def test_the_audit_passes_the_truth_and_catches_one_wrong_id(metric, scale, offs
         -test.astype(float) @ train.T if metric == "ip" else cdist(test, train, metric)
     ).argsort()
     ids = order[:, :4].copy()
-    assert audit(train, test, ids, metric)
+    assert audit(train, test, ids, metric_named(metric))
     ids[seed % 20, 3] = order[seed % 20, 4]
-    assert not audit(train, test, ids, metric)
+    assert not audit(train, test, ids, metric_named(metric))
 
 
 def test_a_kernels_bug_does_not_outlive_its_fix(monkeypatch):
@@ -89,4 +91,10 @@ def test_a_kernels_bug_does_not_outlive_its_fix(monkeypatch):
 
 def test_audits_draw_other_queries_each_time():
     wrong = np.vstack([ORDER[:99, :5], ORDER[:1, :5]])
-    assert {audit(TRAIN, TEST, wrong, "euclidean") for _ in range(80)} == {True, False}
+    assert {audit(TRAIN, TEST, wrong, EUCLIDEAN) for _ in range(80)} == {True, False}
+
+
+def test_rows_that_stay_in_their_file_are_searched_in_parts(monkeypatch):
+    monkeypatch.setattr(truth, "SEARCHED_VALUES", 5 * 83)
+    [lazy] = load_lazily({"train": TRAIN, "test": TEST})
+    assert find_truth(lazy.train, TEST, EUCLIDEAN, 5).ids.tolist() == ORDER[:, :5].tolist()

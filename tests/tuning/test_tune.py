@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 
 import annbench
 from annbench.cli import make_app
-from annbench.registry import load_registry
+from annbench.plugin.registry import load_registry
+from annbench.results import read_results
 
 DIALS = Path(__file__).with_name("dials.py")
 AMPLE = 600
@@ -166,8 +167,8 @@ def test_a_class_from_the_callers_code_on_more_rows_than_a_probe_has(tune):
         ({"accuracy": 0}, "accuracy must be above 0"),
         ({"recall": 0.9, "accuracy": 0.9}, "not both"),
         ({"budget": float("nan")}, "budget must be"),
-        ({"max_build_seconds": 0}, "build time must be"),
-        ({"max_index_size": "big"}, "index size must be"),
+        ({"max_build_seconds": 0}, "max-build-seconds must be"),
+        ({"max_index_size": "big"}, "max-index-size must be"),
         ({"objective": "latncy"}, "did you mean 'latency'"),
         ({"budgt": 5}, "did you mean 'budget'"),
         ({"folds": 3}, "no --folds"),
@@ -224,3 +225,25 @@ def test_only_what_a_plugin_declares_is_exact(tune):
 
 def test_compiling_is_outside_the_budget(tune):
     assert tune("compiles", budget=10).choice
+
+
+def test_a_tuning_has_a_run_folder_that_resumes(tune, tmp_path):
+    first = tune("part,capped,crashes", recall=0.6)
+    rows = {row.algorithm: row for row in read_results(tmp_path).rows}
+    assert (rows["part"].qps, rows["capped"].status) == (first.choice.qps, "skipped")
+    assert "Fatal Python error" in (tmp_path / rows["crashes"].log).read_text()
+    assert "Choice for throughput at recall 0.6: part" in (tmp_path / "report.md").read_text()
+    resumed = tune("part,capped,crashes", recall=0.6)
+    assert (resumed.choice, outcomes(resumed)) == (first.choice, outcomes(first))
+    assert tune("part", recall=0.6, again=True).choice.qps != first.choice.qps
+
+
+def test_a_folder_with_other_files_still_gets_the_choice(tune, tmp_path):
+    (tmp_path / "report.md").write_text("mine")
+    tuning = tune("scan")
+    assert (tuning.path.parent, tuning.folder.parent) == (tmp_path, tmp_path)
+    assert (tmp_path / "report.md").read_text() == "mine"
+
+
+def test_an_index_in_shards_is_tuned(tune):
+    assert tune("part,scan", recall=0.6, shards=2).choice.confirmed_recall >= 0.6

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from annbench._util.terminal import printable
 from annbench.cli.flags import PluginFlag
-from annbench.terminal import printable
 
 
 def command(
@@ -18,7 +18,7 @@ def command(
 ) -> None:
     """Check that an algorithm follows the plugin protocol, and say what to change if not."""
     from annbench.checking import check_registered, conforms
-    from annbench.registry import load_registry
+    from annbench.plugin.registry import load_registry
 
     entry = load_registry(plugin or ()).find(name)
     outcomes = []

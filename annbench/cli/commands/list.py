@@ -8,18 +8,18 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from annbench import grids
-from annbench.algorithm import Grid
+from annbench._util.terminal import printable
 from annbench.cli import flags
-from annbench.terminal import printable
+from annbench.plugin import grids
+from annbench.plugin.protocol import Grid
 
 if TYPE_CHECKING:
-    from annbench.registry import Registered, Registry
+    from annbench.plugin.registry import Registered, Registry
 
 
 def command(plugin: flags.PluginFlag = None) -> None:
     """Show the algorithms with their parameters, the data sets, and any broken plugin."""
-    from annbench.registry import load_registry
+    from annbench.plugin.registry import load_registry
 
     width = max(shutil.get_terminal_size((160, 0)).columns, 60)
     for depth, text in _lines(load_registry(plugin or ())):

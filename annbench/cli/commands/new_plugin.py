@@ -10,7 +10,7 @@ def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The algorithm's name: my-tree.")],
 ) -> None:
     """Write the folder NAME: an installable plugin with a working algorithm and a test."""
-    from annbench.scaffold import write_plugin
+    from annbench.plugin.scaffold import write_plugin
 
     folder = write_plugin(name, Path())
     (source,) = folder.glob("*/__init__.py")

@@ -17,7 +17,7 @@ def command(
     ] = None,
 ) -> None:
     """Rebuild a run's reports, or put several runs side by side."""
+    from annbench._util.terminal import printable
     from annbench.reporting import rebuild_reports
-    from annbench.terminal import printable
 
     print(printable(f"Report: {rebuild_reports(runs, out) / 'report.html'}"))

@@ -11,7 +11,7 @@ from types import ModuleType
 
 from annbench.datasets.labels import as_label_list
 from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS, TRUTH
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents
 from annbench.errors import InputError
@@ -42,7 +42,7 @@ ADVICE = {
 }
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     with _reader(path) as reader:
         contents: Contents = reader.read(path, request)
         return contents

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import MappedRows, Rows, shape_text
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError
@@ -14,7 +14,7 @@ TYPES = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1", ".f16bin": "<f2", ".ibi
 HEADER_BYTES = 8
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     rows = read_array(path)
     values = rows.shape[0] * rows.shape[1]
     if (held := path.stat().st_size - HEADER_BYTES) != values * rows.dtype.itemsize:

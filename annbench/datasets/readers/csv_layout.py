@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from annbench.data_options import DataOptions
-from annbench.datasets.columns import FORMATTED, NUMBER, is_missing
 from annbench.datasets.readers.csv_records import (
     DELIMITERS,
     JUDGED_COLUMNS,
@@ -17,7 +15,9 @@ from annbench.datasets.readers.csv_records import (
     survey,
     usual_width,
 )
+from annbench.datasets.tables.columns import FORMATTED, NUMBER, is_missing
 from annbench.errors import InputError
+from annbench.options import DataOptions
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1.234 or 1,234, which is read differently from country to country."""

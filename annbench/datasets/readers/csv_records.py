@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from annbench.datasets.columns import NUMBER, is_embedding
+from annbench.datasets.tables.columns import NUMBER, is_embedding
 from annbench.errors import InputError
 
 ENCODING = "utf-8-sig"

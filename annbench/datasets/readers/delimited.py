@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from annbench.datasets.column_roles import contents_of_sheet, lone_column, position_of
-from annbench.datasets.columns import NUMBER, Column, Sheet, columns_of_frame, is_missing
+from annbench._util.terminal import counted
 from annbench.datasets.labels import MISSING_TEXTS
 from annbench.datasets.readers.csv_layout import THOUSANDS, Layout, ambiguous_number, layout_of
 from annbench.datasets.readers.csv_records import ENCODING, SPACES, Record, records, survey
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows, require_memory
 from annbench.datasets.table import Contents
+from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column, position_of
+from annbench.datasets.tables.columns import NUMBER, Column, Sheet, columns_of_frame, is_missing
 from annbench.errors import InputError
-from annbench.terminal import counted
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
@@ -47,7 +47,7 @@ class _File:
         return f"line {next(islice(filter(self.is_row, self.records()), row, None)).line}"
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     file = _File(path, layout_of(path, request.options))
     notes = [file.layout.note()]
     frame, ragged = _frame(file, request)
@@ -83,7 +83,7 @@ def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     return lone_column(Sheet(str(path), columns), names)
 
 
-def _frame(file: _File, request: Request) -> tuple[Any, list[int]]:
+def _frame(file: _File, request: ReadRequest) -> tuple[Any, list[int]]:
     """The rows of data, with one spare column; and the numbers of the ragged rows left out.
 
     pandas pads a short row, and some versions trim a long one. So a gap in the last column or a
@@ -122,7 +122,7 @@ def _require_room(file: _File) -> None:
     require_memory(file.path, (file.path.stat().st_size // line_bytes, width), 4)
 
 
-def _parse(file: _File, request: Request, limit: int | None, skipped: int | list[int]) -> Any:
+def _parse(file: _File, request: ReadRequest, limit: int | None, skipped: int | list[int]) -> Any:
     layout, label = file.layout, request.options.label
     if request.like is not None:
         label = request.like.label_column if request.like.label_column in layout.names else None
@@ -145,7 +145,7 @@ def _parse(file: _File, request: Request, limit: int | None, skipped: int | list
         )
 
 
-def _with_points(column: Column, file: _File, request: Request) -> Column:
+def _with_points(column: Column, file: _File, request: ReadRequest) -> Column:
     """A column that pandas left as text, with its numbers respelled with a decimal point."""
     if column.cells.dtype != object or column.kind not in ("numbers", "formatted"):
         return column
@@ -172,7 +172,7 @@ def _with_points(column: Column, file: _File, request: Request) -> Column:
     return Column(column.name, cells)
 
 
-def _is_left_aside(column: Column, request: Request) -> bool:
+def _is_left_aside(column: Column, request: ReadRequest) -> bool:
     ignored = [part for text in request.options.ignore for part in (text, *text.split(","))]
     return column.name in (request.options.label, *ignored)
 

@@ -10,13 +10,13 @@ import h5py
 
 from annbench.datasets.named_arrays import contents_of_arrays, only_array
 from annbench.datasets.readers.hdf5_rows import ChunkedRows
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import MappedRows, Rows, shape_text
 from annbench.datasets.table import NUMBER_KINDS, Contents
 from annbench.errors import InputError
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     with h5py.File(path, locking=False) as file:
         if _text(file, "type") == "sparse" or "size_train" in file:
             raise InputError(f"{path} has a sparse layout, which is not supported")

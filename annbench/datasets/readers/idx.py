@@ -9,7 +9,7 @@ import numpy as np
 
 from annbench.datasets.named_arrays import contents_of_arrays
 from annbench.datasets.readers.streams import unpack
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import MappedRows, Rows, require_bytes
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError
@@ -24,7 +24,7 @@ PATTERNS = {
 GZIP_BEST_RATIO = 1032
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     if not path.is_dir():
         return Contents(Table(str(path), read_array(path)))
     files = sorted(file for file in path.iterdir() if file.is_file())

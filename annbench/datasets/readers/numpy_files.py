@@ -11,13 +11,13 @@ from typing import IO, Any, cast
 import numpy as np
 from numpy.lib import format as npy
 
-from annbench.datasets.column_roles import contents_of_sheet
-from annbench.datasets.columns import Column, Sheet
 from annbench.datasets.named_arrays import contents_of_arrays, only_array
 from annbench.datasets.readers.streams import unpack
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, MappedRows, Rows, require_bytes
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
+from annbench.datasets.tables.column_roles import contents_of_sheet
+from annbench.datasets.tables.columns import Column, Sheet
 from annbench.errors import InputError
 
 
@@ -33,7 +33,7 @@ class _Pickled:
         raise _pickle_refusal(self.origin)
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     if path.suffix.lower() == ".npz":
         return contents_of_arrays(_archive(path, request.limit), str(path), request)
     rows = _mapped(path)

@@ -9,25 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from annbench.datasets.column_roles import contents_of_sheet, lone_column
-from annbench.datasets.columns import Column, Sheet
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows, require_memory
 from annbench.datasets.table import Contents
+from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column
+from annbench.datasets.tables.columns import Column, Sheet
 from annbench.errors import InputError
 
 BATCH_ROWS = 8192
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     return contents_of_sheet(_sheet(path, request), request)
 
 
 def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
-    return lone_column(_sheet(path, Request()), names)
+    return lone_column(_sheet(path, ReadRequest()), names)
 
 
-def _sheet(path: Path, request: Request) -> Sheet:
+def _sheet(path: Path, request: ReadRequest) -> Sheet:
     try:
         with pq.ParquetFile(path) as file:
             rows = min(request.limit_for(file.schema_arrow.names) or 2**63, file.metadata.num_rows)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from annbench.datasets.request import Request
+from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, MappedRows, Rows
 from annbench.datasets.table import MOST_DIMENSIONS, Contents, Table, row_number
 from annbench.errors import InputError
@@ -33,7 +33,7 @@ class _CheckedRows:
         return records["values"]
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     notes = ["An .ivecs file usually holds truth (--truth-file); here it is read as vectors"]
     is_ids = path.suffix.lower() == ".ivecs"
     return Contents(Table(str(path), read_array(path)), notes=notes if is_ids else ())

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import Peer, doublings
 
 METRICS: dict[str, Literal["euclidean", "angular", "dot"]] = {
@@ -22,9 +22,9 @@ class Annoy(Peer):
 
     name = "annoy"
     requires = ("annoy",)
-    build_grid = {"trees": (TREES,)}
+    build_grid = {"n_trees": (TREES,)}
 
-    def __init__(self, train: TrainingSet, trees: int = TREES) -> None:
+    def __init__(self, train: TrainingSet, n_trees: int = TREES) -> None:
         from annoy import AnnoyIndex
 
         self._threads = train.threads
@@ -32,7 +32,7 @@ class Annoy(Peer):
         self._index.set_seed(train.seed % (2**31 - 1) + 1)  # its generator must not start at 0
         for row, vector in enumerate(train.vectors):
             self._index.add_item(row, vector.tolist())  # Annoy reads lists faster than arrays
-        self._index.build(trees, n_jobs=train.threads)
+        self._index.build(n_trees, n_jobs=train.threads)
 
     def search(self, queries: Vectors, k: int, search_k: int = 10_000) -> Ids:
         ids = np.full((len(queries), k), -1, np.int32)
@@ -54,7 +54,7 @@ class Annoy(Peer):
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
         # search_k counts a point once for each tree that offers it.
-        everything = problem.rows * build_params.get("trees", TREES)
+        everything = problem.rows * build_params.get("n_trees", TREES)
         return {"search_k": doublings(max(200, 20 * problem.k), min(everything, 1_000_000))}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench import Algorithm, Grid, Ids, InputError, Problem
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 
 
 class Peer(Algorithm):
@@ -19,11 +19,14 @@ class Peer(Algorithm):
 
 
 class GraphPeer(Peer):
-    """A graph whose effort knob is `ef`, the width of the search's beam."""
+    """A graph whose effort knob is the width of the search's beam."""
+
+    beam = "ef"
+    """What the library calls that."""
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        return {"ef": beam_widths(problem)}
+        return {cls.beam: beam_widths(problem)}
 
 
 def doublings(first: int, last: int) -> tuple[int, ...]:
@@ -57,13 +60,11 @@ def candidate_counts(problem: Problem, factors: tuple[int, ...]) -> tuple[int, .
     return tuple(sorted(counts))
 
 
-def probe_grid(problem: Problem, clusters: int, factors: tuple[int, ...]) -> Grid:
-    """The query grid of an index that scans some clusters, then re-ranks the best candidates."""
+def probe_counts(problem: Problem, clusters: int) -> tuple[int, ...]:
+    """The efforts of an index that scans some of its clusters."""
     if clusters != (last := usable_clusters(clusters, problem.rows)):
-        raise InputError(
-            f"{problem.rows:,} rows can train 1 to {last:,} clusters, not {clusters:,}"
-        )
-    return {"rerank": candidate_counts(problem, factors), "probes": doublings(min(2, last), last)}
+        raise InputError(f"{problem.rows:,} rows can train 1 to {last:,} clusters, not {clusters}")
+    return doublings(min(2, last), last)
 
 
 def too_few_rows(problem: Problem, least: int) -> str | None:

@@ -10,23 +10,24 @@ class FaissHnsw(FaissPeer, GraphPeer):
     """faiss: an HNSW graph, over float16 vectors where those are precise enough."""
 
     name = "faiss-hnsw"
-    build_grid = {"links": (16,), "ef_construction": (128,)}
+    beam = "efSearch"
+    build_grid = {"M": (16,), "efConstruction": (128,)}
 
-    def __init__(self, train: TrainingSet, links: int = 16, ef_construction: int = 128) -> None:
+    def __init__(self, train: TrainingSet, M: int = 16, efConstruction: int = 128) -> None:
         super().__init__(train)
         faiss, vectors = self._faiss, for_metric(train.vectors, train.metric)
         if fits_16_bits(vectors):
             half = faiss.ScalarQuantizer.QT_fp16
-            self._index = faiss.IndexHNSWSQ(vectors.shape[1], half, links, self._metric)
+            self._index = faiss.IndexHNSWSQ(vectors.shape[1], half, M, self._metric)
         else:
-            self._index = faiss.IndexHNSWFlat(vectors.shape[1], links, self._metric)
+            self._index = faiss.IndexHNSWFlat(vectors.shape[1], M, self._metric)
         self._graph = self._index.hnsw
-        self._graph.efConstruction = ef_construction
+        self._graph.efConstruction = efConstruction
         self._graph.rng = faiss.RandomGenerator(train.seed)
         self._index.add(vectors)
 
-    def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
-        if self._effort != (effort := max(ef, k)):
+    def search(self, queries: Vectors, k: int, efSearch: int = 64) -> Ids:
+        if self._effort != (effort := max(efSearch, k)):
             self._graph.efSearch = self._effort = effort
         return self._search(queries, k)
 

@@ -1,8 +1,14 @@
 """faiss's inverted file of 4-bit product codes, with re-ranking."""
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
-from annbench_plugins.peers.common import cluster_count, probe_grid, too_few_rows, usable_clusters
+from annbench.plugin.protocol import Params
+from annbench_plugins.peers.common import (
+    candidate_counts,
+    cluster_count,
+    probe_counts,
+    too_few_rows,
+    usable_clusters,
+)
 from annbench_plugins.peers.faiss_base import FaissPeer
 from annbench_plugins.peers.preparation import (
     fits_16_bits,
@@ -21,21 +27,21 @@ class FaissIvfPq(FaissPeer):
     name = "faiss-ivfpq"
 
     def __init__(
-        self, train: TrainingSet, clusters: int | None = None, variance: float = 0.92
+        self, train: TrainingSet, nlist: int | None = None, variance: float = 0.92
     ) -> None:
         super().__init__(train)
         faiss, vectors = self._faiss, for_metric(train.vectors, train.metric)
         rows, dimensions = vectors.shape
-        clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        nlist = usable_clusters(nlist or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         # faiss's PCA centres the data, which keeps Euclidean distances but not inner products.
         kept = leading_dimensions(vectors, variance) if train.metric == "euclidean" else None
         # A code covers two dimensions, or one if they are principal, few or odd in number.
         codes = kept or (dimensions if dimensions % 2 or dimensions <= 64 else dimensions // 2)
         centres = faiss.IndexFlat(kept or dimensions, self._metric)
-        scan = faiss.IndexIVFPQFastScan(centres, centres.d, clusters, codes, 4, self._metric)
+        scan = faiss.IndexIVFPQFastScan(centres, centres.d, nlist, codes, 4, self._metric)
         for training in (scan.cp, scan.pq.cp):
             training.seed, training.min_points_per_centroid = train.seed % 2**31, 1
-        self._lists = scan
+        self._lists, self._chosen = scan, {"nlist": nlist, "M": codes, "pca": kept}
         if kept:
             # Rotated at random, so that every code carries a like share of the variance.
             scan = faiss.IndexPreTransform(faiss.PCAMatrix(dimensions, kept, 0, True), scan)
@@ -45,24 +51,28 @@ class FaissIvfPq(FaissPeer):
             self._index = faiss.IndexRefine(scan, store)
         else:
             self._index = faiss.IndexRefineFlat(scan)
-        training_rows = max(TRAINING_ROWS_PER_CLUSTER * clusters, 10_000)
+        training_rows = max(TRAINING_ROWS_PER_CLUSTER * nlist, 10_000)
         self._index.train(sample(vectors, training_rows, train.seed))
         self._index.add(vectors)
 
-    def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
-        if self._effort != (effort := (k, rerank, probes)):
-            self._lists.nprobe, self._effort = probes, effort
-            self._index.k_factor = (max(rerank, k) + 0.5) / k  # faiss rounds k_factor * k down
+    def search(self, queries: Vectors, k: int, k_factor: float = 10, nprobe: int = 32) -> Ids:
+        if self._effort != (effort := (k, k_factor, nprobe)):
+            self._lists.nprobe, self._effort = nprobe, effort
+            self._index.k_factor = max(k_factor, 1) + 0.5 / k  # faiss rounds k_factor * k down
         return self._search(queries, k)
+
+    def describe(self) -> Params:
+        return self._chosen
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
-        return {"clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),)}
+        return {"nlist": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),)}
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        clusters = build_params.get("clusters") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
-        return probe_grid(problem, clusters, (2, 4, 8, 20))
+        nlist = build_params.get("nlist") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
+        factors = [count / problem.k for count in candidate_counts(problem, (2, 4, 8, 20))]
+        return {"k_factor": factors, "nprobe": probe_counts(problem, nlist)}
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:

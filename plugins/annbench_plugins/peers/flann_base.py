@@ -3,7 +3,7 @@
 import numpy as np
 
 from annbench import Grid, Ids, Problem, TrainingSet, Vectors
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import Peer, doublings, widened
 from annbench_plugins.peers.preparation import for_metric
 

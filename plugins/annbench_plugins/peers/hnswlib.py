@@ -13,14 +13,14 @@ class Hnswlib(GraphPeer):
 
     name = "hnswlib"
     requires = ("hnswlib",)
-    build_grid = {"links": (16,), "ef_construction": (128,)}
+    build_grid = {"M": (16,), "ef_construction": (128,)}
 
-    def __init__(self, train: TrainingSet, links: int = 16, ef_construction: int = 128) -> None:
+    def __init__(self, train: TrainingSet, M: int = 16, ef_construction: int = 128) -> None:
         import hnswlib
 
         rows, dimensions = train.vectors.shape
         self._index = hnswlib.Index(SPACES[train.metric], dimensions)
-        self._index.init_index(rows, links, ef_construction, train.seed)
+        self._index.init_index(rows, M, ef_construction, train.seed)
         self._index.set_num_threads(train.threads)
         self._index.add_items(train.vectors)
 

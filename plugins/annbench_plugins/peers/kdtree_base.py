@@ -15,7 +15,7 @@ class KdTreePeer(Peer):
 
     metrics = ("euclidean", "cosine")
     exact = {"eps": 0}
-    build_grid = {"leaf_size": (16, 32)}
+    build_grid = {"leafsize": (16, 32)}
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:

@@ -1,11 +1,12 @@
 """LoRANN: clusters scored by reduced-rank regression."""
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
     Peer,
+    candidate_counts,
     cluster_count,
-    probe_grid,
+    probe_counts,
     too_few_rows,
     usable_clusters,
     widened,
@@ -26,8 +27,8 @@ class Lorann(Peer):
     def __init__(
         self,
         train: TrainingSet,
-        clusters: int | None = None,
-        bits: int = 4,
+        n_clusters: int | None = None,
+        quantization_bits: int = 4,
         rank: int = 32,
         variance: float = 0.92,
     ) -> None:
@@ -37,37 +38,57 @@ class Lorann(Peer):
         self._vectors = zero_padded(for_metric(train.vectors, train.metric), LEAST_DIMENSIONS)
         self._rows = rows = len(self._vectors)
         self._threads = train.threads
-        self._clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        self._clusters = usable_clusters(n_clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         self._index = lorann.LorannIndex(
             self._vectors,
             self._clusters,
             global_dim=leading_dimensions(self._vectors, variance),
-            quantization_bits=bits,
+            quantization_bits=quantization_bits,
             rank=rank,
             train_size=min(5, self._clusters),
             distance=lorann.L2 if train.metric == "euclidean" else lorann.IP,
         )
         self._index.build(n_threads=train.threads)
 
-    def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
+    def search(
+        self, queries: Vectors, k: int, points_to_rerank: int = 100, clusters_to_search: int = 32
+    ) -> Ids:
         if queries.shape[1] < LEAST_DIMENSIONS:
             queries = zero_padded(queries, LEAST_DIMENSIONS)
         if k > self._rows:
-            return widened(self.search(queries, self._rows, rerank, probes), k)
-        if rerank < k or probes > self._clusters:
-            rerank, probes = max(rerank, k), min(probes, self._clusters)
+            return widened(
+                self.search(queries, self._rows, points_to_rerank, clusters_to_search), k
+            )
+        if points_to_rerank < k or clusters_to_search > self._clusters:
+            points_to_rerank, clusters_to_search = (
+                max(points_to_rerank, k),
+                min(clusters_to_search, self._clusters),
+            )
         # The compiled index itself, to make up for this method's own call.
-        ids: Ids = self._index.index.search(queries, k, probes, rerank, False, self._threads)
+        ids: Ids = self._index.index.search(
+            queries, k, clusters_to_search, points_to_rerank, False, self._threads
+        )
         return ids
+
+    def describe(self) -> Params:
+        return {"n_clusters": self._clusters}
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
-        return {"clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),), "bits": (4,)}
+        return {
+            "n_clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
+            "quantization_bits": (4,),
+        }
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        clusters = build_params.get("clusters") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
-        return probe_grid(problem, clusters, (2, 4, 8, 24, 100))
+        n_clusters = build_params.get("n_clusters") or cluster_count(
+            problem.rows, CLUSTERS_PER_ROOT
+        )
+        return {
+            "points_to_rerank": candidate_counts(problem, (2, 4, 8, 24, 100)),
+            "clusters_to_search": probe_counts(problem, n_clusters),
+        }
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:

@@ -18,11 +18,11 @@ class PyKdTree(KdTreePeer):
     name = "pykdtree"
     requires = ("pykdtree",)
 
-    def __init__(self, train: TrainingSet, leaf_size: int = 16) -> None:
+    def __init__(self, train: TrainingSet, leafsize: int = 16) -> None:
         from pykdtree.kdtree import KDTree
 
         self._metric, self._threads = train.metric, train.threads
-        self._tree = KDTree(for_metric(train.vectors, train.metric), leaf_size)
+        self._tree = KDTree(for_metric(train.vectors, train.metric), leafsize)
         self._openmp = _openmp_pools()
 
     def search(self, queries: Vectors, k: int, eps: float = 0.0) -> Ids:

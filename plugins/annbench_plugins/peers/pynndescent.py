@@ -1,7 +1,7 @@
 """PyNNDescent's neighbour graph."""
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import Peer, beam_widths, too_few_rows, widened
 from annbench_plugins.peers.preparation import leading_dimensions
 
@@ -16,37 +16,44 @@ class PyNNDescent(Peer):
     name = "pynndescent"
     requires = ("pynndescent",)
 
-    def __init__(self, train: TrainingSet, neighbours: int = 30, quantised: bool = False) -> None:
+    def __init__(
+        self, train: TrainingSet, n_neighbors: int = 30, quantization: str | None = None
+    ) -> None:
         from pynndescent import NNDescent
 
-        self._rows, self._quantised = len(train.vectors), quantised
+        self._rows, self._quantised = len(train.vectors), bool(quantization)
         self._index = NNDescent(
             train.vectors,
             metric=METRICS[train.metric],
-            n_neighbors=min(neighbours, self._rows - 1),
-            quantization="sq8" if quantised else None,
-            quantization_dims=leading_dimensions(train.vectors, 0.92) if quantised else None,
+            n_neighbors=min(n_neighbors, self._rows - 1),
+            quantization=quantization,
+            quantization_dims=leading_dimensions(train.vectors, 0.92) if quantization else None,
             random_state=train.seed,
             n_jobs=train.threads,
             parallel_batch_queries=train.threads > 1,
         )
         self._index.prepare()
 
-    def search(self, queries: Vectors, k: int, epsilon: float = 0.1, width: int = 0) -> Ids:
+    def search(
+        self, queries: Vectors, k: int, epsilon: float = 0.1, candidate_width: int = 0
+    ) -> Ids:
         count = min(k, self._rows)
-        beam = max(width, count) if self._quantised and width else None
+        beam = max(candidate_width, count) if self._quantised and candidate_width else None
         return widened(self._index.query_indices(queries, count, epsilon, candidate_width=beam), k)
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
-        return {"neighbours": (30,), "quantised": (problem.rows >= QUANTISED_ROWS,)}
+        return {
+            "n_neighbors": (30,),
+            "quantization": ("sq8" if problem.rows >= QUANTISED_ROWS else None,),
+        }
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        if build_params.get("quantised"):
+        if build_params.get("quantization"):
             # Its guide: an inner-product search needs a far smaller epsilon.
             slack = 0.01 if problem.metric == "ip" else 0.05
-            return {"epsilon": (0.0, slack), "width": beam_widths(problem)}
+            return {"epsilon": (0.0, slack), "candidate_width": beam_widths(problem)}
         return {"epsilon": (0.0, 0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)}
 
     @classmethod

@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench.algorithm import Params
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
     Peer,
+    candidate_counts,
     cluster_count,
-    probe_grid,
+    probe_counts,
     too_few_rows,
     usable_clusters,
     widened,
@@ -29,15 +30,15 @@ class Scann(Peer):
     def __init__(
         self,
         train: TrainingSet,
-        clusters: int | None = None,
-        dimensions_per_code: int | None = None,
-        spill: bool = True,
+        num_leaves: int | None = None,
+        dimensions_per_block: int | None = None,
+        soar_lambda: float | None = 1.5,
     ) -> None:
         import scann
 
         rows, dimensions = train.vectors.shape
         self._threads = train.threads
-        clusters = usable_clusters(clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        num_leaves = usable_clusters(num_leaves or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
         euclidean, cosine = train.metric == "euclidean", train.metric == "cosine"
         builder = scann.scann_ops_pybind.builder(
             for_metric(train.vectors, train.metric),
@@ -46,17 +47,17 @@ class Scann(Peer):
         )
         builder.set_n_training_threads(train.threads)
         builder.tree(
-            clusters,
+            num_leaves,
             num_leaves_to_search=1,
-            training_sample_size=max(64 * clusters, 40_000),
+            training_sample_size=max(64 * num_leaves, 40_000),
             min_partition_size=10,
             spherical=cosine,
             quantize_centroids=True,
             # SOAR, a second cluster for each point, exists only for inner products.
-            soar_lambda=1.5 if spill and not euclidean and clusters > 1 else None,
+            soar_lambda=soar_lambda if not euclidean and num_leaves > 1 else None,
         )
         builder.score_ah(
-            dimensions_per_code or _dimensions_per_code(dimensions),
+            dimensions_per_block or _dimensions_per_code(dimensions),
             # The threshold that ScaNN's guide gives is for unit vectors.
             anisotropic_quantization_threshold=0.2 if cosine else math.nan,
             training_sample_size=20_000,
@@ -65,13 +66,21 @@ class Scann(Peer):
         if train.threads > 1:
             self._index.set_num_threads(train.threads)
 
-    def search(self, queries: Vectors, k: int, rerank: int = 100, probes: int = 32) -> Ids:
-        if rerank < k:
-            rerank = k
+    def search(
+        self,
+        queries: Vectors,
+        k: int,
+        pre_reorder_num_neighbors: int = 100,
+        leaves_to_search: int = 32,
+    ) -> Ids:
+        if pre_reorder_num_neighbors < k:
+            pre_reorder_num_neighbors = k
         if len(queries) == 1:  # the inner searcher, to make up for this method's own call
-            found: Ids = self._index.searcher.search(queries[0], k, rerank, probes)[0][None]
+            found: Ids = self._index.searcher.search(
+                queries[0], k, pre_reorder_num_neighbors, leaves_to_search
+            )[0][None]
             return found if found.size == k else widened(found, k)
-        effort = (k, rerank, probes)
+        effort = (k, pre_reorder_num_neighbors, leaves_to_search)
         if self._threads > 1:
             batch = min(256, math.ceil(len(queries) / self._threads))
             ids, distances = self._index.search_batched_parallel(queries, *effort, batch)
@@ -82,14 +91,19 @@ class Scann(Peer):
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
         return {
-            "clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
-            "dimensions_per_code": (_dimensions_per_code(problem.dimensions),),
+            "num_leaves": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
+            "dimensions_per_block": (_dimensions_per_code(problem.dimensions),),
         }
 
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
-        clusters = build_params.get("clusters") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
-        return probe_grid(problem, clusters, (4, 10, 30))
+        num_leaves = build_params.get("num_leaves") or cluster_count(
+            problem.rows, CLUSTERS_PER_ROOT
+        )
+        return {
+            "pre_reorder_num_neighbors": candidate_counts(problem, (4, 10, 30)),
+            "leaves_to_search": probe_counts(problem, num_leaves),
+        }
 
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:

@@ -11,14 +11,12 @@ class ScipyKdTree(KdTreePeer):
     name = "scipy-kdtree"
     requires = ("scipy",)
 
-    def __init__(self, train: TrainingSet, leaf_size: int = 16) -> None:
+    def __init__(self, train: TrainingSet, leafsize: int = 16) -> None:
         from scipy.spatial import cKDTree
 
         self._metric, self._threads = train.metric, train.threads
         # Sliding midpoints build faster than medians and search as fast.
-        self._tree = cKDTree(
-            for_metric(train.vectors, train.metric), leaf_size, balanced_tree=False
-        )
+        self._tree = cKDTree(for_metric(train.vectors, train.metric), leafsize, balanced_tree=False)
 
     def search(self, queries: Vectors, k: int, eps: float = 0.0) -> Ids:
         workers = self._threads if len(queries) > 1 else 1  # it starts its threads on each call

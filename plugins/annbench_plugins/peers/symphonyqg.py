@@ -21,10 +21,14 @@ class SymphonyQG(GraphPeer):
 
     name = "symphonyqg"
     requires = ("rabitqlib",)
-    build_grid = {"degree": (DEGREE,), "ef_construction": (200,)}
+    build_grid = {"max_degree": (DEGREE,), "ef_construction": (200,)}
 
     def __init__(
-        self, train: TrainingSet, degree: int = DEGREE, ef_construction: int = 200, bits: int = 32
+        self,
+        train: TrainingSet,
+        max_degree: int = DEGREE,
+        ef_construction: int = 200,
+        nbits: int = 32,
     ) -> None:
         from rabitqlib import SymqgIndex
 
@@ -32,8 +36,8 @@ class SymphonyQG(GraphPeer):
         self._threads, self._padded = train.threads, vectors is not train.vectors
         self._index = SymqgIndex(
             vectors.shape[1],
-            nbits=bits,
-            max_degree=degree,
+            nbits=nbits,
+            max_degree=max_degree,
             ef_construction=ef_construction,
             metric=METRICS[train.metric],
             seed=train.seed,

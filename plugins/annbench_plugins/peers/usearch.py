@@ -16,13 +16,14 @@ class Usearch(GraphPeer):
 
     name = "usearch"
     requires = ("usearch",)
-    build_grid = {"links": (16,), "ef_construction": (128,)}
+    beam = "expansion_search"
+    build_grid = {"connectivity": (16,), "expansion_add": (128,)}
 
     def __init__(
         self,
         train: TrainingSet,
-        links: int = 16,
-        ef_construction: int = 128,
+        connectivity: int = 16,
+        expansion_add: int = 128,
         dtype: str | None = None,
     ) -> None:
         from usearch.index import Index
@@ -32,13 +33,13 @@ class Usearch(GraphPeer):
             ndim=train.vectors.shape[1],
             metric=METRICS[train.metric],
             dtype=dtype or ("f16" if fits_16_bits(train.vectors) else "f32"),
-            connectivity=links,
-            expansion_add=ef_construction,
+            connectivity=connectivity,
+            expansion_add=expansion_add,
         )
         self._index.add(np.arange(len(train.vectors)), train.vectors, threads=train.threads)
 
-    def search(self, queries: Vectors, k: int, ef: int = 64) -> Ids:
-        self._index.expansion_search = ef
+    def search(self, queries: Vectors, k: int, expansion_search: int = 64) -> Ids:
+        self._index.expansion_search = expansion_search
         matches = self._index.search(queries, k, threads=self._threads)
         ids: Ids = matches.keys.view(np.int64)
         if len(queries) == 1:  # answered with one row, cut to what was found

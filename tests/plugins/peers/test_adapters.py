@@ -10,8 +10,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from annbench import Problem, TrainingSet
-from annbench.grids import combinations
-from annbench.registry import load_registry
+from annbench.plugin.grids import combinations
+from annbench.plugin.registry import load_registry
 from annbench_plugins.peers.faiss_base import KERNEL_VARIABLE, blas_kernel
 
 PEERS = {
@@ -119,7 +119,8 @@ def test_flanns_forest_returns_no_stale_memory():
 @pytest.mark.parametrize("algorithm", cases("faiss-ivfpq", "lorann", "scann"))
 def test_a_probe_that_holds_fewer_than_k_is_padded(algorithm):
     vectors, queries = points(800, 64)
-    ids = algorithm(TrainingSet(vectors)).search(queries, 300, rerank=300, probes=1)
+    least = dict.fromkeys(algorithm.query_grid_for(Problem(800, 64), {}), 1)
+    ids = algorithm(TrainingSet(vectors)).search(queries, 300, **least)
     assert (ids[:, 0] >= 0).all()
     assert (ids[:, -1] == -1).all()
     for row in ids:

@@ -1,0 +1,37 @@
+"""`annbench.load`, and how the arguments of any Python call name a data set."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from annbench.datasets import Dataset, Source, load_lazily
+from annbench.errors import InputError
+from annbench.options import DataOptions
+from annbench.plugin.registry import load_registry
+
+
+def load(
+    dataset: Source, *, plugins: str | Path | Iterable[str | Path] = (), **data_options: Any
+) -> Dataset:
+    """The `train` and `test` vectors, and their labels. Arguments are as for `annbench.run`."""
+    values = with_arrays(dataset, data_options)
+    source = values.pop("dataset")
+    if (options := DataOptions.given(values)).folds:
+        raise InputError("annbench.load gives one split, and takes no folds")
+    return load_lazily(source, options, load_registry(plugins).named_sets, in_memory=True)[0].read()
+
+
+def with_arrays(dataset: Source, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A call's options, with any arrays of labels and queries made part of its `dataset`."""
+    values = dict(keywords)
+    arrays = {"train_labels": values.pop("labels", None)}
+    arrays["test_labels"] = values.pop("query_labels", None)
+    arrays["test"] = values.pop("queries") if np.ndim(values.get("queries", 0)) else None
+    if given := {name: array for name, array in arrays.items() if array is not None}:
+        if isinstance(dataset, str | os.PathLike | Mapping):
+            raise InputError("query vectors and labels go with training vectors, not a data set")
+        dataset = {"train": dataset, **given}
+    return {"dataset": dataset, **values}

@@ -1,0 +1,1 @@
+"""Named columns, and which of them are the vectors and the labels."""

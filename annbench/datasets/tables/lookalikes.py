@@ -1,0 +1,74 @@
+"""Columns of numbers that are probably not features: ids, row numbers and labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from annbench.datasets.tables.columns import SURVEYED_CELLS, Column
+
+ID_NAME = re.compile(
+    r"(?i:|#|id|idx|index|uuid|row|rowid|row[ _.]?(no\.?|num|number|names?)|no\.|nr\.?|key"
+    r"|unnamed: \d+(\.\d+)?|level_0|__index_level_\d+__|id[ _.].+|.*[ _.]id)|.*[a-z](Id|ID)"
+)
+LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
+LABEL_WORDS = re.compile(r"(?i)y|(.*[ _.])?(label|class|target|category|cluster|outcome)([ _.].*)?")
+FEWEST_FOR_A_PATTERN = 8
+"""Fewer rows than this can count upwards, or repeat a few values, by chance."""
+MOST_CLASSES = 1000
+
+
+def looks_like_id(column: Column, first: bool, others: Sequence[Column]) -> bool:
+    """It is named like an id, counts the rows in any order, or is a first column of unique keys."""
+    if ID_NAME.fullmatch(column.name.strip()):
+        return True
+    start = column.numbers[:100].tolist()
+    if len(set(start)) < len(start) or not _whole(column):
+        return False
+    values = column.numbers[np.isfinite(column.numbers)].astype(np.float64)
+    if len(values) < FEWEST_FOR_A_PATTERN:
+        return first and len(values) > 2 and values[0] in (0, 1) and all(np.diff(values) == 1)
+    if len(np.unique(values)) < len(values):
+        return False
+    counts_rows = np.ptp(values) < len(column.numbers)
+    ascending = (np.diff(values) > 0).all()
+    unnamed_key = column.name == "1" and _mostly_fractions(others)
+    return bool(counts_rows or (first and (ascending or unnamed_key)))
+
+
+def has_classes(column: Column) -> bool:
+    """It repeats a few texts or whole numbers."""
+    distinct = len(set(map(str, column.survey)))
+    repeats = 2 <= distinct <= min(MOST_CLASSES, len(column.survey) // 2)
+    return repeats and (column.kind != "numbers" or _whole(column))
+
+
+def looks_like_labels(column: Column, features: Sequence[Column]) -> bool:
+    """It has classes, and either a label's name or, first or last, values unlike the others."""
+    named = LABEL_WORDS.fullmatch(column.name)
+    at_edge = column in (features[0], features[-1])
+    if not (named or at_edge) or len(features) == 1 or not has_classes(column):
+        return False
+    others = [other for other in features if other is not column]
+    if named and column.name.lower() != "y":
+        return True
+    if _mostly_fractions(others):
+        return True
+    usual = np.median([len(set(other.survey)) for other in _some(others)])
+    return bool(3 * len(set(column.survey)) <= 2 * usual)
+
+
+def _whole(column: Column) -> bool:
+    if column.numbers.dtype.kind != "f":
+        return True
+    values = column.numbers[:: max(1, len(column.numbers) // SURVEYED_CELLS)]
+    return np.array_equal(values, np.rint(values), equal_nan=True)
+
+
+def _mostly_fractions(columns: Sequence[Column]) -> bool:
+    some = _some(columns)
+    return 2 * sum(not _whole(column) for column in some) >= len(some) > 0
+
+
+def _some(columns: Sequence[Column]) -> Sequence[Column]:
+    return columns[:: max(1, len(columns) // 32)]

@@ -1,0 +1,1 @@
+"""Quantizers: how vectors become compact codes, and how those are scored."""

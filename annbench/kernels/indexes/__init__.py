@@ -1,0 +1,1 @@
+"""The structures, each with its build and its search."""

@@ -1,0 +1,156 @@
+"""A tree made by recursive k-means, and the routing of queries to its leaves."""
+
+from collections import deque
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from annbench.kernels.codecs.blocks import pack, padded
+from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec
+from annbench.kernels.codecs.encoding import encode_queries
+from annbench.kernels.indexes.kmeans import learn_centres, nearest_centres, second_centres
+from annbench.kernels.search.batches import Held
+from annbench.kernels.search.leaves import Leaves, make_leaves, new_visits, scan_visits
+from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push_block
+from annbench.kernels.search.refine import refine
+from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.tile import GROUP, group_from
+from annbench.kernels.simd.vector import WIDTH, load, store
+
+_OVERSIZE = 4
+"""A cluster of more than this many times the wanted size of a leaf is split again."""
+
+
+class ClusterTree(NamedTuple):
+    centres: Blocks  # the id of a centre is its node, or ~leaf
+    starts: Array  # (nodes + 1,) each node's first block of centres; the root is node 0
+    leaves: Leaves
+
+
+class Shape(NamedTuple):
+    branching: int
+    iterations: int
+    leaf_size: int
+    spill: bool  # each point also lies in a second leaf of the same parent
+
+
+def build_kmeans_tree(
+    codec: Codec, codes: Array, corrections: Array, shape: Shape, seed: int, threads: int
+) -> ClusterTree:
+    random = np.random.default_rng(seed)
+    # A node's own points shape it. Its spilled points just follow them down.
+    waiting = deque([(np.arange(len(codes)), np.arange(0))])
+    leaves: list[Array] = []
+    centres: list[Array] = []
+    children = []
+    while waiting:
+        own, spilled = waiting.popleft()
+        node_centres, clusters = _split(codec, codes, own, spilled, shape, random, threads)
+        ids = []
+        for members, visitors in clusters:
+            if len(members) > _OVERSIZE * shape.leaf_size and len(clusters) > 1:
+                waiting.append((members, visitors))
+                ids.append(len(centres) + len(waiting))
+            else:
+                ids.append(~len(leaves))
+                leaves.append(np.concatenate([members, visitors]))
+        centres.append(node_centres)
+        children.append(ids)
+    firsts = np.cumsum([0] + [len(ids) for ids in children])
+    slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
+    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots))
+    blocks.headers[:, ID] = np.concatenate(children)[blocks.headers[:, ID]]
+    starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])
+    rows, sizes = np.concatenate(leaves), np.array([len(leaf) for leaf in leaves])
+    return ClusterTree(blocks, starts, make_leaves(codec, codes, rows, sizes, corrections, threads))
+
+
+def _split(
+    codec: Codec,
+    codes: Array,
+    own: Array,
+    spilled: Array,
+    shape: Shape,
+    random: np.random.Generator,
+    threads: int,
+) -> tuple[Array, list[tuple[Array, Array]]]:
+    """A node's centres, and each one's own and spilled points."""
+    points = codes if len(own) == len(codes) else codes[own]
+    wanted = -(-len(own) // shape.leaf_size)
+    count = min(shape.branching, wanted)
+    if count == 1:
+        return points[:1], [(own, spilled)]
+    centres = learn_centres(codec, points, count, shape.iterations, random, threads)
+    nearest = nearest_centres(codec, centres, points, threads)
+    hosts = nearest_centres(codec, centres, codes[spilled], threads)[:, 0]
+    if shape.spill and len(own) == len(codes):
+        spilled, hosts = own, second_centres(codec, centres, points, nearest, threads)
+    clusters = list(zip(_by(own, nearest[:, 0], count), _by(spilled, hosts, count), strict=True))
+    kept = [centre for centre, (members, _) in enumerate(clusters) if len(members)]
+    return centres[kept], [clusters[centre] for centre in kept]
+
+
+def _by(rows: Array, labels: Array, count: int) -> list[Array]:
+    order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
+    return np.split(rows[order], np.cumsum(np.bincount(labels, minlength=count))[:-1])
+
+
+@kernel
+def search_kmeans_tree(
+    handle: Held, queries: Array, out: Array, checks: int, candidates: int
+) -> None:
+    codec, tree, rows = handle.index
+    codes = encode_queries(codec, queries).codes
+    visits = route(codec, tree, codes, checks)
+    lists = scan_visits(codec, tree.leaves, codes, visits, candidates)
+    refine(rows, queries, lists, candidates, out)
+
+
+@stage
+def route(codec: Codec, tree: ClusterTree, codes: Array, checks: int) -> Array:
+    """Each query's leaves, nearest centre first, until they hold `checks` points."""
+    visits = new_visits(tree.leaves, len(codes), checks)
+    queue = new_queue(len(tree.centres.points) * WIDTH)
+    root_costs = np.empty((GROUP, tree.starts[1] * WIDTH), np.int32)
+    _route(codec, tree, codes, checks, queue, root_costs, visits)
+    return visits
+
+
+@inline
+def _route(
+    codec: Codec,
+    tree: ClusterTree,
+    codes: Array,
+    checks: int,
+    queue: PriorityQueue,
+    root_costs: Array,
+    visits: Array,
+) -> None:
+    centres, root_size = tree.centres, root_costs.shape[1]
+    for query in range(len(codes)):
+        if query % GROUP == 0:  # every query opens the root, so four do it at once
+            for block in range(tree.starts[1]):
+                tile = codec.score_block(centres, block, codes, group_from(query, len(codes)))
+                for member in range(GROUP):
+                    store(root_costs, member * root_size + block * WIDTH, tile[member])
+        node = pushes = rank = checked = 0
+        while checked < checks:
+            if node < 0:
+                visits[query, rank] = ~node
+                rank += 1
+                checked += tree.leaves.sizes[~node]
+            else:
+                for block in range(tree.starts[node], tree.starts[node + 1]):
+                    if node == 0:
+                        offers = load(root_costs, query % GROUP * root_size + block * WIDTH, WIDTH)
+                    else:
+                        offers = codec.score_block(
+                            centres, block, codes, group_from(query, query + 1)
+                        )[0]
+                    children = load(centres.headers, (2 * block + ID) * WIDTH, WIDTH)
+                    pushes = push_block(queue, pushes, offers, children)
+            cost, node = pop(queue, pushes)
+            if cost >= FAR:
+                break

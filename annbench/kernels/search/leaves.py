@@ -1,0 +1,172 @@
+"""The leaves of any tree, and their approximate scan.
+
+Queries that visit one leaf scan it together, so the leaf is read from memory once for all.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from annbench.kernels.codecs.blocks import pack
+from annbench.kernels.codecs.codec import ID, Blocks, Codec
+from annbench.kernels.search.candidates import cost_to_beat, holds, insert, make_key, new_candidates
+from annbench.kernels.simd.compiling import inline, stage
+from annbench.kernels.simd.memory import Array, prefetch_range, round_up
+from annbench.kernels.simd.tile import GROUP, Group, group_among, group_from
+from annbench.kernels.simd.vector import LINE, WIDTH, Vector, first_lane, item, lane, less, splat
+
+_MOST_VISITS = 1 << 21
+
+
+class Leaves(NamedTuple):
+    blocks: Blocks
+    starts: Array  # (leaves + 1,) each leaf's first block
+    sizes: Array  # (leaves,) points
+    fewest: Array  # (leaves,) the fewest points that 1, 2, ... leaves hold
+    copies: int  # the most leaves in which one point lies
+
+
+class QueriesByLeaf(NamedTuple):
+    leaves: Array  # those that are visited, in order of their first visit
+    ends: Array  # for every leaf, where its queries end in `queries`
+    queries: Array  # leaf by leaf, in the order of `leaves`
+
+
+def make_leaves(
+    codec: Codec, codes: Array, rows: Array, sizes: Array, corrections: Array | None, threads: int
+) -> Leaves:
+    """`rows` lists the points leaf by leaf, `sizes` of them each."""
+    starts = np.concatenate([[0], np.cumsum(-(-sizes // WIDTH))])
+    slots = np.full(starts[-1] * WIDTH, -1, np.int32)
+    shifts = starts[:-1] * WIDTH - (np.cumsum(sizes) - sizes)
+    slots[np.arange(len(rows)) + np.repeat(shifts, sizes)] = rows
+    blocks = pack(codec, codes, slots, corrections, threads)
+    sizes = sizes.astype(np.int64)
+    return Leaves(blocks, starts, sizes, np.cumsum(np.sort(sizes)), -(-len(rows) // len(codes)))
+
+
+def batch_size(leaves: Leaves, checks: int) -> int:
+    """How many queries to route at once, so that their visits take little memory."""
+    return min(8192, max(GROUP, _MOST_VISITS // (int(leaves.fewest.searchsorted(checks)) + 1)))
+
+
+@stage
+def new_visits(leaves: Leaves, queries: int, checks: int) -> Array:
+    """(queries, most leaves that `checks` points can take), filled with -1."""
+    most = 1
+    while most < len(leaves.fewest) and leaves.fewest[most - 1] < checks:
+        most += 1
+    return np.full((queries, most), -1, np.int32)
+
+
+@stage
+def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
+    """A counting sort of each query's first `ranks` visits."""
+    ends, used = np.zeros(len(leaves.sizes), np.int32), 0
+    order = np.empty(min(len(visits) * ranks, len(ends)), np.int32)
+    for query in range(len(visits)):
+        for rank in range(ranks):
+            leaf = visits[query, rank]
+            if leaf < 0:
+                break
+            if ends[leaf] == 0:
+                order[used] = leaf
+                used += 1
+            ends[leaf] += 1
+    total = 0
+    for position in range(used):
+        leaf = order[position]
+        total, ends[leaf] = total + ends[leaf], total
+    queries = np.empty(total, np.int64)
+    for query in range(len(visits)):
+        for rank in range(ranks):
+            leaf = visits[query, rank]
+            if leaf < 0:
+                break
+            queries[ends[leaf]] = query
+            ends[leaf] += 1
+    return QueriesByLeaf(order[:used], ends, queries)
+
+
+@stage
+def scan_visits(codec: Codec, leaves: Leaves, codes: Array, visits: Array, length: int) -> Array:
+    """Each query's candidate list from the leaves that it visits."""
+    lists = new_candidates(len(codes), length)
+    _scan_leaves(codec, leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
+    return lists
+
+
+@inline
+def _scan_leaves(
+    codec: Codec, leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Array
+) -> None:
+    """While all its queries pass over one block, they fetch the next, a share each."""
+    blocks, order, start = leaves.blocks, visitors.leaves, 0
+    length, repeats = blocks.points.shape[1] * WIDTH, leaves.copies > 1
+    for position in range(len(order)):
+        leaf, next_leaf = order[position], order[min(position + 1, len(order) - 1)]
+        stop, last = visitors.ends[leaf], leaves.starts[leaf + 1] - 1
+        share = round_up(length // ((stop - start + GROUP - 1) // GROUP) + 1, LINE)
+        for block in range(leaves.starts[leaf], last + 1):
+            coming = block + 1 if block < last else leaves.starts[next_leaf]
+            prefetch_range(blocks.headers, 2 * WIDTH * coming, 2 * WIDTH * (coming + 1))
+            fetched = coming * length
+            for at in range(start, stop, GROUP):
+                prefetch_range(blocks.points, fetched, min(fetched + share, (coming + 1) * length))
+                fetched += share
+                group = group_among(visitors.queries, at, stop)
+                _scan(codec, blocks, block, codes, group, stop - at, lists, repeats)
+        start = stop
+
+
+@stage
+def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Array) -> None:
+    """Offer every point to every query's candidate list."""
+    for first in range(0, len(codes), GROUP):
+        group = group_from(first, len(codes))
+        for block in range(len(blocks.points)):
+            _scan(codec, blocks, block, codes, group, len(codes) - first, lists, False)
+
+
+@inline
+def scan_leaf(
+    codec: Codec, leaves: Leaves, leaf: int, codes: Array, query: int, lists: Array
+) -> None:
+    """Offer a leaf's points to one query's candidate list."""
+    for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
+        _scan(codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists, False)
+
+
+@inline
+def _scan(
+    codec: Codec,
+    blocks: Blocks,
+    block: int,
+    codes: Array,
+    group: Group,
+    size: int,
+    lists: Array,
+    repeats: bool,
+) -> None:
+    """Offer a block's points to the candidate lists of the first `size` queries of `group`."""
+    a, b, c, d = codec.score_block(blocks, block, codes, group)
+    _offer(blocks, block, a, lists, group[0], repeats)
+    if size > 1:
+        _offer(blocks, block, b, lists, group[1], repeats)
+    if size > 2:
+        _offer(blocks, block, c, lists, group[2], repeats)
+    if size > 3:
+        _offer(blocks, block, d, lists, group[3], repeats)
+
+
+@inline
+def _offer(
+    blocks: Blocks, block: int, offers: Vector, lists: Array, query: int, repeats: bool
+) -> None:
+    mask = less(offers, splat(cost_to_beat(lists, query), WIDTH))
+    while mask:
+        slot = first_lane(mask)
+        mask &= mask - 1
+        row = item(blocks.headers, (2 * block + ID) * WIDTH + slot)
+        if not (repeats and holds(lists, query, row)):
+            insert(lists, query, make_key(lane(offers, slot), row))

@@ -1,0 +1,81 @@
+"""The priority queue of unexplored branches.
+
+Entries stay where they were pushed, and each block of WIDTH knows its least cost. A pop is two
+vector minima with no branch to mispredict, and a whole block of costs is pushed with one store.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from annbench.kernels.codecs.codec import FAR
+from annbench.kernels.simd.compiling import inline, stage
+from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    Vector,
+    equal,
+    first_lane,
+    item,
+    load,
+    minimum,
+    smallest,
+    splat,
+    store,
+)
+
+
+class PriorityQueue(NamedTuple):
+    """Callers keep the number of pushes so far; 0 starts afresh."""
+
+    costs: Array
+    branches: Array
+    least: Array  # per block
+
+
+@stage
+def new_queue(pushes: int) -> PriorityQueue:
+    slots = round_up(pushes + 1, WIDTH)
+    blocks = round_up(slots // WIDTH, WIDTH)
+    return PriorityQueue(
+        np.empty(slots, np.int32), np.empty(slots, np.int32), np.empty(blocks, np.int32)
+    )
+
+
+@inline
+def push_block(queue: PriorityQueue, pushes: int, costs: Vector, branches: Vector) -> int:
+    """Push WIDTH entries. `pushes` must be a multiple of WIDTH."""
+    block = pushes // WIDTH
+    if block % WIDTH == 0:
+        store(queue.least, block, splat(np.int32(FAR), WIDTH))
+    store(queue.costs, pushes, costs)
+    store(queue.branches, pushes, branches)
+    queue.least[block] = smallest(costs)
+    return pushes + WIDTH
+
+
+@inline
+def push(queue: PriorityQueue, pushes: int, cost: np.int32, branch: int) -> int:
+    if pushes % WIDTH == 0:
+        nothing = splat(np.int32(FAR), WIDTH)
+        push_block(queue, pushes, nothing, nothing)
+    queue.costs[pushes], queue.branches[pushes] = cost, branch
+    queue.least[pushes // WIDTH] = min(queue.least[pushes // WIDTH], cost)
+    return pushes + 1
+
+
+@inline
+def pop(queue: PriorityQueue, pushes: int) -> tuple[np.int32, int]:
+    """The least cost and its branch. The cost is FAR when nothing is left."""
+    lanes = load(queue.least, 0, WIDTH)
+    for offset in range(WIDTH, round_up(pushes, WIDTH) // WIDTH, WIDTH):
+        lanes = minimum(lanes, load(queue.least, offset, WIDTH))
+    cost = smallest(lanes)
+    wanted, block = splat(cost, WIDTH), 0
+    while not equal(load(queue.least, block, WIDTH), wanted):
+        block += WIDTH
+    block += first_lane(equal(load(queue.least, block, WIDTH), wanted))
+    slot = block * WIDTH + first_lane(equal(load(queue.costs, block * WIDTH, WIDTH), wanted))
+    queue.costs[slot] = FAR
+    queue.least[block] = smallest(load(queue.costs, block * WIDTH, WIDTH))
+    return cost, item(queue.branches, slot)

@@ -1,0 +1,112 @@
+"""The two ways in which kernels are compiled, and the disk cache of the result."""
+
+import contextlib
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import llvmlite
+import numba
+from filelock import FileLock
+from numba import types
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.registry import cpu_target
+from numba.extending import overload_method
+
+from annbench._util.cache import cache_folder
+from annbench.kernels import kernel_version
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FunctionCache: Any = FunctionCache
+_overload_method: Any = overload_method
+_njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no_`
+
+# Sums may be reordered, which lets them use SIMD. Infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
+    dispatcher: Any = _njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    settings: Any = numba.config
+    others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
+    try:
+        dispatcher._cache = _MendingCache(function)
+    finally:
+        settings.CACHE_DIR = others_folder
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a step of an inner loop: inlined, with no allocation or reference counting."""
+    return cast(Function, _njit(**_INLINED)(function))
+
+
+def method(function: Function) -> Function:
+    """Let kernels call a named tuple's method of this name. Its class decides which one."""
+
+    @wraps(function)  # Numba binds a call's arguments by this signature
+    def choose(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, function.__name__)
+
+    _overload_method(types.BaseNamedTuple, function.__name__, jit_options=_INLINED, strict=False)(
+        choose
+    )
+    return function
+
+
+def stage(function: Function) -> Function:
+    """Compile a step that only kernels call, and that may allocate."""
+    return cast(Function, _njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
+
+
+def cpu_features() -> list[str]:
+    """The instruction sets that Numba compiles for, such as `+avx2`."""
+    return str(_target()[2]).split(",")
+
+
+@cache
+def _target() -> tuple[str, ...]:
+    return tuple(cpu_target.target_context.codegen().magic_tuple())
+
+
+@cache
+def _cache_folder() -> Path:
+    """Numba sees edits to a kernel's own file but not to its callees, so key on every source."""
+    settings: Any = numba.config
+    key = kernel_version(), numba.__version__, llvmlite.__version__, _target(), settings.BOUNDSCHECK
+    return cache_folder("kernels", hashlib.sha256(repr(key).encode()).hexdigest()[:16])
+
+
+class _MendingCache(_FunctionCache):  # type: ignore[misc]
+    """Compiles again what is damaged, and carries on when the disk is full."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        """Key on the source's content. Its place and date change with every installation."""
+        super().__init__(function)
+        stamp = hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()
+        name = self._impl.filename_base
+        self._cache_path = str(_cache_folder())
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        # Two processes that save at once could file one's code under the other's types.
+        with contextlib.suppress(OSError), FileLock(_cache_folder() / "saving.lock"):
+            super().save_overload(sig, data)

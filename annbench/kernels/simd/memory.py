@@ -1,0 +1,47 @@
+"""Allocating arrays for kernels, and fetching their rows early."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from annbench.kernels.simd.compiling import inline
+from annbench.kernels.simd.vector import per_line, prefetch
+
+Array: TypeAlias = NDArray[Any]
+_LINE_BYTES = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line. The threads that fill it also fault its pages in."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _LINE_BYTES, np.uint8)
+    start = -raw.ctypes.data % _LINE_BYTES
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def frozen(vectors: Array) -> Array:
+    """Read-only float32 in C order. Numba would compile again for any other kind of array."""
+    vectors = np.ascontiguousarray(vectors, np.float32)
+    if vectors.flags.writeable:
+        vectors = vectors.view()
+        vectors.flags.writeable = False
+    return vectors
+
+
+@inline
+def round_up(count: int, multiple: int) -> int:
+    return (count + multiple - 1) // multiple * multiple
+
+
+@inline
+def prefetch_range(array: Array, first: int, stop: int) -> None:
+    """Offsets count elements from the array's start."""
+    while first < stop:
+        prefetch(array, first)
+        first += per_line(array)
+
+
+@inline
+def prefetch_row(array: Array, row: int) -> None:
+    prefetch_range(array, row * array.shape[1], (row + 1) * array.shape[1])

@@ -1,0 +1,285 @@
+"""A vector type for Numba. LLVM fits it to the CPU's registers; only `dot4` names a CPU.
+
+Offsets count elements from the start of a C-ordered array, and are checked only under
+`NUMBA_BOUNDSCHECK=1`.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from annbench.kernels.simd.cpu import CPU
+
+WIDTH = CPU.width
+LINE = 16
+"""32-bit lanes in a cache line."""
+
+Vector: TypeAlias = Any
+_I8, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+
+
+class VectorType(types.Type):
+    def __init__(self, element: Any, lanes: int) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"{element}x{lanes}")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: VectorType) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+
+
+def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """`typer` maps argument types to a signature and a function that emits the code."""
+    return intrinsic(prefer_literal=True)(typer)
+
+
+def _emit(body: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, values: body(builder, *values)
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _address(
+    context: Any, builder: Any, signature: Any, values: Any, pointee: Any, checked: bool = True
+) -> Any:
+    array, offset = context.make_array(signature.args[0])(context, builder, values[0]), values[1]
+    if checked and context.enable_boundscheck:
+        element_bytes = signature.args[0].dtype.bitwidth // 8
+        last = builder.add(offset, _I64(context.get_abi_sizeof(pointee) // element_bytes - 1))
+        for end in (offset, last):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [offset]), pointee.as_pointer())
+
+
+def _pick(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
+
+
+def _as(builder: Any, vector: Any, element: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(element, vector.type.count))
+
+
+@_operation
+def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, values, kind), align=1)
+
+    return VectorType(array.dtype, lanes.literal_value)(array, types.intp, lanes), emit
+
+
+@_operation
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, values[2].type)
+        builder.store(values[2], address, align=1)
+
+    return types.none(array, types.intp, vector), emit
+
+
+@_operation
+def item(_: Any, array: Any, offset: Any) -> Any:
+    """One element, without the cost of Python's negative indices."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.get_value_type(array.dtype)
+        return builder.load(_address(context, builder, signature, values, kind))
+
+    return array.dtype(array, types.intp), emit
+
+
+@_operation
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, _I8, checked=False)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.none(array, types.intp), emit
+
+
+@_operation
+def per_line(_: Any, array: Any) -> Any:
+    """How many of the array's elements fill a cache line, as a constant."""
+    count = 32 * LINE // array.dtype.bitwidth
+    return types.intp(array), _emit(lambda builder, array: _I64(count))
+
+
+@_operation
+def splat(_: Any, value: Any, lanes: Any) -> Any:
+    """`value` in every lane."""
+
+    def emit(builder: Any, value: Any, _: Any) -> Any:
+        empty = ir.VectorType(value.type, lanes.literal_value)(None)
+        first = builder.insert_element(empty, value, _I32(0))
+        return _pick(builder, first, empty, [0] * lanes.literal_value)
+
+    element = types.unliteral(value)
+    return VectorType(element, lanes.literal_value)(element, lanes), _emit(emit)
+
+
+@_operation
+def lane(_: Any, vector: Any, position: Any) -> Any:
+    return vector.element(vector, types.intp), _emit(ir.IRBuilder.extract_element)
+
+
+@_operation
+def shift_in(_: Any, before: Any, vector: Any) -> Any:
+    """The last lane of `before`, then all but the last of `vector`."""
+    lanes = range(vector.lanes - 1, 2 * vector.lanes - 1)
+    return vector(before, vector), _emit(lambda builder, a, b: _pick(builder, a, b, lanes))
+
+
+@_operation
+def low_halves(_: Any, vector: Any) -> Any:
+    """The lower 32 bits of each 64-bit lane."""
+    result = VectorType(types.int32, vector.lanes)
+    return result(vector), _emit(lambda b, v: b.trunc(v, ir.VectorType(_I32, vector.lanes)))
+
+
+def _choice(relation: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.icmp_signed(relation, a, b), a, b)
+
+    return _operation(lambda _, a, b: (a(a, b), _emit(emit)))
+
+
+def _comparison(relation: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed(relation, a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, _I64)
+
+    return _operation(lambda _, a, b: (types.int64(a, b), _emit(emit)))
+
+
+# On integer lanes. A comparison gives a mask with one bit for each lane.
+minimum, maximum = _choice("<"), _choice(">")
+less, equal = _comparison("<"), _comparison("==")
+
+
+@_operation
+def first_lane(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit."""
+    return types.int64(types.int64), _emit(lambda b, mask: b.cttz(mask, cgutils.true_bit))
+
+
+def _reduction(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.{name}.v{vector.type.count}i32", _I32, vector)
+
+    return _operation(lambda _, vector: (types.int32(vector), _emit(emit)))
+
+
+# On int32 lanes.
+smallest, total = _reduction("smin"), _reduction("add")
+
+
+@_operation
+def float_total(_: Any, vector: Any) -> Any:
+    """The sum of 32-bit lanes that hold floats."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        vector = _as(builder, vector, _F32)
+        while (half := vector.type.count // 2) > 0:
+            low, high = (_pick(builder, vector, vector, range(at, at + half)) for at in (0, half))
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, _I32(0))
+
+    return types.float32(vector), _emit(emit)
+
+
+@_operation
+def to_floats(_: Any, vector: Any) -> Any:
+    """Unsigned lanes, converted."""
+    result = VectorType(types.float32, vector.lanes)
+    return result(vector), _emit(lambda b, v: b.uitofp(v, ir.VectorType(_F32, vector.lanes)))
+
+
+@_operation
+def add(_: Any, a: Any, b: Any) -> Any:
+    """On integer lanes."""
+    return a(a, b), _emit(ir.IRBuilder.add)
+
+
+@_operation
+def subtract(_: Any, a: Any, b: Any) -> Any:
+    return a(a, b), _emit(ir.IRBuilder.fsub)
+
+
+@_operation
+def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> Any:
+    """`sums + a * b` on 32-bit lanes that hold floats, whatever their declared type."""
+
+    def emit(builder: Any, *values: Any) -> Any:
+        start, left, right = (_as(builder, value, _F32) for value in values)
+        result = _call(builder, f"llvm.fmuladd.v{sums.lanes}f32", start.type, left, right, start)
+        return builder.bitcast(result, values[0].type)
+
+    return sums(sums, a, b), _emit(emit)
+
+
+@_operation
+def dot4(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """Per int32 lane: `sums` plus the dot product of four unsigned and four signed bytes."""
+
+    def native(builder: Any, *values: Any) -> Any:
+        if (count := values[0].type.count) > LINE:
+            halves = range(count // 2), range(count // 2, count)
+            low, high = (
+                native(builder, *(_pick(builder, v, v, half) for v in values)) for half in halves
+            )
+            return _pick(builder, low, high, range(count))
+        start, *operands = values
+        if llvm.llvm_version_info[0] >= 22:
+            operands = [builder.bitcast(side, ir.VectorType(_I8, 64)) for side in operands]
+        return _call(builder, "llvm.x86.avx512.vpdpbusd.512", start.type, start, *operands)
+
+    def portable(builder: Any, result: Any, left: Any, right: Any) -> Any:
+        """Slow. It lets an index built on another CPU be searched on this one."""
+        octets = ir.VectorType(_I8, 4 * sums.lanes)
+        left, right = builder.bitcast(left, octets), builder.bitcast(right, octets)
+        for byte in range(4):
+            a, b = (_pick(builder, v, v, range(byte, octets.count, 4)) for v in (left, right))
+            product = builder.mul(builder.zext(a, result.type), builder.sext(b, result.type))
+            result = builder.add(result, product)
+        return result
+
+    def emit(builder: Any, *values: Any) -> Any:
+        words = (_as(builder, value, _I32) for value in values)
+        result = (native if CPU.byte_dot else portable)(builder, *words)
+        return builder.bitcast(result, values[0].type)
+
+    return sums(sums, unsigned, signed), _emit(emit)
+
+
+@_operation
+def sortable(_: Any, bits: Any) -> Any:
+    """Turn the bits of floats into int32 that sort in the same order, or back again."""
+
+    def emit(builder: Any, bits: Any) -> Any:
+        sign = builder.ashr(bits, bits.type(31))
+        return builder.xor(bits, builder.lshr(sign, bits.type(1)))
+
+    kind = bits if isinstance(bits, VectorType) else types.int32
+    return kind(kind), _emit(emit)
+
+
+@_operation
+def to_bits(_: Any, value: Any) -> Any:
+    return types.int32(types.float32), _emit(lambda builder, value: builder.bitcast(value, _I32))
+
+
+@_operation
+def from_bits(_: Any, bits: Any) -> Any:
+    return types.float32(types.int32), _emit(lambda builder, bits: builder.bitcast(bits, _F32))

@@ -1,0 +1,220 @@
+"""Every option, declared once for the command line and for Python. This loads no NumPy."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from annbench.errors import InputError, unknown
+from annbench.plugin.grids import parse_params
+
+TIMEOUT_SECONDS = 1800.0
+DEFAULT_RECALL = 0.95
+AXES = ("dataset", "train_size", "metric", "k")
+"""A run takes several values of these, and has a scenario for each combination."""
+_ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
+
+
+class Flag(NamedTuple):
+    """How an option appears on the command line. Without a `value`, it is a switch."""
+
+    value: str | None
+    help: str
+    names: Sequence[str] = ()
+    repeatable: bool = False
+
+
+def _option(default: Any, value: str | None, text: str, *names: str, many: bool = False) -> Any:
+    return field(default=default, metadata={"flag": Flag(value, text, names, many)})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DataOptions:
+    """How one data set is read and split; docs/data.md explains each."""
+
+    metric: str | None = _option(None, "M", "euclidean, cosine or ip. Default: the data set's own.")
+    seed: int = _option(0, "N", "Seeds the hold-out, generated data and every algorithm.")
+    train_size: int | None = _option(None, "N", "Index only N training rows.")
+    queries: int | None = _option(None, "N", "Use only N queries, or hold out N rows.")
+    folds: int | None = _option(None, "N", "Cross-validate over all rows, as StratifiedKFold(N).")
+    label: str | None = _option(None, "COLUMN", "The class labels: a name, or a number from 1.")
+    task: str | None = _option(None, "TASK", "classification: take the labels as classes.")
+    ignore: Sequence[str] = _option((), "COLUMN,...", "Columns to leave out.", many=True)
+    keep: Sequence[str] = _option(
+        (), "COLUMN,...", "Features that only look like ids or labels.", many=True
+    )
+    header: bool | None = _option(
+        None, None, "Whether a CSV file has a header, if that is unclear.", "--header/--no-header"
+    )
+    decimal: str | None = _option(None, "MARK", "A CSV file's decimal mark, if that is unclear.")
+    query_file: str | Path | None = _option(None, "PATH", "Queries, in any format of --dataset.")
+    label_file: str | Path | None = _option(None, "PATH", "One label per row of the data set.")
+    query_label_file: str | Path | None = _option(None, "PATH", "One label per query.")
+    truth_file: str | Path | None = _option(None, "PATH", "True neighbours; audited before use.")
+    standardize: bool = _option(False, None, "Scale the features to mean 0 and variance 1.")
+    drop_invalid: bool = _option(False, None, "Drop and count rows with missing or bad values.")
+
+    @classmethod
+    def given(cls, values: Mapping[str, Any]) -> Self:
+        """From keywords, of which one may be mistyped."""
+        known = [each.name for each in fields(cls)]
+        if strange := values.keys() - set(known):
+            raise unknown("argument", min(strange), [*known, "labels", "query_labels", "progress"])
+        return cls(**values)
+
+    def __post_init__(self) -> None:
+        for name in ("ignore", "keep"):
+            columns = getattr(self, name) or ()
+            self._set(name, (columns,) if isinstance(columns, str) else tuple(map(str, columns)))
+        self._whole("seed", 0, 2**32 - 1)
+        for name, least in {"train_size": 1, "queries": int(bool(self.folds)), "folds": 2}.items():
+            if getattr(self, name) is not None:
+                self._whole(name, least)
+        self._among("task", None, "classification")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        if self.label is not None and self.label_file is not None:
+            raise InputError("pass --label or --label-file, not both")
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _require(self, name: str, holds: bool, what: str) -> None:
+        if not holds:
+            flag = "-k" if name == "k" else f"--{name.replace('_', '-')}"
+            raise InputError(f"{flag} must be {what}, not {getattr(self, name)!r}")
+
+    def _whole(self, name: str, least: int, most: float = math.inf) -> None:
+        value = getattr(self, name)
+        span = f", {least} or more" if math.isinf(most) else f" from {least} to {most:,}"
+        holds = isinstance(value, Integral) and least <= int(value) <= most
+        self._require(name, holds, f"a whole number{span}")
+        self._set(name, int(value))
+
+    def _above_0(self, name: str, most: float = math.inf) -> None:
+        if (value := getattr(self, name)) is not None:
+            what = "above 0" if math.isinf(most) else f"above 0, up to {most:g}"
+            self._require(name, isinstance(value, Real) and 0 < float(value) <= most, what)
+            self._set(name, float(value))
+
+    def _among(self, name: str, *choices: str | None) -> None:
+        if (value := getattr(self, name)) not in choices:
+            raise unknown(f"--{name}", str(value), filter(None, choices))
+
+    def _size(self, name: str) -> None:
+        if (value := getattr(self, name)) is not None:
+            self._require(name, bytes_in(value) >= 1e6, "a size such as 500MB or 4GiB")
+            self._set(name, bytes_in(value))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Options(DataOptions):
+    """What a run and a tuning share. One of these describes one scenario."""
+
+    dataset: Any = _option(None, "NAME|PATH", "A set from `annbench list`, or your own file.")
+    algos: Any = _option("all", "NAME,NAME", "Names from `annbench list`, or all, core or peers.")
+    k: int = _option(10, "N", "Neighbours per query.", "-k", "--k")
+    threads: int = _option(1, "N", "Threads that each algorithm may use.")
+    params: Any = _option((), "ALGO.NAME=V,V", "Just these values.", "--param", many=True)
+    ties: Literal["nearest", "lowest-label"] = _option(
+        "nearest", "RULE", "Who wins a tied vote: nearest, or lowest-label as in scikit-learn."
+    )
+    plugins: Any = _option((), "FILE.py", "A plugin in a single file.", "--plugin", many=True)
+    memory_limit: int | None = _option(
+        None, "SIZE", "The limit for each job, such as 4GB. Default: 90% of the free memory."
+    )
+    scheduler: str | None = _option(None, "ADDRESS", "Run the jobs on this Dask cluster.")
+    shards: int | None = _option(None, "N", "Split each index into N parts.")
+    out: str | Path | None = _option(
+        None, "DIR", "The folder to write or continue. Default: new, in reports/."
+    )
+    again: bool = _option(False, None, "Measure the jobs even if --out already holds them.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._whole("k", 1)
+        self._whole("threads", 1, 1024)
+        self._among("ties", "nearest", "lowest-label")
+        self._size("memory_limit")
+        self._set("params", parse_params(self.params or ()))
+        if self.shards is not None:
+            self._whole("shards", 1, 1024)
+        if self.scheduler is not None:
+            match = re.fullmatch(_ADDRESS, str(self.scheduler))
+            holds = bool(match and 0 < int(match["port"]) < 2**16)
+            self._require("scheduler", holds, "an address such as tcp://HOST:8786")
+
+    @classmethod
+    def for_each_scenario(cls, values: Mapping[str, Any]) -> list[Self]:
+        # Iterators are read once, since every scenario needs them.
+        values = {n: list(v) if hasattr(v, "__next__") else v for n, v in values.items()}
+        axes = {name: _several(name, values[name]) for name in AXES if name in values}
+        for name in (name for name, listed in axes.items() if not listed):
+            raise InputError(f"{name} has no values")
+        combinations = (zip(axes, each, strict=True) for each in itertools.product(*axes.values()))
+        return [cls.given({**values, **dict(combination)}) for combination in combinations]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunOptions(Options):
+    max_recall: float = _option(1.0, "R", "Stop raising the effort at this recall.")
+    timeout: float = _option(TIMEOUT_SECONDS, "SECONDS", "For each warm-up, build and setting.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._above_0("max_recall", 1)
+        self._above_0("timeout")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TuneOptions(Options):
+    recall: float | None = _option(None, "R", f"The recall to reach. Default: {DEFAULT_RECALL}.")
+    accuracy: float | None = _option(None, "R", "The accuracy to reach, in place of a recall.")
+    budget: float = _option(60.0, "SECONDS", "Wall time for the command, apart from compiling.")
+    objective: Literal["throughput", "latency"] = _option(
+        "throughput", "GOAL", "throughput of a batch, or latency of one query."
+    )
+    max_build_seconds: float | None = _option(None, "SECONDS", "Rule out slower builds.")
+    max_index_size: int | None = _option(None, "SIZE", "Rule out what needs more memory to serve.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.folds:
+            raise InputError("tuning splits the queries itself, and takes no --folds")
+        if self.recall is not None and self.accuracy is not None:
+            raise InputError("give a target for recall or for accuracy, not both")
+        for name, most in {"recall": 1, "accuracy": 1, "budget": 1e9}.items():
+            self._above_0(name, most)
+        self._above_0("max_build_seconds")
+        self._among("objective", "throughput", "latency")
+        self._size("max_index_size")
+
+
+def _several(name: str, value: Any) -> list[Any]:
+    """The values of an axis: a list of them, or text with commas. A data set may be a list too."""
+    if name == "dataset":
+        several = isinstance(value, list) and all(
+            isinstance(each, str | os.PathLike | Mapping) or hasattr(each, "train")
+            for each in value
+        )
+        return value if several else [value]
+    parts = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    words = [
+        word for part in parts for word in (part.split(",") if isinstance(part, str) else [part])
+    ]
+    words = [word.strip() if isinstance(word, str) else word for word in words]
+    return list(dict.fromkeys(int(w) if isinstance(w, str) and w.isdecimal() else w for w in words))
+
+
+def bytes_in(size: str | float) -> int:
+    """From a number or a text such as `500MB`, `2G` or `1.5GiB`; 0 if it is neither."""
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?) *([kmgt]?)(i?)b?", str(size).strip().lower())
+    if not match:
+        return 0
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))

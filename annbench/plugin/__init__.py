@@ -1,0 +1,1 @@
+"""What a plugin implements, and how plugins are found, checked and started."""
