@@ -26,7 +26,7 @@ def register() -> None:
 
 def _find(name: str) -> object:
     if name in _RECORDS.split():
-        return resolve_name("annbench.kernels.released:Record")
+        return resolve_name("annbench.kernels.released:Fields")
     if name not in _MOVED:
         raise AttributeError(name)
     return resolve_name(_MOVED[name])

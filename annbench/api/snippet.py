@@ -49,11 +49,7 @@ def loading_lines(options: Options, data: Dataset, registry: Registry) -> list[s
 
 
 def snippet(
-    loading: Sequence[str],
-    entry: Registered,
-    choice: Finalist,
-    options: Options,
-    labelled: bool,
+    loading: Sequence[str], entry: Registered, choice: Finalist, options: Options, labelled: bool
 ) -> str:
     keywords: dict[str, Any] = {
         "metric": choice.metric,

@@ -97,10 +97,8 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
             ]
             entries = {entry.name: entry for entry in selection.algorithms}
             choice = next(iter(finalists := _finalists(jobs, results, entries)), None)
-            loading, labelled = (
-                loading_lines(options, data, registry),
-                data.train_labels is not None,
-            )
+            loading = loading_lines(options, data, registry)
+            labelled = data.train_labels is not None
             tuning = Tuning(
                 choice=choice,
                 runners_up=finalists[1:],

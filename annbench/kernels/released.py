@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 from annbench.plugin.protocol import METRICS, MetricName, TrainingSet
 
 
-class Record(tuple[Any, ...]):
+class Fields(tuple[Any, ...]):
     """Stands for any of that release's named tuples."""
 
-    def __new__(cls, *fields: Any) -> "Record":
+    def __new__(cls, *fields: Any) -> "Fields":
         return super().__new__(cls, fields)
 
 

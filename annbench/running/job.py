@@ -62,12 +62,8 @@ class _Player:
     """The first fold decides which settings a sweep has; the other folds measure the same ones."""
 
     def __init__(self, own: Sweep, engine: Engine, context: RunContext, max_recall: float) -> None:
-        self._own, self._engine, self._tell, self._max_recall = (
-            own,
-            engine,
-            context.tell,
-            max_recall,
-        )
+        self._own, self._engine, self._tell = own, engine, context.tell
+        self._max_recall = max_recall
         self._recalls = dict(own.stored)
         self._open: list[Params] = [] if own.plan.knob else [*own.plan.lines]
         """The settings that belong to the sweep, and have not failed."""

@@ -64,13 +64,9 @@ class Runner:
             if isinstance(plans, NoPlan):
                 unplanned.append((entry.name, metric, plans))
                 continue
-            versions, learns = (
-                library_versions() | versions_of(entry),
-                entry.algorithm.learns_metric,
-            )
-            job = Job(
-                scenario.key, entry.name, metric, versions=versions, learns_metric=bool(learns)
-            )
+            versions = library_versions() | versions_of(entry)
+            job = Job(scenario.key, entry.name, metric, versions=versions)
+            job = replace(job, learns_metric=bool(entry.algorithm.learns_metric))
             planned += [Planned(entry, p, replace(job, build_params=p.build_params)) for p in plans]
         failures = []
         for name, metric, outcome in unplanned:

@@ -47,9 +47,8 @@ class Candidate:
         """By the pilot; then those without a reading, the likeliest to give an answer first."""
         if self.pilot and not self.pilot.trouble:
             return (0 if math.isfinite(self.pilot.cost) else 3), self.pilot.cost
-        return 1 if self.pilot else 2, 1000 * len(
-            self.planned.entry.algorithm.requires
-        ) + self.number
+        imports = len(self.planned.entry.algorithm.requires)
+        return 1 if self.pilot else 2, 1000 * imports + self.number
 
 
 def piloted(
@@ -74,19 +73,12 @@ def piloted(
             if isinstance(plans := runner.plans(entry, sample, metric, k), NoPlan):
                 queue[place] = replace(candidate, pilot=Pilot(trouble=plans.reason))
                 continue
-            plan, learns = (
-                plans[min(candidate.number, len(plans) - 1)],
-                entry.algorithm.learns_metric,
-            )
+            plan = plans[min(candidate.number, len(plans) - 1)]
+            learns = entry.algorithm.learns_metric
             # Accuracy on a subsample says nothing of that on all rows, so recall stands in for it.
             recall = goal.target if goal.score == "recall" else 0 if learns else TELLING_RECALL
-            exam = Exam(
-                replace(goal, score="recall", target=recall),
-                references[metric],
-                0,
-                "nearest",
-                False,
-            )
+            by_recall = replace(goal, score="recall", target=recall)
+            exam = Exam(by_recall, references[metric], 0, "nearest", False)
             seconds = min(left, max(6 * left / (len(queue) - place), LEAST_SECONDS))
             spec = runner.spec(replace(candidate.planned, plan=plan))
             yield partial(_fly, place, spec, plan, exam, goal.score == "recall", seconds)

@@ -204,7 +204,7 @@ def _distortion(sample: Subsample, codec: Codec) -> float:
 
 def described(codec: Codec) -> dict[str, object]:
     """What was chosen, for the results."""
-    kept = np.count_nonzero(codec.pca.blocks.any(axis=1))
+    kept = int(np.count_nonzero(codec.pca.blocks.any(axis=1)))
     return {
         "codec": type(codec).__name__,
         "axes": kept or len(codec.centre),

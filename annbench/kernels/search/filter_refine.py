@@ -87,13 +87,7 @@ def seed_thresholds(points: ExactStore, batch: Batch, query: int, lists: Array) 
 
 @inline
 def filter_blocks(
-    points: ExactStore,
-    blocks: Blocks,
-    first: int,
-    stop: int,
-    batch: Batch,
-    group: Group,
-    size: int,
+    points: ExactStore, blocks: Blocks, first: int, stop: int, batch: Batch, group: Group, size: int
 ) -> None:
     """Queue, for `size` queries, each point that the coarse bound lets through."""
     codes, limits = batch.coarse.codes, batch.coarse.costs
