@@ -28,6 +28,11 @@ def findings(arena: Arena) -> Iterator[Finding]:
     for metric, points in metrics.items():
         where = ", ".join(filter(None, [metric if len(metrics) > 1 else "", arena.name]))
         yield from _fastest(points, f" ({where})" if where else "")
+        if plateaus := listed(_plateaus(points), most=50):
+            yield Finding(
+                f"Levelled off{f' ({where})' if where else ''}: {plateaus}.",
+                "More effort had stopped raising the recall, so the sweep ended there.",
+            )
     if classifiers := [point for point in arena.points if point.row.accuracy is not None]:
         yield _most_accurate(classifiers, f" ({arena.name})" if arena.name else "")
 
@@ -74,6 +79,17 @@ def _fastest(points: Sequence[Point], where: str) -> Iterator[Finding]:
             sentences.append(f"Its timing is flagged: {winner.row.flags}.")
         lead = f"Fastest at recall {listed(map(str, targets))}{where}: {winner.name}."
         yield Finding(lead, " ".join(sentences))
+
+
+def _plateaus(points: Sequence[Point]) -> Iterator[str]:
+    """Those of which even the best build levelled off."""
+    for series in by_series(points):
+        best = max(series, key=lambda point: point.recall)
+        if any(
+            job.levelled_off and any(row is best.row for row in rows)
+            for job, rows in best.results.jobs
+        ):
+            yield f"{best.series} at recall {score(best.recall)}"
 
 
 def _held_back(points: Sequence[Point], target: float) -> Iterator[str]:

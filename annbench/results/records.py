@@ -76,6 +76,8 @@ class Job:
     finished: bool = True
     swept_to: float = 1.0
     """The recall up to which its sweep was free to go."""
+    levelled_off: bool = False
+    """More effort had stopped buying recall when its sweep ended."""
     tuned: Mapping[str, Any] = field(default_factory=dict)
     """How it fared in a tuning."""
 

@@ -135,7 +135,7 @@ class RunWriter:
         if log:
             write_atomically(self._folder.log_path(job), log)
         ended = replace(stored, finished=True, swept_to=max(stored.swept_to, job.swept_to))
-        self._write_job(replace(ended, tuned=job.tuned), failures)
+        self._write_job(replace(ended, tuned=job.tuned, levelled_off=job.levelled_off), failures)
 
     def write_results(self) -> Results:
         """Bring results.csv up to date. Only jobs that changed are read again."""

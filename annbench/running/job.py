@@ -54,7 +54,10 @@ def play(
                 player.give_up(error)
     for own in sweeps:
         free_to = 0.0 if own.plan.narrowed else max_recall if own.plan.knob else 1.0
-        context.tell(Finished(replace(own.job, swept_to=free_to), engine.log))
+        levelled = players[own.scenario.k].levelled_off
+        context.tell(
+            Finished(replace(own.job, swept_to=free_to, levelled_off=levelled), engine.log)
+        )
     return all(player.succeeded for player in players.values())
 
 
@@ -67,7 +70,7 @@ class _Player:
         self._recalls = dict(own.stored)
         self._open: list[Params] = [] if own.plan.knob else [*own.plan.lines]
         """The settings that belong to the sweep, and have not failed."""
-        self.succeeded = True
+        self.succeeded, self.levelled_off = True, False
 
     def search(self, step: Search) -> None:
         plan = self._own.plan
@@ -77,7 +80,9 @@ class _Player:
             return
         for line in (lines := plan.lines):
             measure = partial(self._at_effort, step, line)
-            sweep(plan.efforts, measure, self._max_recall, capped=line is not lines[-1])
+            self.levelled_off = sweep(
+                plan.efforts, measure, self._max_recall, capped=line is not lines[-1]
+            )
 
     def give_up(self, error: ChildError) -> None:
         """The index is lost, so every setting that lacks an answer has failed."""

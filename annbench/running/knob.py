@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +11,8 @@ NEARLY_COMPLETE = 0.9995
 UNLIMITED = (None, -1, 0, math.inf)
 """Efforts that by custom mean exact search, which is worth a row even after nearly complete."""
 NEGLIGIBLE = 0.001
+PLATEAU = 3
+"""So many steps of effort with a negligible gain."""
 
 Point: TypeAlias = tuple[Any, float]
 Measure: TypeAlias = Callable[[Any], float | None]
@@ -33,7 +36,7 @@ class Knob:
     """One line of settings that differ only in their effort, and what was measured on it."""
 
     def __init__(self, efforts: Sequence[Any], measure: Measure, thorough: bool = False) -> None:
-        """Unless it is `thorough`, a nearly complete score skips all but unlimited efforts."""
+        """Unless `thorough`, it tries only unlimited efforts once nearly complete or given up."""
         self._efforts, self._measure, self._thorough = efforts, measure, thorough
         self.points: list[Point] = []
         """Each effort and its score, least effort first."""
@@ -44,12 +47,14 @@ class Knob:
 
     def bracket(self, target: float, give_up: Callable[[], bool] = bool, start: int = 0) -> None:
         """Measure listed efforts, up and then down from `start`, until two straddle the target."""
+        settled = False
         for effort in self._efforts[start:]:
-            complete = self.points and self.points[-1][1] >= NEARLY_COMPLETE
-            if complete and not self._thorough and effort not in UNLIMITED:
+            if (settled and effort not in UNLIMITED) or not self._add(len(self.points), effort):
                 continue
-            if self._add(len(self.points), effort) and (self.points[-1][1] >= target or give_up()):
+            score, hopeless = self.points[-1][1], give_up()
+            if score >= target or (hopeless and self._thorough):
                 break
+            settled = hopeless or (score >= NEARLY_COMPLETE and not self._thorough)
         for effort in reversed(self._efforts[:start]):
             if self.least_effort(target) != 0 or not self._add(0, effort):
                 break
@@ -72,10 +77,14 @@ class Knob:
             fell_short = self.points[place][1] < target
         return True
 
-    def levelled_off(self) -> bool:
-        """It rose, then stayed put for two steps. A flat start is efforts too low to matter."""
+    def levelled_off(self, steps: int = PLATEAU) -> bool:
+        """It rose, then stayed put for some steps. A flat start is efforts too low to matter."""
         scores = [score for _, score in self.points]
-        return len(scores) > 3 and scores[-1] - scores[-3] < NEGLIGIBLE < scores[-3] - scores[0]
+        if len(scores) <= steps + 1:
+            return False
+        gain, rise = scores[-1] - scores[-1 - steps], scores[-1 - steps] - scores[0]
+        flat = gain < min(NEGLIGIBLE, (1 - scores[-1]) / 10)
+        return flat and (rise > NEGLIGIBLE or len(scores) > 2 * PLATEAU + 1)
 
     def _add(self, place: int, effort: Any) -> bool:
         if (score := self._measure(effort)) is not None:
@@ -83,14 +92,16 @@ class Knob:
         return score is not None
 
 
-def sweep(efforts: Sequence[Any], measure: Measure, max_recall: float, capped: bool) -> None:
+def sweep(efforts: Sequence[Any], measure: Measure, max_recall: float, capped: bool) -> bool:
     """Measure `efforts` in order up to `max_recall`, then close in on each target within it.
 
-    A sweep that is `capped` by another parameter also ends once recall has stopped rising.
+    It ends on a plateau, and then gives True; sooner if it is `capped` by another parameter.
     """
     knob = Knob(efforts, measure)
-    knob.bracket(max_recall, knob.levelled_off if capped else bool)
+    knob.bracket(max_recall, partial(knob.levelled_off, PLATEAU - capped))
+    levelled = knob.levelled_off(PLATEAU - capped)
     all(knob.close_in(target, ROUGHLY) for target in TARGETS if target <= max_recall)
+    return levelled
 
 
 def _effort_between(

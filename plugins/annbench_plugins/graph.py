@@ -2,14 +2,45 @@
 
 from functools import partial
 
+import numpy as np
+
 import annbench
-from annbench.kernels.indexes.approximate import ApproximateIndex
-from annbench.kernels.indexes.graph import search_graph
+from annbench.kernels.indexes.approximate import ApproximateIndex, rerank_depth
+from annbench.kernels.indexes.graph import NO_NODES, search_graph
 from annbench.kernels.indexes.graph_building import build_graph
+from annbench.kernels.indexes.probes import Probes
+from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import doublings, whole_number
-from annbench.kernels.simd.vector import LINE
 from annbench.plugin.protocol import Params
 from annbench_plugins.released import Migrating
+
+_WIDE = 1024
+"""From this beam on, all of it is re-ranked."""
+
+
+class _Index(ApproximateIndex):
+    knob, whole_lines = "beam", True
+
+    def _answer(self, queries: annbench.Vectors, k: int, effort: int, depth: int) -> annbench.Ids:
+        beam = min(max(effort, (k + 1) // 2), self.rows)
+        most = min(4096, most_queries(max(beam, depth))) if len(queries) > 1 else 1
+        return self.searcher.answer(search_graph, queries, k, beam, depth, NO_NODES, most=most)
+
+    def _depth(self, k: int, effort: int, ordinary: int) -> int:
+        growth = effort * min(1, effort / min(_WIDE, self.rows))
+        return max(rerank_depth(self.distortion, k, effort / ordinary), int(growth))
+
+    def _probe(self, probes: Probes, k: int, effort: int, depth: int) -> annbench.Ids:
+        """A probe's own node is hidden, since its edges lead straight to the answer."""
+        graph, nodes = self.searcher.index[1], np.full(self.rows, -1, np.int32)
+        nodes[graph.rows] = np.arange(len(graph.rows))
+        nodes[np.flatnonzero(graph.next_copy >= 0)] = -1  # its copies are its neighbours
+        out, beam = np.empty((len(probes.rows), k), np.int32), max(effort, k // 2)
+        search_graph(self.searcher.handle, probes.queries, out, beam, depth, nodes[probes.rows])
+        return out
+
+    def _efforts_range(self) -> tuple[int, int]:
+        return 8, self.rows
 
 
 class Graph(Migrating):
@@ -27,22 +58,21 @@ class Graph(Migrating):
         copy_rows: bool | None = None,
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
-        build = partial(build_graph, degree=degree, seed=train.seed, threads=train.threads)
-        self._index = ApproximateIndex(train, build, components, copy_rows, multiple=LINE)
-        self._shape = len(train.vectors), degree
+        self._index = _Index(
+            train, partial(build_graph, degree=degree, train=train), components, copy_rows
+        )
 
-    def search(self, queries: annbench.Vectors, k: int, beam: int = 64) -> annbench.Ids:
-        ranking, (count, degree) = self._index, self._shape
-        beam = min(max(whole_number("beam", beam), (k + 1) // 2), count)
-        candidates = ranking.candidates(k, beam * degree)
-        return ranking.searcher.answer(search_graph, queries, k, beam, candidates)
+    def search(
+        self, queries: annbench.Vectors, k: int, beam: int | None = None, rerank: int | None = None
+    ) -> annbench.Ids:
+        return self._index.search(queries, k, beam, rerank)
 
     def describe(self) -> Params:
         return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
-        return {"beam": doublings(problem.k * 0.7, min(problem.rows, max(1024, 16 * problem.k)))}
+        return {"beam": doublings(problem.k * 0.7, min(problem.rows, max(4096, 16 * problem.k)))}
 
 
 @annbench.hookimpl

@@ -3,18 +3,20 @@
 from functools import partial
 
 import annbench
-from annbench.kernels.indexes.approximate import ApproximateIndex
+from annbench.kernels.indexes.approximate import LeafIndex
 from annbench.kernels.indexes.kd import build_kd_forest
 from annbench.kernels.indexes.kd_search import search_forest
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.plugin.protocol import Params
 from annbench_plugins.released import Migrating
 
-TREES = 8
+
+class _Index(LeafIndex):
+    kernel, rotate = search_forest, False
 
 
 class KdForest(Migrating):
-    """Several k-d trees on the principal axes, searched through one priority queue."""
+    """One or more k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
     compact_build = {"copy_rows": False}
@@ -24,7 +26,7 @@ class KdForest(Migrating):
     def __init__(
         self,
         train: annbench.TrainingSet,
-        trees: int = TREES,
+        trees: int = 1,
         leaf_size: int = 128,
         components: int | None = None,
         copy_rows: bool | None = None,
@@ -36,18 +38,23 @@ class KdForest(Migrating):
             seed=train.seed,
             threads=train.threads,
         )
-        self._index = ApproximateIndex(train, build, components, copy_rows, rotate=False)
+        self._index = _Index(train, build, components, copy_rows)
 
-    def search(self, queries: annbench.Vectors, k: int, checks: int = 8192) -> annbench.Ids:
-        return self._index.search_tree(search_forest, queries, k, checks)
+    def search(
+        self,
+        queries: annbench.Vectors,
+        k: int,
+        checks: int | None = None,
+        rerank: int | None = None,
+    ) -> annbench.Ids:
+        return self._index.search(queries, k, checks, rerank)
 
     def describe(self) -> Params:
         return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
-        trees = whole_number("trees", build_params.get("trees", TREES))
-        return {"checks": checks_grid(problem, trees)}
+        return {"checks": checks_grid(problem)}
 
 
 @annbench.hookimpl

@@ -3,7 +3,8 @@
 import annbench
 from annbench.kernels.codecs.bounds import make_bound
 from annbench.kernels.codecs.encoding import encode_all
-from annbench.kernels.codecs.training import described, train_for_exact
+from annbench.kernels.codecs.subsample import described
+from annbench.kernels.codecs.training import train_for_exact
 from annbench.kernels.indexes.kd import build_kd_forest
 from annbench.kernels.indexes.kd_search import search_tree
 from annbench.kernels.search.batches import Searcher
@@ -26,7 +27,7 @@ class KdTree(Migrating):
         if leaf_size is None:
             leaf_size = 64 if dimensions <= 4 else 128
         leaf_size = whole_number("leaf_size", leaf_size)
-        codec, fine = train_for_exact(train, rotate=False)
+        codec, fine, _ = train_for_exact(train, rotate=False)
         codes, statistics = encode_all(codec, train.vectors, threads)
         tree = build_kd_forest(codec, codes, None, 1, leaf_size, train.seed, threads)
         points = make_exact_store(train.vectors, make_bound(codec, statistics), fine, threads)

@@ -4,11 +4,19 @@ import math
 from functools import partial
 
 import annbench
-from annbench.kernels.indexes.approximate import ApproximateIndex
+from annbench.kernels.indexes.approximate import LeafIndex
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.plugin.protocol import Params
 from annbench_plugins.released import Migrating
+
+
+class _Index(LeafIndex):
+    kernel = search_kmeans_tree
+
+
+class _SpilledIndex(_Index):
+    counted = 2
 
 
 class KMeansTree(Migrating):
@@ -39,10 +47,16 @@ class KMeansTree(Migrating):
             spill,
         )
         build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
-        self._index = ApproximateIndex(train, build, components, copy_rows)
+        self._index = (_SpilledIndex if spill else _Index)(train, build, components, copy_rows)
 
-    def search(self, queries: annbench.Vectors, k: int, checks: int = 4096) -> annbench.Ids:
-        return self._index.search_tree(search_kmeans_tree, queries, k, checks)
+    def search(
+        self,
+        queries: annbench.Vectors,
+        k: int,
+        checks: int | None = None,
+        rerank: int | None = None,
+    ) -> annbench.Ids:
+        return self._index.search(queries, k, checks, rerank)
 
     def describe(self) -> Params:
         return self._index.describe()

@@ -7,7 +7,7 @@ import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import annbench
-from annbench.kernels.codecs import training
+from annbench.kernels.codecs import subsample
 from annbench.kernels.search import batches
 
 ROWS, K = 6500, 10
@@ -31,7 +31,7 @@ SHAPES = {
 @pytest.fixture(params=["SQ8", "Float32"])
 def codes(request, monkeypatch):
     """Each kind of code, on any CPU: without a byte dot product, a slow stand-in computes it."""
-    monkeypatch.setattr(training, "HAS_BYTE_DOT", request.param == "SQ8")
+    monkeypatch.setattr(subsample, "HAS_BYTE_DOT", request.param == "SQ8")
     return request.param
 
 
@@ -136,6 +136,6 @@ def test_threads_and_pickling_leave_the_answers_alone(name):
 
 def test_an_index_from_another_kind_of_cpu_is_refused(monkeypatch):
     stored = pickle.dumps(annbench.build("brute-force", np.eye(3)))
-    monkeypatch.setattr(batches, "WIDTH", 8)
+    monkeypatch.setattr(batches, "_LAYOUT", 8)
     with pytest.raises(annbench.InputError, match="another kind of CPU"):
         pickle.loads(stored)

@@ -7,7 +7,7 @@ import sys
 SCRIPT = """
 import numpy as np
 import annbench
-from annbench.kernels.codecs import training
+from annbench.kernels.codecs import subsample
 from annbench.kernels.simd.vector import load, total
 from numba import njit
 
@@ -17,7 +17,7 @@ except IndexError:
     print("checked")
 
 random = np.random.default_rng(0)
-for training.HAS_BYTE_DOT in (True, False):
+for subsample.HAS_BYTE_DOT in (True, False):
     for rows, dimensions in ((1, 1), (7, 3), (33, 13), (300, 131), (6301, 70)):
         vectors = random.normal(size=(rows, 6)) @ random.normal(size=(6, dimensions))
         for name in ("brute-force", "kd-tree", "kd-forest", "kmeans-tree", "graph"):

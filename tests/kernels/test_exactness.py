@@ -85,7 +85,7 @@ def test_small_sets(name, metric, kind, rows, dimensions, k, seed):
 @pytest.mark.parametrize("kind", AWKWARD)
 @pytest.mark.parametrize("in_bytes", [True, False])
 def test_sets_large_enough_to_project_and_cluster(name, metric, kind, in_bytes, monkeypatch):
-    monkeypatch.setattr("annbench.kernels.codecs.training.HAS_BYTE_DOT", in_bytes)
+    monkeypatch.setattr("annbench.kernels.codecs.subsample.HAS_BYTE_DOT", in_bytes)
     assert_exact(name, metric, *make_data(kind, 6500, 101, seed=1), k=10)
 
 
@@ -110,10 +110,10 @@ def test_sums_of_bytes_do_not_overflow_in_many_dimensions():
 
 def test_on_a_cpu_without_vector_extensions():
     """Narrow vectors and no byte products: the path of every CPU that lacks AVX-512."""
-    path = "from annbench.kernels.simd.cpu import CPU; print(CPU.width, CPU.byte_dot)"
+    path = "from annbench.kernels.simd.cpu import CPU; print(CPU.name)"
     tests = ["-m", "pytest", __file__, "-q", "-k", "brute-force or cosine-knn"]
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTEST_ADDOPTS": ""}
-    for arguments, wanted in ((["-c", path], "16 False"), (tests, " passed")):
+    for arguments, wanted in ((["-c", path], "float32"), (tests, " passed")):
         done = subprocess.run(
             [sys.executable, *arguments], env=environment, capture_output=True, text=True
         )

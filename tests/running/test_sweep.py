@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import pytest
 
+import annbench
 from annbench.errors import InputError
 from annbench.options import RunOptions
 from annbench.running.knob import TARGETS, sweep
@@ -50,10 +52,33 @@ def test_max_recall_ends_the_sweep_and_drops_higher_targets():
     assert 0.95 <= recall_at(max(measured[2:])) < 0.96
 
 
-def test_only_a_capped_sweep_stops_on_a_plateau_and_not_on_a_flat_start():
-    recalls = dict(enumerate([0.3, 0.3, 0.3, 0.3, 0.8, 0.8, 0.8, 0.8], start=1))
+def test_a_sweep_stops_on_a_plateau_and_not_on_a_flat_start():
+    recalls = dict(enumerate([0.3, 0.3, 0.3, 0.3, 0.8, 0.8, 0.8, 0.8, 0.8], start=1))
     assert swept(list(recalls), recalls.get, capped=True) == [1, 2, 3, 4, 5, 6, 7]
+    assert swept(list(recalls), recalls.get) == [1, 2, 3, 4, 5, 6, 7, 8]
+    assert swept([*recalls, None], (recalls | {None: 0.85}).get)[-2:] == [8, None]
+    assert len(swept(range(1, 30), lambda effort: 0.4)) == 8
+
+
+def test_small_gains_near_the_top_are_no_plateau():
+    recalls = dict(enumerate([0.995, 0.9985, 0.9987, 0.9989, 0.9991, 0.9993], start=1))
     assert swept(list(recalls), recalls.get) == list(recalls)
+
+
+def test_the_report_names_what_levelled_off(tmp_path):
+    class Stuck(annbench.Algorithm):
+        name, query_grid = "stuck", {"effort": tuple(range(1, 20))}
+
+        def __init__(self, train):
+            self.index = annbench.build("brute-force", train.vectors)
+
+        def search(self, queries, k, effort=1):
+            return np.where(np.arange(k) < min(effort, 3), self.index.search(queries, k), -1)
+
+    points = np.random.default_rng(0).normal(size=(200, 3))
+    frame = annbench.run(points, [Stuck, "brute-force"], out=tmp_path, progress=False)
+    assert (frame.algorithm == "stuck").sum() == 6
+    assert "Levelled off: stuck at recall 0.3000." in (tmp_path / "report.md").read_text()
 
 
 @pytest.mark.parametrize("unlimited", [None, -1, math.inf])

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import BIAS, FAR, ID, Blocks, Codec
+from annbench.kernels.codecs.codec import BIAS, FAR, HEADER, ID, STEP, TAIL, Blocks, Codec, term
+from annbench.kernels.distances import IP
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array, aligned_zeros, prefetch_row
 from annbench.kernels.simd.threads import in_slices
-from annbench.kernels.simd.vector import WIDTH
+from annbench.kernels.simd.vector import WIDTH, to_bits
 
 
 def padded(ids: Array) -> Array:
@@ -17,10 +18,10 @@ def padded(ids: Array) -> Array:
 def pack(
     codec: Codec, codes: Array, slots: Array, corrections: Array | None = None, threads: int = 1
 ) -> Blocks:
-    """Lay out the rows that `slots` names. `corrections` add to the rows' squared distances."""
+    """Lay out the rows that `slots` names. `corrections` add to the rows' costs."""
     rows = slots.reshape(-1, WIDTH)
     points = aligned_zeros((len(rows), codec.words, WIDTH), np.int32)
-    headers = aligned_zeros((len(rows), 2, WIDTH), np.int32)
+    headers = aligned_zeros((len(rows), HEADER, WIDTH), np.int32)
     headers[:, ID] = rows
     extra = np.zeros(len(codes)) if corrections is None else corrections
     in_slices(lambda s: _fill(codec, codes, extra, points[s], headers[s]), len(rows), threads)
@@ -29,7 +30,6 @@ def pack(
 
 @kernel
 def _fill(codec: Codec, codes: Array, corrections: Array, points: Array, headers: Array) -> None:
-    point = np.empty(codec.words, np.int32)
     for block in range(len(points)):
         for slot in range(WIDTH):
             prefetch_row(codes, max(headers[block, ID, slot], 0))
@@ -37,6 +37,8 @@ def _fill(codec: Codec, codes: Array, corrections: Array, points: Array, headers
             row = headers[block, ID, slot]
             headers[block, BIAS, slot] = FAR
             if row >= 0:
-                headers[block, BIAS, slot] = codec.to_point(codes[row], corrections[row], point)
+                bias = (codec.metric != IP) * term(codes, row, BIAS) + corrections[row]
+                headers[block, BIAS, slot] = to_bits(np.float32(bias))
+                headers[block, STEP, slot] = codes[row, STEP - TAIL]
                 for word in range(codec.words):
-                    points[block, word, slot] = point[word]
+                    points[block, word, slot] = codec.in_block(codes[row, word])

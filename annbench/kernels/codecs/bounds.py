@@ -3,11 +3,13 @@
 Let a point lie within the scaled distance T of a query of length L. Its own length is then at
 most L + T, and its coded distance is at most
 
-    radius = T + drift * (2 L + T) + the query's rounding + the largest rounding of any point,
+    radius = T + drift * (2 L + T) + the query's rounding + the point's rounding,
 
-where `drift` bounds the relative float32 error of centring and projecting. Its cost is therefore
-at most (radius^2 - the query's coded length^2) / 2, plus the error of a float32 tile. By inner
-product nothing is projected or clipped, and Cauchy-Schwarz bounds the effect of rounding.
+where `drift` bounds the relative float32 error of centring and projecting. The point's rounding is
+at most the largest of any point, and at most the largest relative one times L + T.
+
+Under inner product nothing is projected. A query is shortened until its rounding is at most the
+bound's `relative`. By Cauchy-Schwarz, a point's cost less its `slack` is then below the true one.
 """
 
 import math
@@ -15,79 +17,100 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import FAR, Codec
-from annbench.kernels.codecs.encoding import CODED_LENGTH, LENGTH, ROUNDING, encode_queries, stretch
-from annbench.kernels.distances import COSINE, IP
-from annbench.kernels.simd.compiling import inline, stage
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.codecs.codec import STEP, TAIL, Codec, term
+from annbench.kernels.codecs.encoding import LENGTH, ROUNDING, encode_queries
+from annbench.kernels.codecs.sq8 import SQ8
+from annbench.kernels.distances import COSINE, IP, unit_factor
+from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.vector import WIDTH, to_bits
 
 EPSILON32, EPSILON64 = 2.0**-23, 2.0**-52
+_UNDERFLOW = 1e-30
 
 
 class Bound(NamedTuple):
-    """A codec, and the extremes of the training set in it."""
-
     codec: Codec
-    largest_rounding: float
-    largest_length: float
+    largest: float  # of the points' roundings
+    relative: float  # a rounding, as a share of a length
 
 
 class Thresholds(NamedTuple):
     """A batch of queries, as one bound sees it."""
 
     codes: Array
-    terms: Array  # (queries, 3): the slope, margin and shift from distance to cost
-    costs: Array  # (queries,) int32: a point that costs this much is ruled out
+    terms: Array  # (queries, 3): the slope and the margin from distance to radius, and the length
+    costs: Array  # float32, padded to whole blocks: a point that costs this much is ruled out
 
 
 def make_bound(codec: Codec, statistics: Array) -> Bound:
-    return Bound(codec, float(statistics[:, ROUNDING].max()), float(statistics[:, LENGTH].max()))
+    roundings = statistics[:, ROUNDING]
+    shares = roundings / np.maximum(statistics[:, LENGTH], 1e-300)
+    if codec.metric == IP:
+        return Bound(
+            codec, 0.0, max(float(np.quantile(shares, 0.9)), 1e-3 * isinstance(codec, SQ8))
+        )
+    return Bound(codec, float(roundings.max()), float(shares.max()))
 
 
-@stage
+@kernel
+def slack(bound: Bound, statistics: Array) -> Array:
+    """Per point, what must be taken from its costs to make them lower bounds."""
+    share = bound.relative + (bound.codec.words + 16) * EPSILON32
+    result = np.zeros(len(statistics))
+    for row in range(len(result) * (bound.codec.metric == IP)):
+        length, rounding = statistics[row, LENGTH], statistics[row, ROUNDING]
+        result[row] = 1.001 * (rounding + share * (length + rounding))
+    return result
+
+
+@kernel
 def new_thresholds(bound: Bound, queries: Array) -> Thresholds:
     """Thresholds that rule out nothing yet."""
     codec, dimensions = bound.codec, queries.shape[1]
     codes, statistics = encode_queries(codec, queries)
-    terms = np.empty((len(queries), 3))
-    drift = EPSILON32 * (2 + (dimensions + 4) * math.sqrt(len(codec.pca.starts)))
+    terms, costs = np.empty((len(queries), 3)), np.empty(round_up(len(queries), WIDTH), np.float32)
+    costs.fill(-np.inf)
+    drift = EPSILON32 * (2 + (dimensions + 4) * math.sqrt(codec.pca.kept))
     for query in range(len(queries)):
-        length, own_rounding = statistics[query, LENGTH], statistics[query, ROUNDING]
-        rounding = (1 + 4 * EPSILON32) * (own_rounding + bound.largest_rounding)
+        length, rounding = statistics[query, LENGTH], statistics[query, ROUNDING]
         if codec.metric == IP:
-            slope = stretch(queries[query]) * codec.scale
+            shortening = min(1.0, bound.relative / rounding) if rounding else 1.0
+            unit = term(codes, query, STEP) * shortening
+            codes[query, STEP - TAIL] = to_bits(np.float32(unit))
+            slope = shortening * unit_factor(queries[query]) * codec.scale
             offset = size = 0.0
             for axis in range(dimensions):
                 offset += queries[query, axis] * codec.centre[axis]
                 size += abs(queries[query, axis] * codec.centre[axis])
-            error = length * bound.largest_rounding
-            error += own_rounding * (bound.largest_length + bound.largest_rounding)
-            error += (2 * drift + codec.summing_error()) * length * bound.largest_length
-            error += slope * size * EPSILON64 * (dimensions + 4)
-            margin, shift = 0.0, slope * offset + 1.001 * error
+            margin = slope * (offset + size * EPSILON64 * (dimensions + 4))
         else:
             slope = codec.scale * (1 + drift)
-            margin = 2 * drift * length + rounding + 1e-18
-            shift = statistics[query, CODED_LENGTH] ** 2 * (2 * codec.summing_error() - 0.5)
-        terms[query, 0], terms[query, 1], terms[query, 2] = slope, margin, shift
-    return Thresholds(codes, terms, np.full(len(queries), FAR, np.int32))
+            margin = 2 * drift * length + 1.001 * rounding + 1e-18
+        terms[query, 0], terms[query, 1], terms[query, 2] = slope, margin, length
+        costs[query] = np.inf
+    return Thresholds(codes, terms, costs)
 
 
 @inline
-def radius(codec: Codec, limits: Thresholds, query: int, distance: float) -> float:
+def radius(bound: Bound, limits: Thresholds, query: int, distance: float) -> float:
     """The coded distance past which no point lies within the true `distance` of the query."""
-    if codec.metric == COSINE:
-        distance = 2 * (distance + (len(codec.centre) + 4) * 2 * EPSILON64)
-    return float(limits.terms[query, 0] * math.sqrt(distance) + limits.terms[query, 1])
+    if bound.codec.metric == COSINE:
+        distance = 2 * (distance + (len(bound.codec.centre) + 4) * 2 * EPSILON64)
+    scaled = limits.terms[query, 0] * math.sqrt(distance)
+    rounding = bound.relative * (limits.terms[query, 2] + scaled)
+    rounding = rounding if rounding < bound.largest else bound.largest
+    return float(scaled + limits.terms[query, 1] + 1.001 * rounding)
 
 
 @inline
-def cost_limit(codec: Codec, limits: Thresholds, query: int, distance: float) -> int:
-    """The cost from which no point is nearer than the true `distance`."""
-    if codec.metric == IP:
-        cost = limits.terms[query, 0] * distance
+def tighten(bound: Bound, limits: Thresholds, query: int, distance: float) -> None:
+    """Rule out from now on each point that is no nearer than the true `distance`."""
+    if bound.codec.metric == IP:
+        cost = limits.terms[query, 0] * distance + limits.terms[query, 1]
     elif distance <= 0:
-        return -FAR
+        cost = -1e38
     else:
-        cost = radius(codec, limits, query, distance) ** 2 * (0.5 + 2 * codec.summing_error())
-    return codec.cost_above(cost + limits.terms[query, 2])
+        cost = 0.5 * radius(bound, limits, query, distance) ** 2
+        cost += bound.codec.error(cost, limits.terms[query, 2] ** 2)
+    limits.costs[query] = cost + 2 * EPSILON32 * abs(cost) + _UNDERFLOW

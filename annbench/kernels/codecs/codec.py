@@ -1,11 +1,11 @@
 """What a codec is: the type that decides, as a kernel compiles, how vectors are coded and scored.
 
-A vector is normalised (for cosine), centred, scaled, projected on orthonormal axes, clipped and,
-with bytes, rounded. Projecting and clipping never lengthen a distance, so apart from rounding a
-coded distance is a lower bound of the scaled true one.
+A vector is normalised (for cosine), centred, scaled, projected on orthonormal axes and, with bytes,
+rounded. Projecting never lengthens a distance, so apart from rounding a coded distance is a lower
+bound of the scaled true one.
 
-A code holds the negated coordinates (bytes: 128 minus each), so that adding its product with a
-point to the point's half squared length gives a *cost* that sorts as the distance does.
+A code is a row of words: the coordinates, zeros, and a tail of three terms. The *cost* of two codes
+is half their squared distance or, under inner product, minus their product.
 """
 
 from typing import NamedTuple, TypeVar
@@ -16,30 +16,25 @@ from annbench.kernels.codecs.pca import Pca
 from annbench.kernels.simd.compiling import inline, method
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import Group, Tile
-from annbench.kernels.simd.vector import from_bits, sortable, to_bits
+from annbench.kernels.simd.vector import WIDTH, Vector, from_bits, item, load, sortable, to_bits
 
 Number = TypeVar("Number", float, np.float32)
 
 FAR = 0x7F800000
 """The cost of padding, above every real one. As a float's bits, it is infinity."""
 
-# One row of a block's header each.
-BIAS = 0
-ID = 1
+# The rows of a block's header. The first two and START are also the columns of a code's tail.
+BIAS = 0  # float32: what the point adds to each of its costs
+STEP = 1  # float32: the length of one unit of its bytes
+ID = START = 2  # START is int32: what takes back the offset of the other side's bytes
+TAIL = HEADER = 3
 
 
 class Blocks(NamedTuple):
     """Coded points, WIDTH to a block, laid out for the tile."""
 
     points: Array  # (blocks, words, WIDTH) int32
-    headers: Array  # (blocks, 2, WIDTH) int32; padding has id -1
-
-
-class CodedRows(NamedTuple):
-    """Coded points one by one, each of whole cache lines, for searches that jump between them."""
-
-    points: Array
-    biases: Array
+    headers: Array  # (blocks, HEADER, WIDTH) int32; padding has id -1
 
 
 class Codec(NamedTuple):
@@ -49,19 +44,16 @@ class Codec(NamedTuple):
     centre: Array  # (dimensions,) float64
     scale: float
     pca: Pca
-    words: int  # of 32 bits, in one code
+    words: int  # of 32 bits, that hold a code's coordinates
+    stride: int  # words in a whole code
 
     @method
     def axes(self) -> int:
         raise NotImplementedError
 
     @method
-    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float, float]:
-        """Write a code. Gives the squared lengths of it, its rounding, and its coordinates."""
-        raise NotImplementedError
-
-    @method
-    def decode(self, code: Array, out: Array) -> None:
+    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float]:
+        """Write a code. Gives the squared lengths of its rounding, and of the coordinates."""
         raise NotImplementedError
 
     @method
@@ -69,32 +61,44 @@ class Codec(NamedTuple):
         raise NotImplementedError
 
     @method
-    def to_point(self, code: Array, correction: float, point: Array) -> np.int32:
-        """Write a code's plain coordinates, and return the bias from which its costs start."""
+    def decode(self, code: Array, out: Array) -> None:
+        raise NotImplementedError
+
+    @method
+    def in_block(self, word: np.int32) -> np.int32:
+        """A word of coordinates as a block holds it."""
         raise NotImplementedError
 
     @method
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
-        """Per query, int32 that sort as its distances to the block's points."""
+        """Per query, the bits of its float32 costs to the block's points."""
         raise NotImplementedError
 
     @method
-    def score_row(self, rows: CodedRows, row: int, codes: Array, query: int) -> np.int32:
+    def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
+        """The cost of two codes that fill whole cache lines."""
         raise NotImplementedError
 
     @method
-    def value_of(self, cost: np.int32) -> float:
-        """The number that a cost stands for."""
+    def error(self, cost: float, square: float) -> float:
+        """The most that arithmetic adds to a Euclidean cost, given one side's squared length."""
         raise NotImplementedError
 
-    @method
-    def cost_above(self, value: float) -> int:
-        raise NotImplementedError
 
-    @method
-    def summing_error(self) -> float:
-        """A bound on the relative error of a cost's arithmetic."""
-        raise NotImplementedError
+@inline
+def term(codes: Array, row: int, column: int) -> np.float32:
+    """From a code's tail."""
+    return np.float32(from_bits(item(codes, (row + 1) * codes.shape[1] - TAIL + column)))
+
+
+@inline
+def header(blocks: Blocks, block: int, row: int) -> Vector:
+    return load(blocks.headers, (HEADER * block + row) * WIDTH, WIDTH)
+
+
+@inline
+def id_at(blocks: Blocks, block: int, slot: int) -> int:
+    return int(item(blocks.headers, (HEADER * block + ID) * WIDTH + slot))
 
 
 @inline

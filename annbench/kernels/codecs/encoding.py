@@ -5,86 +5,88 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import Codec, clipped
-from annbench.kernels.codecs.pca import BYTE_RANGE, project
+from annbench.kernels.codecs.codec import BIAS, STEP, TAIL, Codec, clipped
+from annbench.kernels.codecs.pca import project
 from annbench.kernels.distances import COSINE, IP, unit_factor
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import GROUP
+from annbench.kernels.simd.vector import WIDTH
 
 FLOAT_RANGE = 1e14
-"""Coordinates are clipped here, so that float32 sums of their squares stay finite."""
+"""So many times the typical length. Beyond it, float32 sums of squares could overflow."""
 
 # Columns of the statistics that coding records about each vector, all in coded units.
 LENGTH = 0  # before projection
-CODED_LENGTH = 1
-ROUNDING = 2  # the length of the rounding error
-RESIDUAL = 3  # the squared length that projection and clipping removed
-STATISTICS = 4
+ROUNDING = 1  # the length of the rounding error
+RESIDUAL = 2  # the squared length that projection removed
+STATISTICS = 3
 
 
 class Coded(NamedTuple):
-    codes: Array  # (rows, words) int32
+    codes: Array  # (rows, stride) int32
     statistics: Array  # (rows, STATISTICS) float64
 
 
-def encode_all(codec: Codec, vectors: Array, threads: int) -> Coded:
-    """Code training vectors."""
+def encode_all(codec: Codec, vectors: Array, threads: int, as_queries: bool = False) -> Coded:
     vectors = frozen(vectors)
-    codes = aligned_zeros((len(vectors), codec.words), np.int32)
+    codes = aligned_zeros((len(vectors), codec.stride), np.int32)
     statistics = np.empty((len(vectors), STATISTICS))
     in_slices(
-        lambda s: encode(codec, vectors[s], False, codes[s], statistics[s]), len(codes), threads
+        lambda s: encode(codec, vectors[s], as_queries, codes[s], statistics[s]),
+        len(codes),
+        threads,
     )
     return Coded(codes, statistics)
 
 
+def decoded(codec: Codec, codes: Array) -> Array:
+    """The coordinates, exactly, in float64."""
+    payload = codes[:, : codec.words]
+    if codec.axes() == codec.words:
+        return payload.view(np.float32).astype(np.float64)
+    steps = codes[:, STEP - TAIL, None].view(np.float32).astype(np.float64)
+    return np.asarray(payload.view(np.int8) * steps)
+
+
 @stage
 def encode_queries(codec: Codec, queries: Array) -> Coded:
-    codes = np.empty((len(queries), codec.words), np.int32)
+    codes = np.zeros((len(queries), codec.stride), np.int32)
     statistics = np.empty((len(queries), STATISTICS))
-    encode(codec, queries, np.bool_(codec.metric == IP), codes, statistics)  # type: ignore[arg-type]
+    encode(codec, queries, np.bool_(True), codes, statistics)  # type: ignore[arg-type]
     return Coded(codes, statistics)
 
 
 @kernel
-def encode(
-    codec: Codec, vectors: Array, as_direction: bool, codes: Array, statistics: Array
-) -> None:
-    """`as_direction` is for queries by inner product, which are stretched and not centred."""
-    count, dimensions = vectors.shape
-    pca, width = codec.pca, max(dimensions, codec.axes(), len(codec.pca.starts))
+def encode(codec: Codec, vectors: Array, as_queries: bool, codes: Array, statistics: Array) -> None:
+    """Under inner product a query is a direction: it gets length 1, and is not centred."""
+    (count, dimensions), pca = vectors.shape, codec.pca
+    as_direction = as_queries and codec.metric == IP
+    width = max(dimensions, codec.axes(), len(pca.blocks) * WIDTH)
     scaled = np.zeros((GROUP, width), np.float32)
-    projected = np.zeros((GROUP, width), np.float32) if len(pca.blocks) else scaled
-    words, units = np.zeros((GROUP, pca.blocks.shape[1]), np.int32), np.empty(GROUP, np.float32)
+    projected = np.zeros((GROUP, width), np.float32) if pca.kept else scaled
+    words = np.zeros((GROUP, pca.blocks.shape[1] + 2), np.int32)
     for first in range(0, count, GROUP):
         size = min(GROUP, count - first)
         for member in range(size):
             row = first + member
             statistics[row, LENGTH] = _centre(codec, vectors[row], as_direction, scaled[member])
-        project(pca, scaled, size, words, units, projected)
+        project(pca, scaled, size, words, projected)
         for member in range(size):
             row = first + member
-            square, rounding, kept = codec.quantize(projected[member], codes[row])
-            statistics[row, CODED_LENGTH] = math.sqrt(square)
+            rounding, kept = codec.quantize(projected[member], codes[row])
             statistics[row, ROUNDING] = math.sqrt(rounding)
-            statistics[row, RESIDUAL] = max(statistics[row, LENGTH] ** 2 - kept, 0.0)
-
-
-@inline
-def stretch(query: Array) -> float:
-    """The factor by which a query by inner product fills the range of a byte."""
-    largest = 0.0
-    for axis in range(len(query)):
-        largest = max(largest, abs(query[axis]))
-    return BYTE_RANGE / largest if largest > 0 else 1.0
+            lost = statistics[row, LENGTH] ** 2 - kept
+            statistics[row, RESIDUAL] = max(lost, 0.0) if 0 < pca.kept < dimensions else 0.0
+            if as_direction:
+                codes[row, BIAS - TAIL] = 0
 
 
 @inline
 def _centre(codec: Codec, vector: Array, as_direction: bool, out: Array) -> float:
-    factor = unit_factor(vector) if codec.metric == COSINE else 1.0
-    scale, pull = (stretch(vector), 0.0) if as_direction else (codec.scale, 1.0)
+    factor = unit_factor(vector) if codec.metric == COSINE or as_direction else 1.0
+    scale, pull = (1.0, 0.0) if as_direction else (codec.scale, 1.0)
     square = 0.0
     for axis in range(len(vector)):
         value = (vector[axis] * factor - pull * codec.centre[axis]) * scale

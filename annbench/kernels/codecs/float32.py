@@ -1,19 +1,23 @@
-"""Codes that keep each coordinate as a float, where bytes would lose too much or be slow."""
+"""Codes that keep each coordinate as a float, where bytes would lose too much or be slow.
+
+Distances are summed from differences, since expanding the square cancels between near points.
+"""
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import (
-    BIAS,
-    FAR,
-    Blocks,
-    Codec,
-    CodedRows,
-    cost_value,
-    float_cost,
-)
+from annbench.kernels.codecs.codec import BIAS, TAIL, Blocks, Codec, header, term
 from annbench.kernels.distances import IP
+from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.tile import Group, Tile, products
+from annbench.kernels.simd.tile import (
+    PRODUCTS,
+    SQUARED_DIFFERENCES,
+    Group,
+    Tile,
+    accumulate,
+    sums,
+    zeros,
+)
 from annbench.kernels.simd.vector import (
     LINE,
     WIDTH,
@@ -22,9 +26,8 @@ from annbench.kernels.simd.vector import (
     item,
     load,
     multiply_add,
-    sortable,
     splat,
-    to_bits,
+    without_last,
 )
 
 
@@ -32,44 +35,54 @@ class Float32(Codec):
     def axes(self) -> int:
         return self.words
 
-    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float, float]:
-        floats, square = code.view(np.float32), 0.0
-        for axis in range(len(floats)):
-            floats[axis] = -coordinates[axis]
-            square += np.float64(floats[axis]) ** 2
-        return square, 0.0, square
-
-    def decode(self, code: Array, out: Array) -> None:
-        for axis in range(len(code)):
-            out[axis] = -from_bits(code[axis])
+    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float]:
+        floats, kept = code.view(np.float32), 0.0
+        for axis in range(self.words):
+            floats[axis] = coordinates[axis]
+            kept += coordinates[axis] * coordinates[axis]
+        return 0.0, kept
 
     def coordinate(self, codes: Array, row: int, axis: int) -> np.float32:
-        return np.float32(-from_bits(item(codes, row * codes.shape[1] + axis)))
+        return np.float32(from_bits(item(codes, row * codes.shape[1] + axis)))
 
-    def to_point(self, code: Array, correction: float, point: Array) -> np.int32:
-        weight, square = 0.0 if self.metric == IP else 0.5, 0.0
-        for word in range(len(code)):
-            point[word] = to_bits(-from_bits(code[word]))
-            square += np.float64(from_bits(code[word])) ** 2
-        return np.int32(to_bits(np.float32(weight * (square + correction))))
+    def decode(self, code: Array, out: Array) -> None:
+        for axis in range(self.words):
+            out[axis] = from_bits(code[axis])
+
+    def in_block(self, word: np.int32) -> np.int32:
+        return word
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
-        bias = load(blocks.headers, (2 * block + BIAS) * WIDTH, WIDTH)
-        a, b, c, d = products(False, blocks.points, block, codes, group, bias)
-        return sortable(a), sortable(b), sortable(c), sortable(d)
+        if self.metric == IP:
+            a, b, c, d = sums(PRODUCTS, blocks.points, block, codes, group, zeros())
+        else:
+            a, b, c, d = sums(SQUARED_DIFFERENCES, blocks.points, block, codes, group, zeros())
+        bias, weight = header(blocks, block, BIAS), splat(_weight(self.metric), WIDTH)
+        return (
+            multiply_add(bias, a, weight),
+            multiply_add(bias, b, weight),
+            multiply_add(bias, c, weight),
+            multiply_add(bias, d, weight),
+        )
 
-    def score_row(self, rows: CodedRows, row: int, codes: Array, query: int) -> np.int32:
-        words, sums = codes.shape[1], splat(np.int32(0), LINE)
-        for word in range(0, words, LINE):
-            point = load(rows.points, row * words + word, LINE)
-            sums = multiply_add(sums, load(codes, query * words + word, LINE), point)
-        return float_cost(from_bits(item(rows.biases, row)) + float_total(sums))
+    def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
+        stride, kind = codes.shape[1], PRODUCTS if self.metric == IP else SQUARED_DIFFERENCES
+        at, own, last = row * stride, query * stride, stride - LINE
+        lanes = accumulate(
+            kind,
+            splat(np.int32(0), LINE),
+            without_last(load(rows, at + last, LINE), TAIL),
+            without_last(load(codes, own + last, LINE), TAIL),
+        )
+        for word in range(0, last, LINE):
+            point = load(rows, at + word, LINE)
+            lanes = accumulate(kind, lanes, point, load(codes, own + word, LINE))
+        return np.float32(term(rows, row, BIAS) + _weight(self.metric) * float_total(lanes))
 
-    def value_of(self, cost: np.int32) -> float:
-        return np.float64(cost_value(cost))
+    def error(self, cost: float, square: float) -> float:
+        return cost * (self.words + 8) * 2.0**-23
 
-    def cost_above(self, value: float) -> int:
-        return min(int(float_cost(value)) + 2, FAR)
 
-    def summing_error(self) -> float:
-        return (self.words + 4) * 2.0**-23
+@inline
+def _weight(metric: int) -> np.float32:
+    return np.float32(-1 if metric == IP else 0.5)

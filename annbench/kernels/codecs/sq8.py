@@ -1,68 +1,100 @@
-"""Scalar quantization to one byte for each axis."""
+"""Scalar quantization to a byte for each axis. Each vector has its own step: none is clipped."""
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import BIAS, FAR, Blocks, Codec, CodedRows, clipped
-from annbench.kernels.codecs.pca import BYTE_RANGE
-from annbench.kernels.distances import IP
+from annbench.kernels.codecs.codec import BIAS, START, STEP, TAIL, Blocks, Codec, header, term
+from annbench.kernels.codecs.pca import byte_step
+from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.tile import Group, Tile, products
-from annbench.kernels.simd.vector import LINE, WIDTH, dot4, item, load, splat, total
+from annbench.kernels.simd.tile import BYTE_PRODUCTS, Group, Tile, lone_products, splat_column, sums
+from annbench.kernels.simd.vector import (
+    BYTE_OFFSET,
+    LINE,
+    WIDTH,
+    Vector,
+    dot4,
+    from_bits,
+    item,
+    load,
+    multiply_add,
+    plus,
+    splat,
+    times,
+    to_bits,
+    to_floats,
+    total,
+    without_last,
+    xor,
+)
+
+_FLIP = np.int32(np.uint32(0x01010101 * BYTE_OFFSET).view(np.int32))
 
 
 class SQ8(Codec):
     def axes(self) -> int:
         return 4 * self.words
 
-    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float, float]:
-        square = rounding = kept = 0.0
-        octets, edge = code.view(np.uint8), np.float32(BYTE_RANGE)
-        for axis in range(len(octets)):
-            value = clipped(coordinates[axis], edge)
-            rounded = np.rint(value)
-            octets[axis] = 128 - np.int32(rounded)
-            square += rounded * rounded
-            rounding += (value - rounded) * (value - rounded)
-            kept += value * value  # type: ignore[assignment]
-        return square, rounding, kept
-
-    def decode(self, code: Array, out: Array) -> None:
-        octets = code.view(np.uint8)
-        for axis in range(len(octets)):
-            out[axis] = np.float32(128) - np.float32(octets[axis])
+    def quantize(self, coordinates: Array, code: Array) -> tuple[float, float]:
+        octets, unit = code.view(np.int8), byte_step(coordinates, 4 * self.words)
+        factor, square, summed = np.float32(1) / unit, np.int32(0), np.int32(0)
+        rounding = kept = 0.0
+        for axis in range(4 * self.words):
+            value = coordinates[axis]
+            rounded = np.rint(value * factor)
+            octets[axis] = whole = np.int32(rounded)
+            square, summed = np.int32(square + whole * whole), np.int32(summed + whole)
+            rounding += (value - rounded * unit) * (value - rounded * unit)
+            kept += value * value
+        code[BIAS - TAIL] = to_bits(np.float32(0.5 * square * unit * unit))
+        code[STEP - TAIL], code[START - TAIL] = to_bits(unit), -BYTE_OFFSET * summed
+        return rounding, kept
 
     def coordinate(self, codes: Array, row: int, axis: int) -> np.float32:
         word = item(codes, row * codes.shape[1] + (axis >> 2))
-        return np.float32(128 - ((word >> 8 * (axis & 3)) & 255))
+        return np.float32(np.int8(word >> 8 * (axis & 3))) * term(codes, row, STEP)
 
-    def to_point(self, code: Array, correction: float, point: Array) -> np.int32:
-        weight = 0.0 if self.metric == IP else 0.5
-        octets, signed = code.view(np.uint8), point.view(np.int8)
-        square = summed = 0
-        for axis in range(len(octets)):
-            value = 128 - int(np.int64(octets[axis]))
-            signed[axis] = value
-            square += value * value
-            summed += value
-        # A query's bytes are 128 too high, which the second term takes back.
-        return np.int32(int(weight * (square + min(correction, 1e9))) - 128 * summed)
+    def decode(self, code: Array, out: Array) -> None:
+        octets, unit = code.view(np.int8), from_bits(code[STEP - TAIL])
+        for axis in range(4 * self.words):
+            out[axis] = np.float32(octets[axis]) * unit
+
+    def in_block(self, word: np.int32) -> np.int32:
+        return np.int32(word ^ _FLIP)
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
-        bias = load(blocks.headers, (2 * block + BIAS) * WIDTH, WIDTH)
-        return products(True, blocks.points, block, codes, group, bias)
+        tail = codes.shape[1] - TAIL
+        start = splat_column(codes, group, tail + START)
+        if group[0] == group[3]:
+            alone = lone_products(blocks.points, block, codes, group[0], start[0])
+            alone = _costs(blocks, block, codes, group[0], alone)
+            return alone, alone, alone, alone
+        a, b, c, d = sums(BYTE_PRODUCTS, blocks.points, block, codes, group, start)
+        return (
+            _costs(blocks, block, codes, group[0], a),
+            _costs(blocks, block, codes, group[1], b),
+            _costs(blocks, block, codes, group[2], c),
+            _costs(blocks, block, codes, group[3], d),
+        )
 
-    def score_row(self, rows: CodedRows, row: int, codes: Array, query: int) -> np.int32:
-        words, sums = codes.shape[1], splat(np.int32(0), LINE)
-        for word in range(0, words, LINE):
-            point = load(rows.points, row * words + word, LINE)
-            sums = dot4(sums, load(codes, query * words + word, LINE), point)
-        return np.int32(item(rows.biases, row) + total(sums))
+    def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
+        stride, flip = codes.shape[1], splat(_FLIP, LINE)
+        at, own, last = row * stride, query * stride, stride - LINE
+        tail = without_last(load(codes, own + last, LINE), TAIL)
+        lanes = dot4(splat(np.int32(0), LINE), xor(load(rows, at + last, LINE), flip), tail)
+        for word in range(0, last, LINE):
+            point = xor(load(rows, at + word, LINE), flip)
+            lanes = dot4(lanes, point, load(codes, own + word, LINE))
+        product = np.float32(np.int32(total(lanes) + item(codes, own + stride - TAIL + START)))
+        bias = term(rows, row, BIAS) + term(codes, query, BIAS)
+        return np.float32(bias - product * term(rows, row, STEP) * term(codes, query, STEP))
 
-    def value_of(self, cost: np.int32) -> float:
-        return np.float64(cost)
+    def error(self, cost: float, square: float) -> float:
+        """The product is exact. What follows it cancels, in float32."""
+        return (cost + square) * 2.0**-19
 
-    def cost_above(self, value: float) -> int:
-        return int(min(max(value + 2, -FAR), FAR))
 
-    def summing_error(self) -> float:
-        return 0.0
+@inline
+def _costs(blocks: Blocks, block: int, codes: Array, query: int, products: Vector) -> Vector:
+    bias = plus(header(blocks, block, BIAS), splat(term(codes, query, BIAS), WIDTH))
+    scaled = times(to_floats(products), header(blocks, block, STEP))
+    return multiply_add(bias, scaled, splat(-term(codes, query, STEP), WIDTH))

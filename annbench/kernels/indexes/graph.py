@@ -4,51 +4,100 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import FAR, Blocks, Codec, CodedRows
+from annbench.kernels.codecs.codec import FAR, Blocks, Codec, float_cost
 from annbench.kernels.codecs.encoding import encode_queries
-from annbench.kernels.codecs.rows import prefetch_node
 from annbench.kernels.search.batches import Held
 from annbench.kernels.search.candidates import (
-    EMPTY,
-    cost_to_beat,
-    holds,
-    insert,
-    key_row,
-    make_key,
+    Candidates,
+    candidate_rows,
+    cheapest,
     new_candidates,
+    offer,
 )
+from annbench.kernels.search.keys import SHORT, key_row, make_key
 from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push
 from annbench.kernels.search.refine import refine
-from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, prefetch_row
+from annbench.kernels.search.visited import forget, new_visited, visit
+from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.memory import Array, plain_int, prefetch_row
 from annbench.kernels.simd.vector import item
 
 _OPENED = 2
 """Nodes opened at once, so that their waits for memory overlap."""
+_SCANNED, _SMALL = 3, 50_000
+"""A beam with this many edges for each node would visit most, which a scan does more quickly."""
+NO_NODES = np.empty(0, np.int32)
 
 
 class ProximityGraph(NamedTuple):
-    nodes: CodedRows
-    edges: Array  # (rows, degree) int32; a node's own number fills the unused places
-    entries: Blocks  # points all over the data, from the nearest of which a search starts
+    """A node is a distinct row. Near nodes have near numbers."""
+
+    codes: Array
+    edges: Array  # (nodes, degree) int32; a node's own number fills the unused places
+    entries: Blocks  # nodes all over the data, from the nearest of which a search starts
+    rows: Array  # (nodes,) the first row of each
+    next_copy: Array  # for each row, the next that equals it or -1; empty if none do
 
 
 @kernel
-def search_graph(handle: Held, queries: Array, out: Array, beam: int, candidates: int) -> None:
-    codec, graph, rows = handle.index
-    codes = encode_queries(codec, queries).codes
-    count, degree = len(codes), graph.edges.shape[1]
-    lists = new_candidates(count, max(beam, candidates))
+def search_graph(
+    handle: Held, queries: Array, out: Array, beam: int, candidates: int, hidden: Array
+) -> None:
+    """`hidden` is empty, or names for each query a node that it must do without, or -1."""
+    codec, graph, store = handle.index
+    lists = walk(codec, graph, encode_queries(codec, queries).codes, beam, candidates, hidden)
+    found = candidate_rows(lists, candidates)
+    for query in range(len(found)):
+        for rank in range(candidates):
+            if found[query, rank] >= 0:
+                found[query, rank] = item(graph.rows, found[query, rank])
+    refine(store, queries, found, out)
+    if len(graph.next_copy):
+        _add_copies(graph.next_copy, out.copy(), out)
+
+
+@inline
+def _add_copies(next_copy: Array, distinct: Array, out: Array) -> None:
+    for query in range(len(out)):
+        row, taken = -1, 0
+        for rank in range(out.shape[1]):
+            if row < 0:
+                row, taken = distinct[query, taken], taken + 1
+            out[query, rank] = row
+            row = next_copy[row] if row >= 0 else row
+
+
+@stage
+def walk(
+    codec: Codec, graph: ProximityGraph, codes: Array, beam: int, length: int, hidden: Array
+) -> Candidates:
+    count, degree = graph.edges.shape
+    lists = new_candidates(len(codes), max(beam, length), plain_int(0))
+    if beam * degree > max(_SCANNED * count, _SMALL):
+        _scan_nodes(codec, graph.codes, codes, lists)
+        return lists
     scan_all(codec, graph.entries, codes, lists)
-    slots = 1024
-    while slots < 2 * min(beam * degree, len(graph.edges)):
-        slots *= 2
-    queue = new_queue(slots + lists.shape[1])
-    seen, fresh = np.empty(slots, np.int32), np.empty(_OPENED * degree + 1, np.int32)
-    for query in range(count):
-        _walk(codec, graph, codes, query, beam, lists, queue, seen, fresh)
-    refine(rows, queries, lists, candidates, out)
+    queue = new_queue(min(count, 1024 + lists.length * degree))
+    visited, fresh = new_visited(count), np.empty(_OPENED * degree + 1, np.int32)
+    for query in range(len(codes)):
+        if query:
+            forget(visited)
+        if len(hidden) and hidden[query] >= 0:
+            visit(visited, hidden[query])
+        _walk(codec, graph, codes, query, beam, lists, queue, visited, fresh)
+    return lists
+
+
+@inline
+def _scan_nodes(codec: Codec, nodes: Array, codes: Array, lists: Candidates) -> None:
+    chunk = 1 + 8192 // nodes.shape[1]
+    for first in range(0, len(nodes), chunk):
+        for query in range(len(codes)):
+            for node in range(first, min(first + chunk, len(nodes))):
+                value = codec.score_row(nodes, node, codes, query)
+                if value < item(lists.limits, query):
+                    offer(lists, query, make_key(value, node))
 
 
 @inline
@@ -58,44 +107,42 @@ def _walk(
     codes: Array,
     query: int,
     beam: int,
-    lists: Array,
+    lists: Candidates,
     queue: PriorityQueue,
-    seen: Array,
+    visited: Array,
     fresh: Array,
 ) -> None:
-    """Follow the edges of the cheapest open node until it is not among the `beam` best.
-
-    `seen` is a hash table that forgets on a collision, which costs a repeated distance at worst.
-    """
-    nodes, edges, last_slot, pushes = graph.nodes, graph.edges, len(seen) - 1, 0
-    for slot in range(len(seen)):
-        seen[slot] = -1
-    for rank in range(beam):
-        key = lists[query, rank]
-        if key < EMPTY:
-            seen[key_row(key) & last_slot] = key_row(key)
-            pushes = push(queue, pushes, np.int32(key >> 32), key_row(key))
+    """Follow the edges of the cheapest open node until it is not among the `beam` best."""
+    edges, pushes, short = graph.edges, 0, lists.length <= SHORT
+    starts = lists.keys[
+        query, : cheapest(lists, query, lists.keys.shape[1] if short else lists.length)
+    ]
+    for rank in range(len(starts)):
+        visit(visited, key_row(starts[rank]))
+        pushes = push(queue, pushes, np.int32(starts[rank] >> 32), key_row(starts[rank]))
     while True:
         count = opened = 0
+        limit = lists.keys[query, beam - 1] >> 32 if short else float_cost(lists.limits[query])
         while opened < _OPENED:
             cost, node = pop(queue, pushes)
-            if cost >= FAR or cost > lists[query, beam - 1] >> 32:
+            if cost >= FAR or cost > limit:
                 break
             opened += 1
             for edge in range(edges.shape[1]):
-                row = item(edges, node * edges.shape[1] + edge)
-                fresh[count] = row
-                count += item(seen, row & last_slot) != row
-                seen[row & last_slot] = row
+                other = item(edges, node * edges.shape[1] + edge)
+                if other == node:
+                    break
+                fresh[np.uint64(count)] = other
+                count += visit(visited, other)
         if opened == 0:
             return
         for at in range(count):
-            prefetch_node(nodes, item(fresh, at))
+            prefetch_row(graph.codes, item(fresh, at))
         for at in range(count):
-            row = item(fresh, at)
-            cost = codec.score_row(nodes, row, codes, query)
-            if cost < cost_to_beat(lists, query) and not holds(lists, query, row):
-                insert(lists, query, make_key(cost, row))
+            other = item(fresh, at)
+            value = codec.score_row(graph.codes, other, codes, query)
+            if value < item(lists.limits, query):
+                offer(lists, query, make_key(value, other))
                 if pushes < len(queue.costs):
-                    pushes = push(queue, pushes, cost, row)
-                    prefetch_row(edges, row)
+                    pushes = push(queue, pushes, float_cost(value), other)
+                    prefetch_row(edges, other)

@@ -1,85 +1,155 @@
-"""Building the graph: near points from a k-means tree, pruned to spread in all directions."""
+"""Building the graph: near points from a k-means tree, pruned to spread in all directions.
+
+Near points alone leave clumps cut off. So each node is then searched for as if it were a new query.
+If the search ends where no edge leads to it, it gets one; if it ends far off, searches also start
+from that node. Each node links to the next too, so all are in reach.
+"""
 
 import math
 
 import numpy as np
 
+from annbench._util.arrays import BLOCK_VALUES, fingerprints
 from annbench.kernels.codecs.blocks import pack, padded
-from annbench.kernels.codecs.codec import ID, Codec, CodedRows
-from annbench.kernels.codecs.rows import make_coded_rows
-from annbench.kernels.distances import EUCLIDEAN
-from annbench.kernels.indexes.graph import ProximityGraph
+from annbench.kernels.codecs.codec import BIAS, ID, TAIL, Codec
+from annbench.kernels.codecs.encoding import decoded
+from annbench.kernels.codecs.subsample import lengths
+from annbench.kernels.distances import EUCLIDEAN, IP
+from annbench.kernels.indexes.graph import ProximityGraph, walk
 from annbench.kernels.indexes.kmeans_tree import ClusterTree, Shape, build_kmeans_tree, route
-from annbench.kernels.search.candidates import (
+from annbench.kernels.search.candidates import Candidates, cheapest
+from annbench.kernels.search.keys import (
     EMPTY,
+    KEY_LANES,
+    SHORT,
     holds,
     insert,
+    key_cost,
     key_row,
     make_key,
-    new_candidates,
+    sort,
 )
-from annbench.kernels.search.leaves import batch_size, scan_visits
-from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, aligned_zeros, prefetch_row
+from annbench.kernels.search.leaves import Leaves, batch_size, scan_visits
+from annbench.kernels.simd.compiling import inline, kernel, stage, step
+from annbench.kernels.simd.memory import Array, aligned_zeros, plain_int, prefetch_row, round_up
 from annbench.kernels.simd.threads import in_slices
+from annbench.kernels.simd.vector import item
+from annbench.plugin.protocol import TrainingSet
 
 _SLACK = 1.25
 """An edge is dropped if a kept neighbour is nearer to its end by this factor, squared distance."""
+_TRIAL_BEAM = 4
+_FAR_OFF = 4
+"""Times the cost of a node's nearest neighbour."""
 
 
 def build_graph(
-    codec: Codec, codes: Array, corrections: Array, degree: int, seed: int, threads: int
+    codec: Codec, codes: Array, corrections: Array, degree: int, train: TrainingSet
 ) -> ProximityGraph:
-    count, plain = len(codes), codec._replace(metric=EUCLIDEAN)
-    nothing = np.zeros(count)
+    rows, next_copy = _distinct_rows(train.vectors)
+    plain, threads = codec._replace(metric=EUCLIDEAN), train.threads
+    places = _inverted(codec, codes[rows]) if codec.metric == IP else codes[rows]
+    order, places, edges = _near_edges(plain, places, degree, train.seed, threads)
+    rows, count = rows[order], len(rows)
+    spacing = round(math.sqrt(count))
+    entries = np.arange(0, count, spacing)
+    if codec.metric == IP:  # the longest rows, which inverting has put around the origin
+        longest = np.argsort(_lengths(codec, places), kind="stable")[:spacing]
+        entries = np.union1d(entries, longest)
+    graph = ProximityGraph(places, edges, pack(plain, places, padded(entries)), rows, next_copy)
+    trials = in_slices(lambda s: _try(plain, graph, s.start, places[s]), count, threads)
+    gaps, lost = map(np.concatenate, zip(*trials, strict=True))
+    _connect(plain, graph, np.flatnonzero(lost))
+    worst_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+    entries = np.union1d(entries, _outposts(plain, graph, worst_first, gaps, 2 * spacing))
+
+    nodes, corrections = _in_order(codes, rows) if codec.metric == IP else places, corrections[rows]
+    blocks = pack(codec, nodes, padded(entries), corrections)
+    biases = nodes[:, BIAS - TAIL].view(np.float32)
+    biases[:] = (codec.metric != IP) * biases + corrections
+    return graph._replace(codes=nodes, entries=blocks)
+
+
+def _near_edges(
+    codec: Codec, codes: Array, degree: int, seed: int, threads: int
+) -> tuple[Array, Array, Array]:
+    """For each node: its row of `codes`, its code, and its edges."""
+    count = len(codes)
     shape = Shape(4096, 4, max(64, round(math.sqrt(count) / 2)), spill=True)
-    tree = build_kmeans_tree(plain, codes, nothing, shape, seed, threads)
-    nodes = make_coded_rows(plain, codes, nothing, threads)
-    # In leaf order, neighbouring points want the same leaves and rows, which stay in the cache.
-    slots = tree.leaves.blocks.headers[:, ID].ravel()
-    order = slots[np.sort(np.unique(slots, return_index=True)[1])]
-    order = order[order >= 0]
+    tree = build_kmeans_tree(codec, codes, np.zeros(count), shape, seed, threads)
+    codes = _in_order(codes, order := _renumber(tree.leaves))
+    forward = np.empty((count, degree - 1), np.int32)
     checks = max(16 * round(math.sqrt(count)), 8 * degree)
-    forward = np.empty((count, degree), np.int32)
+    most = batch_size(tree.leaves, checks)
     in_slices(
-        lambda s: _link(codec, tree, nodes, codes, order[s], checks, forward),
-        count,
-        threads,
-        batch_size(tree.leaves, checks),
+        lambda s: _link(codec, tree, codes, s.start, checks, forward[s]), count, threads, most
     )
-    starts, sources = _reversed(forward)
-    edges = aligned_zeros((count, degree), np.int32)
+    backward, edges = _reversed(forward), aligned_zeros((count, degree), np.int32)
     in_slices(
-        lambda s: _link_back(codec, nodes, codes, order[s], forward, starts, sources, edges),
-        count,
-        threads,
+        lambda s: _link_back(codec, codes, s.start, forward, *backward, edges[s]), count, threads
     )
-    entries = order[:: max(1, round(math.sqrt(count)))]
-    return ProximityGraph(
-        make_coded_rows(codec, codes, corrections, threads),
-        edges,
-        pack(codec, codes, padded(entries), corrections),
+    return order, codes, edges
+
+
+def _distinct_rows(vectors: Array) -> tuple[Array, Array]:
+    size = BLOCK_VALUES // vectors.shape[1] + 1
+    prints = np.concatenate(in_slices(lambda s: fingerprints(vectors[s]), len(vectors), 1, size))
+    order = np.argsort(prints, kind="stable").astype(np.int32)
+    pairs = np.flatnonzero(prints[order[1:]] == prints[order[:-1]])
+    before, after = order[pairs], order[pairs + 1]
+    same = in_slices(
+        lambda s: (vectors[before[s]] == vectors[after[s]]).all(1), len(pairs), 1, size
     )
+    before, after = before[np.concatenate(same)], after[np.concatenate(same)]
+    next_copy = np.full(len(vectors) if len(after) else 0, -1, np.int32)
+    next_copy[before] = after
+    return np.delete(np.arange(len(vectors), dtype=np.int32), after), next_copy
+
+
+def _renumber(leaves: Leaves) -> Array:
+    """Number the points in leaf order, so that near ones share caches. Gives the old numbers."""
+    ids = leaves.blocks.headers[:, ID]
+    slots = ids[ids >= 0]
+    order = slots[np.sort(np.unique(slots, return_index=True)[1])]
+    ids[ids >= 0] = np.argsort(order)[slots]
+    return np.asarray(order)
+
+
+def _in_order(codes: Array, order: Array) -> Array:
+    return np.take(codes, order, 0, aligned_zeros((len(order), codes.shape[1]), np.int32), "clip")
+
+
+def _lengths(codec: Codec, codes: Array) -> Array:
+    return np.concatenate(in_slices(lambda s: lengths(decoded(codec, codes[s])), len(codes), 1))
+
+
+@kernel
+def _inverted(codec: Codec, codes: Array) -> Array:
+    """Each x as x / |x|^2, whose Euclidean graph serves inner products (Zhou and others, 2019)."""
+    point = np.empty(codec.axes(), np.float32)
+    for row in range(len(codes)):
+        codec.decode(codes[row], point)
+        square = 1e-12
+        for axis in range(len(point)):
+            square += point[axis] * point[axis]
+        for axis in range(len(point)):
+            point[axis] /= square
+        codec.quantize(point, codes[row])
+    return codes
 
 
 @kernel
 def _link(
-    codec: Codec,
-    tree: ClusterTree,
-    nodes: CodedRows,
-    codes: Array,
-    rows: Array,
-    checks: int,
-    edges: Array,
+    codec: Codec, tree: ClusterTree, codes: Array, first: int, checks: int, edges: Array
 ) -> None:
-    queries = np.empty((len(rows), codes.shape[1]), np.int32)
-    for at in range(len(rows)):
-        for word in range(codes.shape[1]):
-            queries[at, word] = codes[rows[at], word]
+    queries, run = codes[first : first + len(edges)], np.empty(SHORT, np.int64)
     visits = route(codec, tree, queries, checks)
     lists = scan_visits(codec, tree.leaves, queries, visits, 2 * edges.shape[1])
-    for at in range(len(rows)):
-        _prune(codec, nodes, codes, rows[at], lists[at], edges[rows[at]])
+    for at in range(len(edges)):
+        near = lists.keys[at, : cheapest(lists, at, lists.length)]
+        if lists.length > SHORT:
+            sort(near, run)
+        _prune(codec, codes, first + at, near, edges[at])
 
 
 @kernel
@@ -103,51 +173,45 @@ def _reversed(edges: Array) -> tuple[Array, Array]:
 @kernel
 def _link_back(
     codec: Codec,
-    nodes: CodedRows,
     codes: Array,
-    rows: Array,
+    first: int,
     forward: Array,
     starts: Array,
     sources: Array,
     edges: Array,
 ) -> None:
-    """Give each node its edges in both directions, pruning again where they are too many."""
-    degree = edges.shape[1]
-    near = new_candidates(1, 4 * degree)
-    for node in rows:
+    """Give each node the next one and its edges in both directions, pruned if they are too many."""
+    near = np.empty(round_up(4 * edges.shape[1], KEY_LANES), np.int64)
+    for node in range(first, first + len(edges)):
         near.fill(EMPTY)
         for others in (forward[node], sources[starts[node] : starts[node + 1]]):
             for other in others:
-                key = make_key(codec.score_row(nodes, other, codes, node), other)
-                if other != node and not holds(near, 0, other):
-                    insert(near, 0, key)
-        if near[0, degree] < EMPTY:
-            _prune(codec, nodes, codes, node, near[0], edges[node])
+                if other != node and not holds(near, 0, len(near), other):
+                    key = make_key(codec.score_row(codes, other, codes, node), other)
+                    insert(near, 0, len(near), key)
+        edges[node - first, 0], own = (node + 1) % len(codes), edges[node - first, 1:]
+        if near[len(own)] < EMPTY:
+            _prune(codec, codes, node, near, own)
         else:
-            for rank in range(degree):
-                edges[node, rank] = key_row(near[0, rank]) if near[0, rank] < EMPTY else node
+            for rank in range(len(own)):
+                own[rank] = key_row(near[rank]) if near[rank] < EMPTY else node
 
 
-@inline
-def _prune(
-    codec: Codec, nodes: CodedRows, codes: Array, node: int, near: Array, edges: Array
-) -> None:
+@step
+def _prune(codec: Codec, codes: Array, node: int, near: Array, edges: Array) -> None:
     """Keep, nearest first, each point of `near` to which no kept one is a short cut."""
     for rank in range(len(near)):
         prefetch_row(codes, key_row(near[rank]))
-        prefetch_row(nodes.points, key_row(near[rank]))
     kept = 0
     for rank in range(len(near)):
-        other = key_row(near[rank])
+        other, direct = key_row(near[rank]), key_cost(near[rank])
         if near[rank] >= EMPTY or kept == len(edges):
             break
         if other == node:
             continue
-        own = codec.value_of(codec.score_row(nodes, other, codes, other))
-        direct = codec.value_of(codec.score_row(nodes, node, codes, other)) - own
         for edge in range(kept):
-            detour = codec.value_of(codec.score_row(nodes, edges[edge], codes, other)) - own
-            # Of a node's own copies, which no detour beats, a few are enough.
+            detour = codec.score_row(codes, item(edges, edge), codes, other)
+            # Of points with the node's own code, which no detour beats, a few are enough.
             if _SLACK * detour < direct or (detour <= 0 and 2 * kept >= len(edges)):
                 break
         else:
@@ -155,3 +219,65 @@ def _prune(
             kept += 1
     for edge in range(kept, len(edges)):
         edges[edge] = node
+
+
+@kernel
+def _try(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> tuple[Array, Array]:
+    """For each of these nodes: where its search ends far off, that cost; and whether it is lost."""
+    lists = _trial_walk(codec, graph, first, codes)
+    gaps, lost = np.zeros(len(codes), np.float32), np.empty(len(codes), np.bool_)
+    for node in range(first, first + len(codes)):
+        found = lists.keys[node - first]
+        lost[node - first] = not _leads_to(graph.edges, found, node)
+        nearest = codec.score_row(graph.codes, graph.edges[node, 1], graph.codes, node)
+        if found[0] < EMPTY and key_cost(found[0]) > _FAR_OFF * nearest > 0:
+            gaps[node - first] = key_cost(found[0])
+    return gaps, lost
+
+
+@stage
+def _trial_walk(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> Candidates:
+    hidden = np.empty(len(codes), np.int32)
+    for at in range(len(codes)):
+        hidden[at] = first + at
+    return walk(codec, graph, codes, plain_int(_TRIAL_BEAM), plain_int(KEY_LANES), hidden)
+
+
+@inline
+def _leads_to(edges: Array, found: Array, node: int) -> bool:
+    links = 0
+    for rank in range(len(found)):
+        for edge in range(edges.shape[1] * (found[rank] < EMPTY)):
+            links += item(edges, key_row(found[rank]) * edges.shape[1] + edge) == node
+    return links > 0
+
+
+@kernel
+def _outposts(codec: Codec, graph: ProximityGraph, nodes: Array, gaps: Array, most: int) -> Array:
+    """One of `nodes` for each clump."""
+    chosen, count, codes = np.empty(most, np.int64), 0, graph.codes
+    for node in nodes:
+        for at in range(count):
+            if _FAR_OFF * codec.score_row(codes, chosen[at], codes, node) < gaps[node]:
+                break
+        else:
+            chosen[count], count = node, count + 1
+            if count == most:
+                break
+    return chosen[:count]
+
+
+@kernel
+def _connect(codec: Codec, graph: ProximityGraph, nodes: Array) -> None:
+    """One by one, since the edge to one node of a clump leads to the others too."""
+    edges = graph.edges
+    for node in nodes:
+        found = _trial_walk(codec, graph, node, graph.codes[node : node + 1]).keys[0]
+        if not _leads_to(edges, found, node):
+            for key in found:
+                if key < EMPTY and edges[key_row(key), -1] == key_row(key):
+                    own, free = edges[key_row(key)], 0
+                    while own[free] != key_row(key):
+                        free += 1
+                    own[free] = node
+                    break

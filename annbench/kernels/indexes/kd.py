@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import Codec, cost_value, float_cost
-from annbench.kernels.search.candidates import key_row, make_key
+from annbench.kernels.codecs.codec import Codec
+from annbench.kernels.search.keys import key_cost, key_row, make_key, select
 from annbench.kernels.search.leaves import Leaves, make_leaves
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.threads import each
+from annbench.kernels.simd.vector import prefetch
 
 NODE = np.dtype(
     [
@@ -22,6 +23,7 @@ NODE = np.dtype(
     ]
 )
 _SAMPLE = 48  # points from which a node estimates its variances
+_AHEAD = 24
 _CHOICES = 5  # a randomised tree cuts one of this many widest axes
 
 
@@ -49,7 +51,7 @@ def build_kd_forest(
     def grow(tree: int) -> None:
         random = np.random.default_rng([seed, tree])
         picks = random.integers(_CHOICES if trees > 1 else 1, size=leaves)
-        rows[tree] = random.permutation(count) if trees > 1 else np.arange(count)
+        rows[tree] = np.arange(count)
         _grow(codec, codes, leaf_size, picks, tree * leaves, rows[tree], nodes[tree])
 
     each(grow, range(trees), threads)
@@ -72,11 +74,15 @@ def _grow(
         middle = (first + stop) // 2
         part, split = keys[first * leaf_size : stop * leaf_size], (middle - first) * leaf_size
         node.axis = _wide_axis(codec, codes, part, picks[index], work)
+        word = node.axis * codec.words // codec.axes()
         for at in range(len(part)):
+            ahead = key_row(part[min(at + _AHEAD, len(part) - 1)]) * codes.shape[1]
+            prefetch(codes, ahead + word)
+            prefetch(codes, ahead + codes.shape[1] - 1)
             row = key_row(part[at])
-            part[at] = make_key(float_cost(codec.coordinate(codes, row, node.axis)), row)
+            part[at] = make_key(codec.coordinate(codes, row, node.axis), row)
         select(part, split)
-        node.cut = cost_value(part[split] >> 32)
+        node.cut = key_cost(part[split])
         node.low, node.high = _cell(nodes, spans, index)
         node.left = _child(spans, index + 1, first, middle, index, base)
         node.right = _child(spans, index + middle - first, middle, stop, index, base)
@@ -130,24 +136,3 @@ def _wide_axis(codec: Codec, codes: Array, keys: Array, rank: int, work: Array) 
             chosen = best
         spreads[best] = -1
     return chosen
-
-
-@inline
-def select(keys: Array, rank: int) -> None:
-    """Put the `rank`-th of distinct keys in its place, the smaller ones before it."""
-    first, last, state = 0, len(keys) - 1, 1
-    while first < last:
-        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
-        chosen = first + state % (last - first + 1)
-        pivot, keys[chosen] = keys[chosen], keys[last]
-        smaller = first
-        for at in range(first, last):  # swapping every time leaves no branch to mispredict
-            key = keys[at]
-            keys[at], keys[smaller] = keys[smaller], key
-            smaller += key < pivot
-        keys[last] = keys[smaller]
-        keys[smaller] = pivot
-        if smaller >= rank:
-            last = smaller - 1
-        if smaller <= rank:
-            first = smaller + 1

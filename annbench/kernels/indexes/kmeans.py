@@ -1,14 +1,14 @@
-"""Lloyd's k-means on codes, with the tile as its assignment step."""
+"""Lloyd's k-means on codes, with the tile as its assignment step. The codec must be Euclidean."""
 
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.codec import Blocks, Codec
-from annbench.kernels.distances import EUCLIDEAN
-from annbench.kernels.search.candidates import EMPTY, KEY_LANES, new_candidates
+from annbench.kernels.search.candidates import candidate_rows, new_candidates
+from annbench.kernels.search.keys import KEY_LANES
 from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.simd.compiling import kernel
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, plain_int
 from annbench.kernels.simd.threads import in_slices
 
 _POINTS_PER_CENTRE = 64
@@ -36,38 +36,38 @@ def learn_centres(
 
 def nearest_centres(codec: Codec, centres: Array, codes: Array, threads: int) -> Array:
     """(rows, KEY_LANES) centres, nearest first, -1 where there are too few."""
-    blocks = pack(codec._replace(metric=EUCLIDEAN), centres, padded(np.arange(len(centres))))
-    out = np.empty((len(codes), KEY_LANES), np.int32)
+    blocks = pack(codec, centres, padded(np.arange(len(centres))))
     threads = threads if len(codes) * len(centres) > 1 << 20 else 1
-    in_slices(lambda s: _assign(codec, blocks, codes[s], out[s]), len(codes), threads)
-    return out
+    found = in_slices(
+        lambda s: nearest_points(codec, blocks, codes[s], KEY_LANES), len(codes), threads
+    )
+    return np.concatenate(found)
 
 
 @kernel
-def _assign(codec: Codec, centres: Blocks, codes: Array, out: Array) -> None:
-    lists = new_candidates(len(codes), KEY_LANES)
-    scan_all(codec, centres, codes, lists)
-    for row in range(len(codes)):
-        for rank in range(KEY_LANES):
-            out[row, rank] = lists[row, rank] if lists[row, rank] < EMPTY else -1
+def nearest_points(codec: Codec, blocks: Blocks, codes: Array, count: int) -> Array:
+    """(codes, count) ids by coded distance, nearest first if `count` is short."""
+    lists = new_candidates(len(codes), count, plain_int(0))
+    scan_all(codec, blocks, codes, lists)
+    return candidate_rows(lists, count)
 
 
 @kernel
 def move_centres(codec: Codec, codes: Array, labels: Array, centres: Array) -> None:
     """Put each centre that has points at their mean."""
     axes = codec.axes()
-    sums, sizes = np.zeros((len(centres), axes)), np.zeros(len(centres))
+    totals, sizes = np.zeros((len(centres), axes)), np.zeros(len(centres))
     point = np.empty(axes, np.float32)
     for row in range(len(codes)):
         codec.decode(codes[row], point)
-        total = sums[labels[row]]
+        own = totals[labels[row]]
         sizes[labels[row]] += 1
         for axis in range(axes):
-            total[axis] += point[axis]
+            own[axis] += point[axis]
     for centre in range(len(centres)):
         if sizes[centre]:
             for axis in range(axes):
-                point[axis] = sums[centre, axis] / sizes[centre]
+                point[axis] = totals[centre, axis] / sizes[centre]
             codec.quantize(point, centres[centre])
 
 

@@ -7,20 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack, padded
-from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec
-from annbench.kernels.codecs.encoding import encode_queries
+from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec, header
+from annbench.kernels.codecs.encoding import decoded, encode_queries
+from annbench.kernels.distances import EUCLIDEAN, IP
 from annbench.kernels.indexes.kmeans import learn_centres, nearest_centres, second_centres
 from annbench.kernels.search.batches import Held
+from annbench.kernels.search.candidates import candidate_rows
 from annbench.kernels.search.leaves import Leaves, make_leaves, new_visits, scan_visits
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push_block
 from annbench.kernels.search.refine import refine
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import GROUP, group_from
-from annbench.kernels.simd.vector import WIDTH, load, store
+from annbench.kernels.simd.vector import WIDTH, load, sortable, store
 
 _OVERSIZE = 4
 """A cluster of more than this many times the wanted size of a leaf is split again."""
+_REACH = 1.5
 
 
 class ClusterTree(NamedTuple):
@@ -39,15 +42,15 @@ class Shape(NamedTuple):
 def build_kmeans_tree(
     codec: Codec, codes: Array, corrections: Array, shape: Shape, seed: int, threads: int
 ) -> ClusterTree:
-    random = np.random.default_rng(seed)
+    random, plain = np.random.default_rng(seed), codec._replace(metric=EUCLIDEAN)
     # A node's own points shape it. Its spilled points just follow them down.
     waiting = deque([(np.arange(len(codes)), np.arange(0))])
     leaves: list[Array] = []
     centres: list[Array] = []
-    children = []
+    children, radii = [], []
     while waiting:
         own, spilled = waiting.popleft()
-        node_centres, clusters = _split(codec, codes, own, spilled, shape, random, threads)
+        node_centres, clusters = _split(plain, codes, own, spilled, shape, random, threads)
         ids = []
         for members, visitors in clusters:
             if len(members) > _OVERSIZE * shape.leaf_size and len(clusters) > 1:
@@ -57,10 +60,17 @@ def build_kmeans_tree(
                 ids.append(~len(leaves))
                 leaves.append(np.concatenate([members, visitors]))
         centres.append(node_centres)
+        if codec.metric == IP:
+            radii += [
+                _radius(codec, codes[own], centre)
+                for (own, _), centre in zip(clusters, node_centres, strict=True)
+            ]
         children.append(ids)
     firsts = np.cumsum([0] + [len(ids) for ids in children])
     slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
-    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots))
+    # The largest product in a cluster exceeds its centre's by a share of its radius.
+    optimism = -_REACH / np.sqrt(codec.axes()) * np.array(radii) if radii else None
+    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots), optimism)
     blocks.headers[:, ID] = np.concatenate(children)[blocks.headers[:, ID]]
     starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])
     rows, sizes = np.concatenate(leaves), np.array([len(leaf) for leaf in leaves])
@@ -92,6 +102,10 @@ def _split(
     return centres[kept], [clusters[centre] for centre in kept]
 
 
+def _radius(codec: Codec, codes: Array, centre: Array) -> float:
+    return float(np.linalg.norm(decoded(codec, codes) - decoded(codec, centre[None]), axis=1).max())
+
+
 def _by(rows: Array, labels: Array, count: int) -> list[Array]:
     order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
     return np.split(rows[order], np.cumsum(np.bincount(labels, minlength=count))[:-1])
@@ -105,7 +119,7 @@ def search_kmeans_tree(
     codes = encode_queries(codec, queries).codes
     visits = route(codec, tree, codes, checks)
     lists = scan_visits(codec, tree.leaves, codes, visits, candidates)
-    refine(rows, queries, lists, candidates, out)
+    refine(rows, queries, candidate_rows(lists, candidates), out)
 
 
 @stage
@@ -149,8 +163,7 @@ def _route(
                         offers = codec.score_block(
                             centres, block, codes, group_from(query, query + 1)
                         )[0]
-                    children = load(centres.headers, (2 * block + ID) * WIDTH, WIDTH)
-                    pushes = push_block(queue, pushes, offers, children)
+                    pushes = push_block(queue, pushes, sortable(offers), header(centres, block, ID))
             cost, node = pop(queue, pushes)
             if cost >= FAR:
                 break

@@ -12,7 +12,9 @@ from annbench.errors import InputError
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import aligned_zeros, frozen
 from annbench.kernels.simd.threads import in_slices
-from annbench.kernels.simd.vector import WIDTH
+from annbench.kernels.simd.vector import BYTE_OFFSET, BYTE_RANGE, WIDTH
+
+_LAYOUT = WIDTH, BYTE_RANGE, BYTE_OFFSET
 
 
 @structref.register
@@ -39,16 +41,21 @@ class Searcher:
 
     def __init__(self, index: tuple[Any, ...], dimensions: int, threads: int) -> None:
         self.index, self._shape, self._threads = index, (dimensions,), threads
-        self._handle = _hold(index)
+        self.handle = _hold(index)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.index, *self._shape, self._threads, WIDTH)
+        return _restore, (self.index, *self._shape, self._threads, _LAYOUT)
 
     def answer(
-        self, search: Callable[..., None], queries: Vectors, k: int, *efforts: int, most: int = 4096
+        self,
+        search: Callable[..., None],
+        queries: Vectors,
+        k: int,
+        *efforts: object,
+        most: int = 4096,
     ) -> Ids:
         """Call `search(handle, queries, out, *efforts)` on at most `most` queries at a time."""
-        queries, handle = frozen(queries), self._handle
+        queries, handle = frozen(queries), self.handle
         if k < 1 or queries.shape[1:] != self._shape:
             wanted = f"k of 1 or more and queries of shape (n, {self._shape[0]})"
             raise InputError(f"expected {wanted}, not k = {k} and {queries.shape}")
@@ -64,8 +71,8 @@ class Searcher:
         return out
 
 
-def _restore(index: tuple[Any, ...], dimensions: int, threads: int, width: int) -> Searcher:
-    if width != WIDTH:
+def _restore(index: tuple[Any, ...], dimensions: int, threads: int, layout: object) -> Searcher:
+    if layout != _LAYOUT:
         raise InputError("this index was laid out for another kind of CPU; build it again here")
     return Searcher(tuple(_as_built(part) for part in index), dimensions, threads)
 

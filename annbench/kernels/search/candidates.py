@@ -1,63 +1,115 @@
-"""A query's cheapest points so far: a sorted row of int64 keys, cost above and id below."""
+"""Each query's cheapest points so far, at a cost that is linear in their number.
+
+A short list is kept sorted. A long one is a buffer, which keeps the cheapest each time it fills.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import FAR
-from annbench.kernels.simd.compiling import inline, stage
-from annbench.kernels.simd.memory import Array, round_up
-from annbench.kernels.simd.vector import (
-    equal,
-    item,
-    less,
-    load,
-    low_halves,
-    maximum,
-    minimum,
-    shift_in,
-    splat,
-    store,
+from annbench.kernels.search.keys import (
+    EMPTY,
+    KEY_LANES,
+    SHORT,
+    holds,
+    insert,
+    key_cost,
+    key_row,
+    select,
 )
+from annbench.kernels.search.visited import new_visited, visit
+from annbench.kernels.simd.compiling import inline, stage, step
+from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.tile import GROUP
+from annbench.kernels.simd.vector import item
 
-KEY_LANES = 8
-EMPTY = FAR << 32
+_MOST_KEYS = 1 << 22
+
+
+class Candidates(NamedTuple):
+    keys: Array  # (queries, room) int64
+    limits: Array  # (queries,) float32: the cost to beat
+    counts: Array  # (queries,) keys in a long list's buffer
+    length: int
+    repeats: bool  # a point may be offered twice
+    visited: Array  # for long lists with repeats; empty between uses
+
+
+def most_queries(length: int) -> int:
+    """How many to search at once, so that their lists take little memory."""
+    return max(GROUP, _MOST_KEYS // length)
 
 
 @stage
-def new_candidates(count: int, length: int) -> Array:
-    """`count` empty lists of at least `length` keys."""
-    return np.full((count, round_up(length, KEY_LANES)), EMPTY, np.int64)
+def new_candidates(count: int, length: int, repeats_among: int) -> Candidates:
+    """`repeats_among` is the number of rows if a point may be offered twice, and else 0."""
+    long = length > SHORT
+    keys = np.empty(
+        (count, length + length // 2 if long else round_up(length, KEY_LANES)), np.int64
+    )
+    limits = np.empty(count, np.float32)
+    limits.fill(np.inf)
+    if not long:
+        keys.fill(EMPTY)
+    counts, visited = np.zeros(count, np.int32), new_visited(repeats_among * long)
+    return Candidates(keys, limits, counts, length, repeats_among > 0, visited)
 
 
 @inline
-def make_key(cost: int | np.int32, row: int) -> int:
-    return int(np.int64(cost) << 32 | np.int64(row))
+def offer(lists: Candidates, query: int, key: int) -> None:
+    keys, room = lists.keys, lists.keys.shape[1]
+    first, stop = query * room, (query + 1) * room
+    if lists.length > SHORT:
+        count = item(lists.counts, query)
+        keys[query, count], lists.counts[query] = key, count + 1
+        if count + 1 == room:
+            _settle(keys[query], lists.limits, lists.counts, lists.visited, query, lists.length)
+    elif not (lists.repeats and holds(keys, first, stop, key_row(key))):
+        insert(keys, first, stop, key)
+        lists.limits[np.uint64(query)] = key_cost(item(keys, stop - 1))
 
 
 @inline
-def key_row(key: int) -> int:
-    return key & 0xFFFFFFFF
+def cheapest(lists: Candidates, query: int, most: int) -> int:
+    """Bring up to `most` keys to the front, and count them. Only a short list is sorted."""
+    keys = lists.keys[query]
+    if lists.length > SHORT:
+        _settle(keys, lists.limits, lists.counts, lists.visited, query, most)
+        return int(lists.counts[query])
+    while most and keys[most - 1] >= EMPTY:
+        most -= 1
+    return most
+
+
+@step
+def _settle(
+    keys: Array, limits: Array, counts: Array, visited: Array, query: int, length: int
+) -> None:
+    count = counts[query]
+    if len(visited):
+        count = 0
+        for at in range(counts[query]):
+            keys[count] = key = keys[at]
+            count += visit(visited, key_row(key))
+        for at in range(count):
+            visited[key_row(keys[at]) >> 5] = 0
+    if count >= length:
+        select(keys[:count], length - 1)
+        count, limits[query] = length, key_cost(keys[length - 1])
+    counts[query] = count
+
+
+@stage
+def candidate_rows(lists: Candidates, most: int) -> Array:
+    """(queries, most) ids, padded with -1."""
+    rows = np.empty((len(lists.keys), most), np.int32)
+    _copy_rows(lists, rows)
+    return rows
 
 
 @inline
-def cost_to_beat(lists: Array, query: int) -> np.int32:
-    return np.int32(item(lists, (query + 1) * lists.shape[1] - 1) >> 32)
-
-
-@inline
-def insert(lists: Array, query: int, key: int) -> None:
-    """Each place takes the median of its key, its left neighbour's and the new one: no branch."""
-    new, before = splat(key, KEY_LANES), splat(-EMPTY - (1 << 32), KEY_LANES)
-    for offset in range(query * lists.shape[1], (query + 1) * lists.shape[1], KEY_LANES):
-        keys = load(lists, offset, KEY_LANES)
-        store(lists, offset, minimum(keys, maximum(shift_in(before, keys), new)))
-        before = keys
-
-
-@inline
-def holds(lists: Array, query: int, row: int) -> bool:
-    """By id alone: two kernels may round the cost of one point differently."""
-    found, wanted, empty = 0, splat(np.int32(row), KEY_LANES), splat(np.int64(EMPTY), KEY_LANES)
-    for offset in range(query * lists.shape[1], (query + 1) * lists.shape[1], KEY_LANES):
-        keys = load(lists, offset, KEY_LANES)
-        found |= equal(low_halves(keys), wanted) & less(keys, empty)
-    return found != 0
+def _copy_rows(lists: Candidates, rows: Array) -> None:
+    for query in range(len(rows)):
+        count = cheapest(lists, query, rows.shape[1])
+        for rank in range(rows.shape[1]):
+            rows[query, rank] = key_row(lists.keys[query, rank]) if rank < count else -1

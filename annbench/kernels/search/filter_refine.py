@@ -9,23 +9,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.bounds import Bound, Thresholds, cost_limit, make_bound, new_thresholds
-from annbench.kernels.codecs.codec import ID, Blocks, Codec, CodedRows
+from annbench.kernels.codecs.bounds import Bound, Thresholds, make_bound, new_thresholds, tighten
+from annbench.kernels.codecs.codec import Blocks, Codec, id_at
 from annbench.kernels.codecs.encoding import encode_all
-from annbench.kernels.codecs.rows import make_coded_rows, prefetch_node
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.distances import true_distance
-from annbench.kernels.search.candidates import EMPTY, key_row
+from annbench.kernels.search.candidates import Candidates, cheapest
 from annbench.kernels.search.heap import Heaps, new_heaps, replace_farthest
+from annbench.kernels.search.keys import key_cost, key_row
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, frozen, prefetch_row
 from annbench.kernels.simd.tile import GROUP, Group
-from annbench.kernels.simd.vector import WIDTH, first_lane, item, lane, less, splat
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    below,
+    first_lane,
+    from_bits,
+    item,
+    lane,
+    splat,
+    to_bits,
+)
 
 _QUEUE = 512
 _QUERY, _ROW, _COST = range(3)
 _AHEAD = 3
-_MOST_SEEDS = 256  # neighbours; a candidate list's cost grows with the square of its length
+_MOST_SEEDS = 256  # neighbours; telling a seed from a new point takes k steps
 
 
 class ExactStore(NamedTuple):
@@ -34,7 +43,7 @@ class ExactStore(NamedTuple):
     vectors: Array
     coarse: Bound
     fine: Bound
-    nodes: CodedRows  # no rows without a fine bound
+    codes: Array  # by the fine bound's codec, or no rows
 
 
 class Batch(NamedTuple):
@@ -45,24 +54,22 @@ class Batch(NamedTuple):
     coarse: Thresholds
     fine: Thresholds
     repeats: bool  # the thresholds are seeded, so a point may come twice
-    queue: Array  # (places, 3) int32: a query, a point that passed its bound, and at what cost
+    queue: Array  # (places, 3) int32: a query, a point that passed its bound, and its cost's bits
     queued: Array  # (1,) how many places are taken
 
 
 def make_exact_store(vectors: Array, coarse: Bound, fine: Codec | None, threads: int) -> ExactStore:
-    if fine is None:  # `make_coded_rows` runs even so: a warm-up on few rows then loads its kernel
+    if fine is None:
         unused = coarse._replace(codec=SQ8(*coarse.codec))
-        nothing = make_coded_rows(unused.codec, np.empty((0, 0), np.int32), np.empty(0), 1)
-        return ExactStore(frozen(vectors), coarse, unused, nothing)
+        return ExactStore(frozen(vectors), coarse, unused, np.empty((0, 0), np.int32))
     codes, statistics = encode_all(fine, vectors, threads)
-    nodes = make_coded_rows(fine, codes, np.zeros(len(codes)), threads)
-    return ExactStore(frozen(vectors), coarse, make_bound(fine, statistics), nodes)
+    return ExactStore(frozen(vectors), coarse, make_bound(fine, statistics), codes)
 
 
 @stage
 def begin(points: ExactStore, queries: Array, out: Array) -> Batch:
     coarse = new_thresholds(points.coarse, queries)
-    fine = new_thresholds(points.fine, queries) if len(points.nodes.biases) else coarse
+    fine = new_thresholds(points.fine, queries) if len(points.codes) else coarse
     queue = np.empty((_QUEUE + GROUP * WIDTH, 3), np.int32)
     repeats = out.shape[1] <= _MOST_SEEDS
     return Batch(queries, new_heaps(out), coarse, fine, repeats, queue, np.zeros(1, np.int64))
@@ -75,13 +82,12 @@ def seed_count(batch: Batch) -> int:
 
 
 @inline
-def seed_thresholds(points: ExactStore, batch: Batch, query: int, lists: Array) -> None:
-    """Measure the query's candidate list of likely neighbours, which makes its limits tight."""
+def seed_thresholds(points: ExactStore, batch: Batch, query: int, lists: Candidates) -> None:
+    """Measure the query's likely neighbours, which makes its thresholds tight."""
     if batch.repeats:
-        for rank in range(lists.shape[1]):
-            key = lists[query, rank]
-            if key < EMPTY:
-                _enqueue(batch, query, key_row(key), np.int32(key >> 32))
+        keys = lists.keys[query, : cheapest(lists, query, lists.length)]
+        for rank in range(len(keys)):
+            _enqueue(batch, query, key_row(keys[rank]), to_bits(key_cost(keys[rank])))
         refine_queued(points, batch)
 
 
@@ -94,10 +100,10 @@ def filter_blocks(
     for block in range(first, stop):
         tile = points.coarse.codec.score_block(blocks, block, codes, group)
         masks = (
-            less(tile[0], splat(item(limits, group[0]), WIDTH)),
-            less(tile[1], splat(item(limits, group[1]), WIDTH)),
-            less(tile[2], splat(item(limits, group[2]), WIDTH)),
-            less(tile[3], splat(item(limits, group[3]), WIDTH)),
+            below(tile[0], splat(item(limits, group[0]), WIDTH)),
+            below(tile[1], splat(item(limits, group[1]), WIDTH)),
+            below(tile[2], splat(item(limits, group[2]), WIDTH)),
+            below(tile[3], splat(item(limits, group[3]), WIDTH)),
         )
         if masks[0] | masks[1] | masks[2] | masks[3]:
             for member in range(size):
@@ -105,7 +111,7 @@ def filter_blocks(
                 while mask:
                     slot = first_lane(mask)
                     mask &= mask - 1
-                    row = item(blocks.headers, (2 * block + ID) * WIDTH + slot)
+                    row = id_at(blocks, block, slot)
                     _enqueue(batch, group[member], row, lane(tile[member], slot))
             if batch.queued[0] >= _QUEUE:
                 refine_queued(points, batch)
@@ -122,8 +128,8 @@ def _enqueue(batch: Batch, query: int, row: int, cost: np.int32) -> None:
 def refine_queued(points: ExactStore, batch: Batch) -> None:
     """Empty the queue, keeping each point that is among its query's nearest so far."""
     queue, limits = batch.queue, batch.fine.costs
-    if len(points.nodes.biases):
-        _filter_finely(points.fine.codec, points.nodes, batch)
+    if len(points.codes):
+        _filter_finely(points.fine.codec, points.codes, batch)
     queued, batch.queued[0] = batch.queued[0], 0
     fetched, lead = 0, 2 + 256 // (points.vectors.shape[1] + 16)
     for at in range(queued):
@@ -132,24 +138,24 @@ def refine_queued(points: ExactStore, batch: Batch) -> None:
             if queue[fetched, _QUERY] != queue[max(fetched - 1, 0), _QUERY]:
                 prefetch_row(batch.queries, queue[fetched, _QUERY])
             fetched += 1
-        if queue[at, _COST] < limits[queue[at, _QUERY]]:  # it may have fallen meanwhile
+        if from_bits(queue[at, _COST]) < limits[queue[at, _QUERY]]:  # it may have fallen meanwhile
             _measure(points, queue[at, _ROW], batch, queue[at, _QUERY])
 
 
 @inline
-def _filter_finely(codec: Codec, nodes: CodedRows, batch: Batch) -> None:
+def _filter_finely(codec: Codec, codes: Array, batch: Batch) -> None:
     """Leave in the queue what the fine bound lets through."""
     queue, fine = batch.queue, batch.fine
     queued, batch.queued[0] = batch.queued[0], 0
     for at in range(queued):
         ahead = min(at + _AHEAD, queued - 1)
-        prefetch_node(nodes, queue[ahead, _ROW])
+        prefetch_row(codes, queue[ahead, _ROW])
         if queue[ahead, _QUERY] != queue[max(ahead - 1, 0), _QUERY]:
             prefetch_row(fine.codes, queue[ahead, _QUERY])
         query, row = queue[at, _QUERY], queue[at, _ROW]
-        cost = codec.score_row(nodes, row, fine.codes, query)
+        cost = codec.score_row(codes, row, fine.codes, query)
         if cost < fine.costs[query]:
-            _enqueue(batch, query, row, cost)
+            _enqueue(batch, query, row, to_bits(cost))
 
 
 @inline
@@ -157,13 +163,12 @@ def _measure(points: ExactStore, row: int, batch: Batch, query: int) -> None:
     distances, ids = batch.nearest.distances[query], batch.nearest.ids[query]
     if batch.repeats and _among(ids, row):
         return
-    codec, coarse, fine = points.coarse.codec, batch.coarse, batch.fine
-    distance = true_distance(codec.metric, points.vectors[row], batch.queries[query])
+    distance = true_distance(points.coarse.codec.metric, points.vectors[row], batch.queries[query])
     if distance < distances[0]:
         replace_farthest(distances, ids, len(ids), distance, row)
-        coarse.costs[query] = cost_limit(codec, coarse, query, distances[0])
-        if len(points.nodes.biases):
-            fine.costs[query] = cost_limit(points.fine.codec, fine, query, distances[0])
+        tighten(points.coarse, batch.coarse, query, distances[0])
+        if len(points.codes):
+            tighten(points.fine, batch.fine, query, distances[0])
 
 
 @inline

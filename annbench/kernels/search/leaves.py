@@ -8,12 +8,23 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack
-from annbench.kernels.codecs.codec import ID, Blocks, Codec
-from annbench.kernels.search.candidates import cost_to_beat, holds, insert, make_key, new_candidates
+from annbench.kernels.codecs.codec import HEADER, Blocks, Codec, id_at
+from annbench.kernels.search.candidates import Candidates, new_candidates, offer
+from annbench.kernels.search.keys import make_key
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, prefetch_range, round_up
 from annbench.kernels.simd.tile import GROUP, Group, group_among, group_from
-from annbench.kernels.simd.vector import LINE, WIDTH, Vector, first_lane, item, lane, less, splat
+from annbench.kernels.simd.vector import (
+    LINE,
+    WIDTH,
+    Vector,
+    below,
+    first_lane,
+    from_bits,
+    item,
+    lane,
+    splat,
+)
 
 _MOST_VISITS = 1 << 21
 
@@ -23,6 +34,7 @@ class Leaves(NamedTuple):
     starts: Array  # (leaves + 1,) each leaf's first block
     sizes: Array  # (leaves,) points
     fewest: Array  # (leaves,) the fewest points that 1, 2, ... leaves hold
+    rows: int
     copies: int  # the most leaves in which one point lies
 
 
@@ -42,7 +54,9 @@ def make_leaves(
     slots[np.arange(len(rows)) + np.repeat(shifts, sizes)] = rows
     blocks = pack(codec, codes, slots, corrections, threads)
     sizes = sizes.astype(np.int64)
-    return Leaves(blocks, starts, sizes, np.cumsum(np.sort(sizes)), -(-len(rows) // len(codes)))
+    return Leaves(
+        blocks, starts, sizes, np.cumsum(np.sort(sizes)), len(codes), -(-len(rows) // len(codes))
+    )
 
 
 def batch_size(leaves: Leaves, checks: int) -> int:
@@ -89,52 +103,54 @@ def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
 
 
 @stage
-def scan_visits(codec: Codec, leaves: Leaves, codes: Array, visits: Array, length: int) -> Array:
+def scan_visits(
+    codec: Codec, leaves: Leaves, codes: Array, visits: Array, length: int
+) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
-    lists = new_candidates(len(codes), length)
+    lists = new_candidates(len(codes), length, leaves.rows * (leaves.copies > 1))
     _scan_leaves(codec, leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
     return lists
 
 
 @inline
 def _scan_leaves(
-    codec: Codec, leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Array
+    codec: Codec, leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Candidates
 ) -> None:
     """While all its queries pass over one block, they fetch the next, a share each."""
     blocks, order, start = leaves.blocks, visitors.leaves, 0
-    length, repeats = blocks.points.shape[1] * WIDTH, leaves.copies > 1
+    length = blocks.points.shape[1] * WIDTH
     for position in range(len(order)):
         leaf, next_leaf = order[position], order[min(position + 1, len(order) - 1)]
         stop, last = visitors.ends[leaf], leaves.starts[leaf + 1] - 1
         share = round_up(length // ((stop - start + GROUP - 1) // GROUP) + 1, LINE)
         for block in range(leaves.starts[leaf], last + 1):
             coming = block + 1 if block < last else leaves.starts[next_leaf]
-            prefetch_range(blocks.headers, 2 * WIDTH * coming, 2 * WIDTH * (coming + 1))
+            prefetch_range(blocks.headers, HEADER * WIDTH * coming, HEADER * WIDTH * (coming + 1))
             fetched = coming * length
             for at in range(start, stop, GROUP):
                 prefetch_range(blocks.points, fetched, min(fetched + share, (coming + 1) * length))
                 fetched += share
                 group = group_among(visitors.queries, at, stop)
-                _scan(codec, blocks, block, codes, group, stop - at, lists, repeats)
+                _scan(codec, blocks, block, codes, group, stop - at, lists)
         start = stop
 
 
 @stage
-def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Array) -> None:
+def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Candidates) -> None:
     """Offer every point to every query's candidate list."""
     for first in range(0, len(codes), GROUP):
         group = group_from(first, len(codes))
         for block in range(len(blocks.points)):
-            _scan(codec, blocks, block, codes, group, len(codes) - first, lists, False)
+            _scan(codec, blocks, block, codes, group, len(codes) - first, lists)
 
 
 @inline
 def scan_leaf(
-    codec: Codec, leaves: Leaves, leaf: int, codes: Array, query: int, lists: Array
+    codec: Codec, leaves: Leaves, leaf: int, codes: Array, query: int, lists: Candidates
 ) -> None:
     """Offer a leaf's points to one query's candidate list."""
     for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
-        _scan(codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists, False)
+        _scan(codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists)
 
 
 @inline
@@ -145,28 +161,23 @@ def _scan(
     codes: Array,
     group: Group,
     size: int,
-    lists: Array,
-    repeats: bool,
+    lists: Candidates,
 ) -> None:
     """Offer a block's points to the candidate lists of the first `size` queries of `group`."""
     a, b, c, d = codec.score_block(blocks, block, codes, group)
-    _offer(blocks, block, a, lists, group[0], repeats)
+    _offer(blocks, block, a, lists, group[0])
     if size > 1:
-        _offer(blocks, block, b, lists, group[1], repeats)
+        _offer(blocks, block, b, lists, group[1])
     if size > 2:
-        _offer(blocks, block, c, lists, group[2], repeats)
+        _offer(blocks, block, c, lists, group[2])
     if size > 3:
-        _offer(blocks, block, d, lists, group[3], repeats)
+        _offer(blocks, block, d, lists, group[3])
 
 
 @inline
-def _offer(
-    blocks: Blocks, block: int, offers: Vector, lists: Array, query: int, repeats: bool
-) -> None:
-    mask = less(offers, splat(cost_to_beat(lists, query), WIDTH))
+def _offer(blocks: Blocks, block: int, costs: Vector, lists: Candidates, query: int) -> None:
+    mask = below(costs, splat(item(lists.limits, query), WIDTH))
     while mask:
         slot = first_lane(mask)
         mask &= mask - 1
-        row = item(blocks.headers, (2 * block + ID) * WIDTH + slot)
-        if not (repeats and holds(lists, query, row)):
-            insert(lists, query, make_key(lane(offers, slot), row))
+        offer(lists, query, make_key(from_bits(lane(costs, slot)), id_at(blocks, block, slot)))

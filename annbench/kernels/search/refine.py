@@ -10,21 +10,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import clipped, cost_value, float_cost
+from annbench.kernels.codecs.codec import clipped
 from annbench.kernels.codecs.encoding import FLOAT_RANGE
 from annbench.kernels.distances import COSINE, IP, true_distance, unit_factor
-from annbench.kernels.search.candidates import EMPTY, insert, key_row, make_key, new_candidates
 from annbench.kernels.search.heap import replace_farthest, sort_heap
+from annbench.kernels.search.keys import (
+    EMPTY,
+    KEY_LANES,
+    SHORT,
+    insert,
+    key_cost,
+    key_row,
+    make_key,
+    select,
+    sort,
+)
 from annbench.kernels.simd.compiling import inline, kernel, stage
-from annbench.kernels.simd.memory import Array, aligned_zeros, frozen, prefetch_row
+from annbench.kernels.simd.memory import Array, aligned_zeros, frozen, prefetch_row, round_up
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import (
     WIDTH,
     float_total,
+    item,
     load,
+    minus,
     multiply_add,
     splat,
-    subtract,
     to_floats,
 )
 from annbench.plugin.protocol import METRICS, TrainingSet
@@ -112,41 +123,38 @@ def _fill(rows: RefineStore, first: int, stop: int) -> float:
 
 
 @stage
-def refine(rows: RefineStore, queries: Array, lists: Array, length: int, out: Array) -> None:
-    """Write to `out` the nearest of the first `length` points of each candidate list."""
-    keys = np.empty(len(lists) * length + _AHEAD, np.int64)
-    for position in range(len(keys)):
-        keys[position] = EMPTY
-    for query in range(len(lists)):
-        for rank in range(length):
-            keys[query * length + rank] = lists[query, rank]
-    steps = np.zeros(rows.wide.shape[1], np.float32)
-    ranked, distances = new_candidates(1, length), np.empty(out.shape[1])
-    _refine(rows, queries, keys, length, out, steps, ranked, distances)
+def refine(rows: RefineStore, queries: Array, candidates: Array, out: Array) -> None:
+    """Write to `out` the nearest of each query's row of `candidates`."""
+    steps, distances = np.zeros(rows.wide.shape[1], np.float32), np.empty(out.shape[1])
+    room = round_up(candidates.shape[1], KEY_LANES)
+    keys = np.empty(room + SHORT, np.int64)
+    _refine(rows, queries, candidates, out, steps, keys[:room], keys[room:], distances)
 
 
 @inline
 def _refine(
     rows: RefineStore,
     queries: Array,
-    keys: Array,
-    length: int,
+    candidates: Array,
     out: Array,
     steps: Array,
     ranked: Array,
+    run: Array,
     distances: Array,
 ) -> None:
-    for position in range(_AHEAD):
-        _fetch(rows, keys[position])
+    length, last = candidates.shape[1], candidates.size - 1
+    for position in range(min(_AHEAD, last)):
+        _fetch(rows, item(candidates, position))
     for query in range(len(queries)):
         if len(rows.narrow) or len(rows.wide):
             _to_steps(rows, queries[query], steps)
-        for rank in range(ranked.shape[1]):
-            ranked[0, rank] = EMPTY
+        for rank in range(len(ranked)):
+            ranked[rank] = EMPTY
+        count = 0
         for position in range(query * length, (query + 1) * length):
-            _fetch(rows, keys[position + _AHEAD])
-            if keys[position] < EMPTY:
-                row = key_row(keys[position])
+            _fetch(rows, item(candidates, min(position + _AHEAD, last)))
+            row = item(candidates, position)
+            if row >= 0:
                 if len(rows.narrow):
                     estimate = _estimate(rows.metric, rows.narrow, row, steps)
                 elif len(rows.wide):
@@ -154,18 +162,36 @@ def _refine(
                 else:
                     distance = true_distance(rows.metric, rows.vectors[row], queries[query])
                     estimate = clipped(distance, _LARGEST_ESTIMATE)
-                insert(ranked, 0, make_key(float_cost(estimate), row))
-        _order_ties(rows, queries[query], ranked[0], distances, out[query])
+                if length > SHORT:
+                    ranked[count] = make_key(estimate, row)
+                else:
+                    insert(ranked, 0, len(ranked), make_key(estimate, row))
+                count += 1
+        if length > SHORT:
+            count = _keep_contenders(rows, ranked[:count], out.shape[1])
+            sort(ranked[:count], run)
+        _order_ties(rows, queries[query], ranked[:count], distances, out[query])
 
 
 @inline
-def _fetch(rows: RefineStore, key: int) -> None:
+def _keep_contenders(rows: RefineStore, keys: Array, k: int) -> int:
+    """Move the k least to the front, and then those that may be nearer than the last of them."""
+    count = min(k, len(keys))
+    select(keys, count - 1)
+    for at in range(k, len(keys)):
+        keys[count] = key = keys[at]
+        count += _within_margin(rows, keys[k - 1], key)
+    return count
+
+
+@inline
+def _fetch(rows: RefineStore, row: int) -> None:
     if len(rows.narrow):
-        prefetch_row(rows.narrow, key_row(key))
+        prefetch_row(rows.narrow, max(row, 0))
     elif len(rows.wide):
-        prefetch_row(rows.wide, key_row(key))
+        prefetch_row(rows.wide, max(row, 0))
     else:
-        prefetch_row(rows.vectors, key_row(key))
+        prefetch_row(rows.vectors, max(row, 0))
 
 
 @inline
@@ -180,17 +206,17 @@ def _to_steps(rows: RefineStore, query: Array, steps: Array) -> None:
 @inline
 def _estimate(metric: int, table: Array, row: int, steps: Array) -> float:
     """The distance in steps; by inner product, up to a constant."""
-    sums = splat(np.float32(0), WIDTH)
+    lanes = splat(np.float32(0), WIDTH)
     if metric == IP:
         for axis in range(0, len(steps), WIDTH):
             point = to_floats(load(table, row * len(steps) + axis, WIDTH))
-            sums = multiply_add(sums, point, load(steps, axis, WIDTH))
-        return -float(float_total(sums))
+            lanes = multiply_add(lanes, point, load(steps, axis, WIDTH))
+        return -float(float_total(lanes))
     for axis in range(0, len(steps), WIDTH):
         point = to_floats(load(table, row * len(steps) + axis, WIDTH))
-        gap = subtract(point, load(steps, axis, WIDTH))
-        sums = multiply_add(sums, gap, gap)
-    return math.sqrt(float_total(sums))
+        gap = minus(point, load(steps, axis, WIDTH))
+        lanes = multiply_add(lanes, gap, gap)
+    return math.sqrt(float_total(lanes))
 
 
 @inline
@@ -200,7 +226,7 @@ def _order_ties(
     """Write the first of `ranked` to `out`, ordering each run of near ties by true distance."""
     first = 0
     while first < len(out):
-        if first >= len(ranked) or ranked[first] >= EMPTY:
+        if first >= len(ranked):
             out[first] = -1
             first += 1
             continue
@@ -225,5 +251,5 @@ def _order_ties(
 
 @inline
 def _within_margin(rows: RefineStore, nearer: int, farther: int) -> bool:
-    low, high = cost_value(nearer >> 32), cost_value(farther >> 32)
-    return bool(farther < EMPTY and high - low <= rows.margin + 2e-6 * abs(low))
+    low, high = key_cost(nearer), key_cost(farther)
+    return bool(high - low <= rows.margin + 2e-6 * abs(low))

@@ -13,11 +13,11 @@ import numba
 from filelock import FileLock
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.registry import cpu_target
 from numba.extending import overload_method
 
 from annbench._util.cache import cache_folder
 from annbench.kernels import kernel_version
+from annbench.kernels.simd.cpu import CPU, TARGET
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,6 +51,11 @@ def inline(function: Function) -> Function:
     return cast(Function, _njit(**_INLINED)(function))
 
 
+def step(function: Function) -> Function:
+    """As `inline`, but left as a call, for what is long or seldom reached."""
+    return cast(Function, _njit(**_INLINED | {"forceinline": False})(function))
+
+
 def method(function: Function) -> Function:
     """Let kernels call a named tuple's method of this name. Its class decides which one."""
 
@@ -69,21 +74,12 @@ def stage(function: Function) -> Function:
     return cast(Function, _njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
 
 
-def cpu_features() -> list[str]:
-    """The instruction sets that Numba compiles for, such as `+avx2`."""
-    return str(_target()[2]).split(",")
-
-
-@cache
-def _target() -> tuple[str, ...]:
-    return tuple(cpu_target.target_context.codegen().magic_tuple())
-
-
 @cache
 def _cache_folder() -> Path:
     """Numba sees edits to a kernel's own file but not to its callees, so key on every source."""
     settings: Any = numba.config
-    key = kernel_version(), numba.__version__, llvmlite.__version__, _target(), settings.BOUNDSCHECK
+    versions = kernel_version(), numba.__version__, llvmlite.__version__
+    key = versions, TARGET, CPU, settings.BOUNDSCHECK
     return cache_folder("kernels", hashlib.sha256(repr(key).encode()).hexdigest()[:16])
 
 

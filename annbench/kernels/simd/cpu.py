@@ -1,8 +1,15 @@
 """What each kind of CPU offers the kernels."""
 
+import os
 from typing import NamedTuple
 
-from annbench.kernels.simd.compiling import cpu_features
+from numba.core.registry import cpu_target
+
+from annbench.errors import InputError
+
+SWITCH = "ANNBENCH_SIMD"
+TARGET = tuple(cpu_target.target_context.codegen().magic_tuple())
+"""The system, CPU and features that Numba compiles for."""
 
 
 class InstructionSet(NamedTuple):
@@ -10,14 +17,36 @@ class InstructionSet(NamedTuple):
     needs: tuple[str, ...]
     """LLVM's names of the features."""
     width: int
-    """32-bit lanes in a working vector: two registers on x86."""
-    byte_dot: bool
+    """32-bit lanes in a block."""
+    byte_dot: str = ""
+    """The instruction that multiplies bytes, if there is one."""
+    lanes: int = 0
+    """32-bit lanes in that instruction."""
+
+    @property
+    def byte_range(self) -> int:
+        """`pmaddubsw` saturates at 16 bits, which 2 * (128 + 79) * 79 just fits."""
+        return 79 if self.byte_dot == "pmaddubsw" else 127
+
+    @property
+    def byte_offset(self) -> int:
+        """What makes one side of a product unsigned. ARM's takes both signed."""
+        return 0 if self.byte_dot == "sdot" else 128
 
 
 INSTRUCTION_SETS = (
-    InstructionSet("AVX-512 VNNI", ("+avx512f", "+avx512vnni"), 32, True),
-    InstructionSet("AVX-512", ("+avx512f",), 32, False),
-    InstructionSet("AVX2", ("+avx2",), 16, False),
-    InstructionSet("portable", (), 16, False),
+    InstructionSet("avx512-vnni", ("+avx512f", "+avx512vnni"), 32, "vpdpbusd", 16),
+    InstructionSet("avx512", ("+avx512f", "+avx512bw"), 32, "pmaddubsw", 16),
+    InstructionSet("avx-vnni", ("+avx2", "+avxvnni"), 16, "vpdpbusd", 8),
+    InstructionSet("avx2", ("+avx2",), 16, "pmaddubsw", 8),
+    InstructionSet("neon-dot", ("+dotprod",), 16, "sdot", 4),
+    InstructionSet("float32", (), 16),
 )
-CPU = next(each for each in INSTRUCTION_SETS if set(each.needs) <= set(cpu_features()))
+OFFERED = {
+    each.name: each
+    for each in INSTRUCTION_SETS
+    if set(each.needs) <= set(str(TARGET[2]).split(","))
+}
+if (_wanted := os.environ.get(SWITCH) or next(iter(OFFERED))) not in OFFERED:
+    raise InputError(f"{SWITCH} is {_wanted!r}, but this CPU offers {', '.join(OFFERED)}")
+CPU = OFFERED[_wanted]

@@ -45,3 +45,9 @@ def prefetch_range(array: Array, first: int, stop: int) -> None:
 @inline
 def prefetch_row(array: Array, row: int) -> None:
     prefetch_range(array, row * array.shape[1], (row + 1) * array.shape[1])
+
+
+@inline
+def plain_int(value: int) -> int:
+    """Not a constant any more, for which Numba would compile what it is passed to once again."""
+    return int(np.int64(value))

@@ -10,11 +10,23 @@ import numpy as np
 
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.vector import WIDTH, Vector, add, dot4, item, load, multiply_add, splat
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    Vector,
+    add,
+    dot4,
+    item,
+    load,
+    minus,
+    multiply_add,
+    splat,
+)
 
+BYTE_PRODUCTS, PRODUCTS, SQUARED_DIFFERENCES = range(3)
 GROUP = 4
 Group: TypeAlias = tuple[int, int, int, int]
 Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
+"""Declared as int32, whatever its lanes hold."""
 
 
 @inline
@@ -32,39 +44,61 @@ def group_among(rows: Array, first: int, stop: int) -> Group:
 
 
 @inline
-def products(
-    integers: bool, blocks: Array, block: int, queries: Array, group: Group, start: Vector
-) -> Tile:
-    """`start` plus the dot products, of bytes or of floats. Callers pass a constant `integers`."""
-    words, stride = blocks.shape[1], queries.shape[1]
-    if integers and group[0] == group[3] and words % GROUP == 0:
-        alone = _lone_products(blocks, block, queries, group[0], start)
-        return alone, alone, alone, alone
-    a = b = c = d = start
+def splat_column(table: Array, group: Group, column: int) -> Tile:
+    """For each row of the group, its value in that column in every lane."""
+    stride = table.shape[1]
+    return (
+        splat(item(table, group[0] * stride + column), WIDTH),
+        splat(item(table, group[1] * stride + column), WIDTH),
+        splat(item(table, group[2] * stride + column), WIDTH),
+        splat(item(table, group[3] * stride + column), WIDTH),
+    )
+
+
+@inline
+def sums(kind: int, blocks: Array, block: int, queries: Array, group: Group, start: Tile) -> Tile:
+    """`start` plus the sum over all words. Callers pass a constant `kind`."""
+    words, (a, b, c, d) = blocks.shape[1], start
     for word in range(words):
         points = load(blocks, (block * words + word) * WIDTH, WIDTH)
-        a = _accumulate(integers, a, splat(item(queries, group[0] * stride + word), WIDTH), points)
-        b = _accumulate(integers, b, splat(item(queries, group[1] * stride + word), WIDTH), points)
-        c = _accumulate(integers, c, splat(item(queries, group[2] * stride + word), WIDTH), points)
-        d = _accumulate(integers, d, splat(item(queries, group[3] * stride + word), WIDTH), points)
+        own = splat_column(queries, group, word)
+        a, b = accumulate(kind, a, points, own[0]), accumulate(kind, b, points, own[1])
+        c, d = accumulate(kind, c, points, own[2]), accumulate(kind, d, points, own[3])
     return a, b, c, d
 
 
 @inline
-def _accumulate(integers: bool, sums: Vector, query: Vector, points: Vector) -> Vector:
-    return dot4(sums, query, points) if integers else multiply_add(sums, query, points)
+def accumulate(kind: int, total: Vector, points: Vector, query: Vector) -> Vector:
+    if kind == BYTE_PRODUCTS:
+        return dot4(total, points, query)
+    if kind == PRODUCTS:
+        return multiply_add(total, points, query)
+    gaps = minus(points, query)
+    return multiply_add(total, gaps, gaps)
 
 
 @inline
-def _lone_products(blocks: Array, block: int, queries: Array, query: int, start: Vector) -> Vector:
+def zeros() -> Tile:
+    nothing = splat(np.int32(0), WIDTH)
+    return nothing, nothing, nothing, nothing
+
+
+@inline
+def lone_products(blocks: Array, block: int, queries: Array, query: int, start: Vector) -> Vector:
     """For one query, the four sums share out the words, so that none waits for another."""
-    words = blocks.shape[1]
-    a = start
-    b = c = d = splat(np.int32(0), WIDTH)
-    for word in range(0, words, GROUP):
-        own, at = query * queries.shape[1] + word, (block * words + word) * WIDTH
-        a = dot4(a, splat(item(queries, own), WIDTH), load(blocks, at, WIDTH))
-        b = dot4(b, splat(item(queries, own + 1), WIDTH), load(blocks, at + WIDTH, WIDTH))
-        c = dot4(c, splat(item(queries, own + 2), WIDTH), load(blocks, at + 2 * WIDTH, WIDTH))
-        d = dot4(d, splat(item(queries, own + 3), WIDTH), load(blocks, at + 3 * WIDTH, WIDTH))
+    words, own = blocks.shape[1], query * queries.shape[1]
+    a, (_, b, c, d) = start, zeros()
+    for word in range(0, words - 3, GROUP):
+        at = (block * words + word) * WIDTH
+        a = dot4(a, load(blocks, at, WIDTH), splat(item(queries, own + word), WIDTH))
+        b = dot4(b, load(blocks, at + WIDTH, WIDTH), splat(item(queries, own + word + 1), WIDTH))
+        c = dot4(
+            c, load(blocks, at + 2 * WIDTH, WIDTH), splat(item(queries, own + word + 2), WIDTH)
+        )
+        d = dot4(
+            d, load(blocks, at + 3 * WIDTH, WIDTH), splat(item(queries, own + word + 3), WIDTH)
+        )
+    for word in range(words & -GROUP, words):
+        points = load(blocks, (block * words + word) * WIDTH, WIDTH)
+        a = dot4(a, points, splat(item(queries, own + word), WIDTH))
     return add(add(a, b), add(c, d))

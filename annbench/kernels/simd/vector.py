@@ -18,9 +18,11 @@ from annbench.kernels.simd.cpu import CPU
 WIDTH = CPU.width
 LINE = 16
 """32-bit lanes in a cache line."""
+BYTE_RANGE, BYTE_OFFSET = float(CPU.byte_range), CPU.byte_offset
 
 Vector: TypeAlias = Any
-_I8, _I32, _I64, _F32 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
+_I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
+_F32 = ir.FloatType()
 
 
 class VectorType(types.Type):
@@ -201,20 +203,42 @@ def float_total(_: Any, vector: Any) -> Any:
 
 @_operation
 def to_floats(_: Any, vector: Any) -> Any:
-    """Unsigned lanes, converted."""
+    """Integer lanes, converted."""
+    convert = ir.IRBuilder.sitofp if vector.element.signed else ir.IRBuilder.uitofp
     result = VectorType(types.float32, vector.lanes)
-    return result(vector), _emit(lambda b, v: b.uitofp(v, ir.VectorType(_F32, vector.lanes)))
+    return result(vector), _emit(lambda b, v: convert(b, v, ir.VectorType(_F32, vector.lanes)))
+
+
+def _arithmetic(name: str, element: Any) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        result = getattr(builder, name)(_as(builder, a, element), _as(builder, b, element))
+        return builder.bitcast(result, a.type)
+
+    return _operation(lambda _, a, b: (a(a, b), _emit(emit)))
+
+
+add, xor = _arithmetic("add", _I32), _arithmetic("xor", _I32)
+# On 32-bit lanes that hold floats, whatever their declared type.
+plus, minus, times = (_arithmetic(name, _F32) for name in ("fadd", "fsub", "fmul"))
 
 
 @_operation
-def add(_: Any, a: Any, b: Any) -> Any:
-    """On integer lanes."""
-    return a(a, b), _emit(ir.IRBuilder.add)
+def below(_: Any, a: Any, b: Any) -> Any:
+    """As `less`, on lanes that hold floats."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        lanes = builder.fcmp_ordered("<", _as(builder, a, _F32), _as(builder, b, _F32))
+        return builder.zext(builder.bitcast(lanes, ir.IntType(a.type.count)), _I64)
+
+    return types.int64(a, b), _emit(emit)
 
 
 @_operation
-def subtract(_: Any, a: Any, b: Any) -> Any:
-    return a(a, b), _emit(ir.IRBuilder.fsub)
+def without_last(_: Any, vector: Any, count: Any) -> Any:
+    """With zeros in the last `count` lanes."""
+    kept = vector.lanes - count.literal_value
+    lanes = [*range(kept), *range(vector.lanes + kept, 2 * vector.lanes)]
+    return vector(vector, count), _emit(lambda b, v, _: _pick(b, v, v.type(None), lanes))
 
 
 @_operation
@@ -229,38 +253,55 @@ def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> Any:
     return sums(sums, a, b), _emit(emit)
 
 
+def _bytes(builder: Any, vector: Any) -> Any:
+    return builder.bitcast(vector, ir.VectorType(_I8, 4 * vector.type.count))
+
+
+def _vpdpbusd(builder: Any, sums: Any, *sides: Any) -> Any:
+    if llvm.llvm_version_info[0] >= 22:
+        sides = tuple(_bytes(builder, side) for side in sides)
+    return _call(builder, f"llvm.x86.avx512.vpdpbusd.{32 * CPU.lanes}", sums.type, sums, *sides)
+
+
+def _pmaddubsw(builder: Any, sums: Any, *sides: Any) -> Any:
+    first, second = {
+        8: ("llvm.x86.avx2.pmadd.ub.sw", "llvm.x86.avx2.pmadd.wd"),
+        16: ("llvm.x86.avx512.pmaddubs.w.512", "llvm.x86.avx512.pmaddw.d.512"),
+    }[CPU.lanes]
+    kind = ir.VectorType(_I16, 2 * CPU.lanes)
+    pairs = _call(builder, first, kind, *(_bytes(builder, side) for side in sides))
+    return builder.add(sums, _call(builder, second, sums.type, pairs, kind(1)))
+
+
+def _sdot(builder: Any, sums: Any, *sides: Any) -> Any:
+    octets = (_bytes(builder, side) for side in sides)
+    return _call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *octets)
+
+
+def _portable_dot(builder: Any, sums: Any, *sides: Any) -> Any:
+    """Slow. No codec is chosen that needs it, but the kernels still compile."""
+    octets = [_bytes(builder, side) for side in sides]
+    for byte in range(4):
+        a, b = (_pick(builder, v, v, range(byte, v.type.count, 4)) for v in octets)
+        sums = builder.add(
+            sums, builder.mul(builder.zext(a, sums.type), builder.sext(b, sums.type))
+        )
+    return sums
+
+
 @_operation
-def dot4(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
-    """Per int32 lane: `sums` plus the dot product of four unsigned and four signed bytes."""
-
-    def native(builder: Any, *values: Any) -> Any:
-        if (count := values[0].type.count) > LINE:
-            halves = range(count // 2), range(count // 2, count)
-            low, high = (
-                native(builder, *(_pick(builder, v, v, half) for v in values)) for half in halves
-            )
-            return _pick(builder, low, high, range(count))
-        start, *operands = values
-        if llvm.llvm_version_info[0] >= 22:
-            operands = [builder.bitcast(side, ir.VectorType(_I8, 64)) for side in operands]
-        return _call(builder, "llvm.x86.avx512.vpdpbusd.512", start.type, start, *operands)
-
-    def portable(builder: Any, result: Any, left: Any, right: Any) -> Any:
-        """Slow. It lets an index built on another CPU be searched on this one."""
-        octets = ir.VectorType(_I8, 4 * sums.lanes)
-        left, right = builder.bitcast(left, octets), builder.bitcast(right, octets)
-        for byte in range(4):
-            a, b = (_pick(builder, v, v, range(byte, octets.count, 4)) for v in (left, right))
-            product = builder.mul(builder.zext(a, result.type), builder.sext(b, result.type))
-            result = builder.add(result, product)
-        return result
+def dot4(_: Any, sums: Any, offset: Any, signed: Any) -> Any:
+    """Per int32 lane: `sums` plus the dot product of four bytes, BYTE_OFFSET too high, and four."""
+    native = {"vpdpbusd": _vpdpbusd, "pmaddubsw": _pmaddubsw, "sdot": _sdot, "": _portable_dot}
 
     def emit(builder: Any, *values: Any) -> Any:
-        words = (_as(builder, value, _I32) for value in values)
-        result = (native if CPU.byte_dot else portable)(builder, *words)
-        return builder.bitcast(result, values[0].type)
+        if (count := values[0].type.count) <= (CPU.lanes or WIDTH):
+            return native[CPU.byte_dot](builder, *(_as(builder, value, _I32) for value in values))
+        halves = range(count // 2), range(count // 2, count)
+        low, high = (emit(builder, *(_pick(builder, v, v, h) for v in values)) for h in halves)
+        return _pick(builder, low, high, range(count))
 
-    return sums(sums, unsigned, signed), _emit(emit)
+    return sums(sums, offset, signed), _emit(emit)
 
 
 @_operation

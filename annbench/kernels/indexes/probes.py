@@ -1,0 +1,87 @@
+"""Rows of the training set that stand in for queries, with their true neighbours among all rows.
+
+They choose the codec and the default effort. A quarter are the most unusual rows, since a random
+sample would miss a rare kind that users still ask about.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from annbench._util.arrays import Ids, Vectors
+from annbench.kernels.codecs.bounds import Bound
+from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, encode_all
+from annbench.kernels.codecs.float32 import Float32
+from annbench.kernels.codecs.subsample import Subsample
+from annbench.kernels.distances import distances_to
+from annbench.kernels.search.plain_scan import scan_plainly
+from annbench.kernels.simd.memory import Array, frozen
+from annbench.kernels.simd.threads import in_slices
+from annbench.plugin.protocol import TrainingSet
+
+NEIGHBOURS = 100
+_ORDINARY, _UNUSUAL = 192, 64
+_STRANGE = 9
+"""A squared residual this many times the median means that the axes miss a kind of row."""
+
+
+@dataclass(frozen=True)
+class Probes:
+    train: TrainingSet
+    rows: Array
+    unusual: Array
+    """For each, whether it is."""
+    queries: Vectors
+    neighbours: Ids
+    """With the probe itself."""
+    distances: Array
+    """Of the neighbours but the probe itself, ascending."""
+
+    def recalls(self, found: Ids, k: int) -> Array:
+        """Per probe, the share of its k nearest other rows that `found` holds. Ties count."""
+        others = np.where(found == self.rows[:, None], -1, found)
+        limits = self.distances[:, k - 1, None]
+        hits = _distances(self.train, self.queries, others) <= limits + 1e-12 * abs(limits)
+        return np.asarray(np.minimum(hits.sum(axis=1) / k, 1))
+
+
+def make_probes(sample: Subsample) -> Probes:
+    train, count = sample.train, len(sample.train.vectors)
+    ordinary = sample.random.choice(count, min(count, _ORDINARY), replace=False)
+    rows = np.concatenate([ordinary, _unusual(sample)])
+    queries, k = frozen(train.vectors[rows]), min(NEIGHBOURS + 1, count)
+    floats = Bound(sample.plain_codec(Float32), 0.0, 0.0)
+    found = in_slices(
+        lambda s: scan_plainly(floats, train.vectors, queries[s], k), len(rows), train.threads
+    )
+    neighbours = np.concatenate(found)
+    others = np.where(neighbours == rows[:, None], -1, neighbours)
+    distances = np.sort(_distances(train, queries, others))[:, : k - 1]
+    return Probes(
+        train, rows, np.arange(len(rows)) >= len(ordinary), queries, neighbours, distances
+    )
+
+
+def _unusual(sample: Subsample) -> Array:
+    """Among the rows farthest from the centre, and from the first principal axes."""
+    train, axes = sample.train, next(sample.axis_counts())
+    codec = sample.codec(axes, sample.precisions(axes)[0], rough=True)
+    statistics = encode_all(codec, train.vectors, train.threads).statistics
+    residuals = statistics[:, RESIDUAL]
+
+    def among_largest(values: Array, count: int) -> Array:
+        size = min(max(count, len(values) // 1000), len(values))
+        top = np.argpartition(-values, size - 1)[:size]
+        return sample.random.permutation(top)[:count]
+
+    if not residuals.any():
+        return among_largest(statistics[:, LENGTH], _UNUSUAL)
+    far, apart = (among_largest(statistics[:, n], _UNUSUAL // 2) for n in (LENGTH, RESIDUAL))
+    floor = np.median(residuals) + 1e-3 * np.median(statistics[:, LENGTH]) ** 2
+    if np.median(residuals[apart]) > _STRANGE * floor:
+        sample.learn_axes(*apart)
+    return np.concatenate([far, apart])
+
+
+def _distances(train: TrainingSet, queries: Vectors, ids: Ids) -> Array:
+    return distances_to(train.vectors, queries, ids, train.metric, train.threads)
