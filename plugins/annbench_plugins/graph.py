@@ -28,7 +28,8 @@ class _Index(ApproximateIndex):
 
     def _depth(self, k: int, effort: int, ordinary: int) -> int:
         growth = effort * min(1, effort / min(_WIDE, self.rows))
-        return max(rerank_depth(self.distortion, k, effort / ordinary), int(growth))
+        # A hidden node costs its neighbours an edge, so probes need a wider beam than queries do.
+        return max(rerank_depth(self.distortion, k, 1.4 * effort / ordinary), int(growth))
 
     def _probe(self, probes: Probes, k: int, effort: int, depth: int) -> annbench.Ids:
         """A probe's own node is hidden, since its edges lead straight to the answer."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import BIAS, FAR, HEADER, ID, STEP, TAIL, Blocks, Codec, term
+from annbench.kernels.codecs.codec import BIAS, FAR, HEADER, ID, STEP, Blocks, Codec, term
 from annbench.kernels.distances import IP
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array, aligned_zeros, prefetch_row
@@ -39,6 +39,6 @@ def _fill(codec: Codec, codes: Array, corrections: Array, points: Array, headers
             if row >= 0:
                 bias = (codec.metric != IP) * term(codes, row, BIAS) + corrections[row]
                 headers[block, BIAS, slot] = to_bits(np.float32(bias))
-                headers[block, STEP, slot] = codes[row, STEP - TAIL]
+                headers[block, STEP, slot] = to_bits(-term(codes, row, STEP))
                 for word in range(codec.words):
                     points[block, word, slot] = codec.in_block(codes[row, word])

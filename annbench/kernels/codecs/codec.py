@@ -25,7 +25,7 @@ FAR = 0x7F800000
 
 # The rows of a block's header. The first two and START are also the columns of a code's tail.
 BIAS = 0  # float32: what the point adds to each of its costs
-STEP = 1  # float32: the length of one unit of its bytes
+STEP = 1  # float32: the length of one unit of its bytes; a header has it negated
 ID = START = 2  # START is int32: what takes back the offset of the other side's bytes
 TAIL = HEADER = 3
 

@@ -97,4 +97,4 @@ class SQ8(Codec):
 def _costs(blocks: Blocks, block: int, codes: Array, query: int, products: Vector) -> Vector:
     bias = plus(header(blocks, block, BIAS), splat(term(codes, query, BIAS), WIDTH))
     scaled = times(to_floats(products), header(blocks, block, STEP))
-    return multiply_add(bias, scaled, splat(-term(codes, query, STEP), WIDTH))
+    return multiply_add(bias, scaled, splat(term(codes, query, STEP), WIDTH))

@@ -26,7 +26,7 @@ from annbench.plugin.protocol import TrainingSet
 _SHORT_ROW = 128
 """Up to this many dimensions, a compact copy of the rows is no faster to read than they are."""
 _TARGETS = {1: 0.97, 10: 0.95, NEIGHBOURS: 0.95}
-"""The default recall by k, for ordinary and unusual probes. One neighbour is a noisy sample."""
+"""The default recall by k. One neighbour for each probe is a noisy sample, so it aims higher."""
 _RISE = 1.3
 
 
@@ -39,6 +39,8 @@ class ApproximateIndex:
 
     knob: str
     rotate, whole_lines = True, False
+    least_per_neighbour = 0
+    """Of the default effort for a large k, which may reach beyond a clump that calibration saw."""
     _last = 0, 0, 0
 
     def __init__(
@@ -109,18 +111,19 @@ class ApproximateIndex:
                 recalls = probes.recalls(self._probe(probes, k + 1, effort, depth), k)
                 recall = recalls[~probes.unusual].mean()
                 ordinary = ordinary or effort * (recall >= target)
-                if ordinary and (recall := recalls[probes.unusual].mean()) >= target:
+                if ordinary and (recall := recalls[probes.unusual].mean()) >= _TARGETS[10]:
                     break
                 effort = math.ceil(effort * (_RISE if recall > target - 0.1 else 2))
             defaults.append(max([min(effort, most), *defaults]))
             ordinaries.append(effort := int(ordinary or defaults[-1]))
+        defaults[-1] = min(max(defaults[-1], self.least_per_neighbour * NEIGHBOURS), most)
         self._ordinary, self._defaults = (*ordinaries, most), (*defaults, most)
 
 
 class LeafIndex(ApproximateIndex):
     """One whose structure has `leaves`, of which a search scans `checks` points."""
 
-    knob = "checks"
+    knob, least_per_neighbour = "checks", 16
     kernel: Callable[..., None]
     counted = 1
     """How many checks a point can take."""
@@ -144,7 +147,7 @@ class LeafIndex(ApproximateIndex):
 
 @lru_cache
 def _for_k(efforts: tuple[int, ...], k: int) -> int:
-    """From one for each k of _TARGETS, and the most. Past those, effort rises in proportion to k."""
+    """From one for each k of _TARGETS, and the most. Past those, effort is proportional to k."""
     *known, most = efforts
     if k <= NEIGHBOURS:
         return round(math.exp(np.interp(np.log(max(k, 1)), np.log([*_TARGETS]), np.log(known))))
@@ -153,5 +156,6 @@ def _for_k(efforts: tuple[int, ...], k: int) -> int:
 
 def rerank_depth(distortion: Distortion, k: int, relative_effort: float) -> int:
     """More with more effort, and where codes rank poorly."""
-    share = 4 * (0.02 + distortion.near) * math.log2(1.2 + relative_effort)
-    return k + math.ceil((k + 4) * share * math.pow(min(1, 100 / k), 0.25))
+    share = (0.25 + 3.3 * distortion.near) * math.log2(1.2 + relative_effort)
+    depth = k + (k + 4) * share * math.pow(min(1, 100 / k), 0.25)
+    return max(k + 1, 4 * int(depth / 4 + 0.4))  # a list of keys grows in steps

@@ -22,12 +22,8 @@ from annbench.kernels.codecs.training import (
     scanning_cycles,
     train_for_exact,
 )
-from annbench.kernels.indexes.hyperplanes import (
-    Hyperplanes,
-    centre_costs,
-    make_hyperplanes,
-    ruled_out,
-)
+from annbench.kernels.indexes.hyperplanes import Hyperplanes, make_hyperplanes, ruled_out
+from annbench.kernels.indexes.kmeans import centre_costs
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, route
 from annbench.kernels.released import released_index
 from annbench.kernels.search.batches import Held, Searcher
@@ -51,7 +47,7 @@ from annbench.kernels.simd.tile import GROUP, group_among, group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, splat
 from annbench.plugin.protocol import MetricName, TrainingSet
 
-_CLUSTERS, _SMALLEST_CLUSTER = 64, 768
+_CLUSTERS, _SMALLEST_CLUSTER = 128, 512
 _BLOCK_BYTES = 32 * 1024
 """This much of the codes stays in the first-level cache while all queries pass over it."""
 

@@ -40,7 +40,7 @@ _SLACK = 1.25
 """An edge is dropped if a kept neighbour is nearer to its end by this factor, squared distance."""
 _TRIAL_BEAM = 4
 _FAR_OFF = 4
-"""Times the cost of a node's nearest neighbour."""
+"""Times the cost of a node's nearest neighbour, and of a typical node's."""
 
 
 def build_graph(
@@ -58,9 +58,10 @@ def build_graph(
         entries = np.union1d(entries, longest)
     graph = ProximityGraph(places, edges, pack(plain, places, padded(entries)), rows, next_copy)
     trials = in_slices(lambda s: _try(plain, graph, s.start, places[s]), count, threads)
-    gaps, lost = map(np.concatenate, zip(*trials, strict=True))
+    gaps, nearest, lost = map(np.concatenate, zip(*trials, strict=True))
     _connect(plain, graph, np.flatnonzero(lost))
-    worst_first = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+    far_off = np.flatnonzero(gaps > _FAR_OFF * np.maximum(nearest, abs(np.median(nearest))))
+    worst_first = far_off[np.argsort(-gaps[far_off], kind="stable")]
     entries = np.union1d(entries, _outposts(plain, graph, worst_first, gaps, 2 * spacing))
 
     nodes, corrections = _in_order(codes, rows) if codec.metric == IP else places, corrections[rows]
@@ -222,17 +223,15 @@ def _prune(codec: Codec, codes: Array, node: int, near: Array, edges: Array) -> 
 
 
 @kernel
-def _try(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> tuple[Array, Array]:
-    """For each of these nodes: where its search ends far off, that cost; and whether it is lost."""
+def _try(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> tuple[Array, ...]:
+    """Per node: the costs of what its search finds and of its nearest, and whether it is lost."""
     lists = _trial_walk(codec, graph, first, codes)
-    gaps, lost = np.zeros(len(codes), np.float32), np.empty(len(codes), np.bool_)
-    for node in range(first, first + len(codes)):
-        found = lists.keys[node - first]
-        lost[node - first] = not _leads_to(graph.edges, found, node)
-        nearest = codec.score_row(graph.codes, graph.edges[node, 1], graph.codes, node)
-        if found[0] < EMPTY and key_cost(found[0]) > _FAR_OFF * nearest > 0:
-            gaps[node - first] = key_cost(found[0])
-    return gaps, lost
+    costs, lost = np.empty((2, len(codes)), np.float32), np.empty(len(codes), np.bool_)
+    for at in range(len(codes)):
+        costs[0, at] = key_cost(lists.keys[at, 0])
+        costs[1, at] = codec.score_row(graph.codes, graph.edges[first + at, 1], codes, at)
+        lost[at] = not _leads_to(graph.edges, lists.keys[at], first + at)
+    return costs[0], costs[1], lost
 
 
 @stage

@@ -15,13 +15,11 @@ from annbench.kernels.codecs.codec import ID, Blocks, Codec
 from annbench.kernels.codecs.encoding import LENGTH, STATISTICS, Coded, decoded
 from annbench.kernels.codecs.subsample import lengths
 from annbench.kernels.distances import EUCLIDEAN, IP
-from annbench.kernels.indexes.kmeans import move_centres
+from annbench.kernels.indexes.kmeans import centre_costs, move_centres
 from annbench.kernels.search.leaves import Leaves
-from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.threads import each
-from annbench.kernels.simd.tile import GROUP, group_from
-from annbench.kernels.simd.vector import WIDTH, store
 
 _MOST_LEAVES = 256
 
@@ -60,19 +58,6 @@ def make_hyperplanes(bound: Bound, coded: Coded, leaves: Leaves, threads: int) -
     table = np.array([least for least, _ in found], np.float64).reshape(count, count)
     spans = np.array([lengths(places - place) for place in places]).reshape(count, count)
     return Hyperplanes(blocks, table, spans)
-
-
-@kernel
-def centre_costs(codec: Codec, centres: Blocks, codes: Array) -> Array:
-    """(vectors, centres and their padding)."""
-    width = len(centres.points) * WIDTH
-    table = np.empty((len(codes) + GROUP, width), np.float32)
-    for first in range(0, len(codes), GROUP):
-        for block in range(len(centres.points)):
-            tile = codec.score_block(centres, block, codes, group_from(first, len(codes)))
-            for member in range(GROUP):
-                store(table, (first + member) * width + block * WIDTH, tile[member])
-    return table[: len(codes)]
 
 
 @inline

@@ -10,6 +10,8 @@ from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array, plain_int
 from annbench.kernels.simd.threads import in_slices
+from annbench.kernels.simd.tile import GROUP, group_from
+from annbench.kernels.simd.vector import WIDTH, store
 
 _POINTS_PER_CENTRE = 64
 """Centres are learnt from a sample of this size, and then all points are assigned."""
@@ -105,3 +107,16 @@ def _second(codec: Codec, centres: Array, codes: Array, nearest: Array, out: Arr
                 loss = square + np.float64(along) ** 2 / length
                 if loss < least:
                     least, out[row] = loss, nearest[row, rank]
+
+
+@kernel
+def centre_costs(codec: Codec, centres: Blocks, codes: Array) -> Array:
+    """(vectors, centres and their padding)."""
+    width = len(centres.points) * WIDTH
+    table = np.empty((len(codes) + GROUP, width), np.float32)
+    for first in range(0, len(codes), GROUP):
+        for block in range(len(centres.points)):
+            tile = codec.score_block(centres, block, codes, group_from(first, len(codes)))
+            for member in range(GROUP):
+                store(table, (first + member) * width + block * WIDTH, tile[member])
+    return table[: len(codes)]

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from annbench._util.arrays import Ids, Vectors
+from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.bounds import Bound
 from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, encode_all
 from annbench.kernels.codecs.float32 import Float32
 from annbench.kernels.codecs.subsample import Subsample
-from annbench.kernels.distances import distances_to
+from annbench.kernels.distances import EUCLIDEAN, distances_to
+from annbench.kernels.indexes.kmeans import centre_costs
 from annbench.kernels.search.plain_scan import scan_plainly
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.threads import in_slices
@@ -48,7 +50,7 @@ class Probes:
 def make_probes(sample: Subsample) -> Probes:
     train, count = sample.train, len(sample.train.vectors)
     ordinary = sample.random.choice(count, min(count, _ORDINARY), replace=False)
-    rows = np.concatenate([ordinary, _unusual(sample)])
+    rows = np.concatenate([ordinary, _unusual(sample, ordinary)])
     queries, k = frozen(train.vectors[rows]), min(NEIGHBOURS + 1, count)
     floats = Bound(sample.plain_codec(Float32), 0.0, 0.0)
     found = in_slices(
@@ -62,21 +64,24 @@ def make_probes(sample: Subsample) -> Probes:
     )
 
 
-def _unusual(sample: Subsample) -> Array:
-    """Among the rows farthest from the centre, and from the first principal axes."""
+def _unusual(sample: Subsample, ordinary: Array) -> Array:
+    """Among the rows farthest from any ordinary one, and from the first principal axes."""
     train, axes = sample.train, next(sample.axis_counts())
     codec = sample.codec(axes, sample.precisions(axes)[0], rough=True)
-    statistics = encode_all(codec, train.vectors, train.threads).statistics
-    residuals = statistics[:, RESIDUAL]
+    codes, statistics = encode_all(codec, train.vectors, train.threads)
+    plain, residuals = codec._replace(metric=EUCLIDEAN), statistics[:, RESIDUAL]
+    blocks = pack(plain, codes, padded(ordinary))
+    gaps = in_slices(
+        lambda s: centre_costs(plain, blocks, codes[s]).min(axis=1), len(codes), train.threads
+    )
 
     def among_largest(values: Array, count: int) -> Array:
         size = min(max(count, len(values) // 1000), len(values))
-        top = np.argpartition(-values, size - 1)[:size]
-        return sample.random.permutation(top)[:count]
+        return sample.random.permutation(np.argpartition(-values, size - 1)[:size])[:count]
 
     if not residuals.any():
-        return among_largest(statistics[:, LENGTH], _UNUSUAL)
-    far, apart = (among_largest(statistics[:, n], _UNUSUAL // 2) for n in (LENGTH, RESIDUAL))
+        return among_largest(np.concatenate(gaps), _UNUSUAL)
+    far, apart = (among_largest(each, _UNUSUAL // 2) for each in (np.concatenate(gaps), residuals))
     floor = np.median(residuals) + 1e-3 * np.median(statistics[:, LENGTH]) ** 2
     if np.median(residuals[apart]) > _STRANGE * floor:
         sample.learn_axes(*apart)

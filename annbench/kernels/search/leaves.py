@@ -123,9 +123,13 @@ def _scan_leaves(
         leaf, next_leaf = order[position], order[min(position + 1, len(order) - 1)]
         stop, last = visitors.ends[leaf], leaves.starts[leaf + 1] - 1
         share = round_up(length // ((stop - start + GROUP - 1) // GROUP) + 1, LINE)
+        # The ids, which come last, are seldom needed once a query has met its nearest leaves.
+        wanted = HEADER - (stop - start == 1 and 4 * position > len(order))
         for block in range(leaves.starts[leaf], last + 1):
             coming = block + 1 if block < last else leaves.starts[next_leaf]
-            prefetch_range(blocks.headers, HEADER * WIDTH * coming, HEADER * WIDTH * (coming + 1))
+            prefetch_range(
+                blocks.headers, HEADER * WIDTH * coming, (HEADER * coming + wanted) * WIDTH
+            )
             fetched = coming * length
             for at in range(start, stop, GROUP):
                 prefetch_range(blocks.points, fetched, min(fetched + share, (coming + 1) * length))

@@ -9,6 +9,10 @@ from annbench import Ids, TrainingSet, Vectors
 from annbench_plugins.peers.common import Peer
 
 KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
+FEWEST_FOR_BLAS = 6
+"""Queries from which a matrix product is quicker than one scan for each."""
+OLD_THRESHOLD = 20
+"""That of releases which count it in queries."""
 
 
 def blas_kernel() -> str | None:
@@ -54,6 +58,9 @@ class FaissPeer(Peer):
             faiss.METRIC_L2 if train.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
         )
         faiss.omp_set_num_threads(train.threads)
+        # In values. By default, batches of hundreds of queries take a path up to 13 times slower.
+        if faiss.cvar.distance_compute_blas_threshold != OLD_THRESHOLD:
+            faiss.cvar.distance_compute_blas_threshold = FEWEST_FOR_BLAS * train.vectors.shape[1]
 
     def _search(self, queries: Vectors, k: int) -> Ids:
         self._faiss.omp_set_num_threads(self._threads)  # another index may have changed it
