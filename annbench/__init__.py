@@ -9,6 +9,7 @@ from annbench.plugin.hooks import hookimpl
 from annbench.plugin.named_set import NamedSet
 from annbench.plugin.protocol import Algorithm, Grid, Problem, TrainingSet
 from annbench.plugin.protocol import MetricName as Metric
+from annbench.plugin.reader import Reader
 
 if TYPE_CHECKING:
     from annbench._util.arrays import Ids, Labels, Vectors
@@ -45,6 +46,7 @@ __all__ = [
     "Metric",
     "NamedSet",
     "Problem",
+    "Reader",
     "TrainingSet",
     "Vectors",
     "build",

@@ -42,11 +42,15 @@ class DataOptions:
     train_size: int | None = _option(None, "N", "Index only N training rows.")
     queries: int | None = _option(None, "N", "Use only N queries, or hold out N rows.")
     folds: int | None = _option(None, "N", "Cross-validate over all rows, as StratifiedKFold(N).")
+    vectors: str | None = _option(
+        None, "COLUMN", "The vectors: columns, or a pattern such as emb_*."
+    )
+    id: str | None = _option(None, "COLUMN", "Your ids of the rows.")
     label: str | None = _option(None, "COLUMN", "The class labels: a name, or a number from 1.")
     task: str | None = _option(None, "TASK", "classification: take the labels as classes.")
     ignore: Sequence[str] = _option((), "COLUMN,...", "Columns to leave out.", many=True)
     keep: Sequence[str] = _option(
-        (), "COLUMN,...", "Features that only look like ids or labels.", many=True
+        (), "COLUMN,...", "Columns to use as features, however they look.", many=True
     )
     header: bool | None = _option(
         None, None, "Whether a CSV file has a header, if that is unclear.", "--header/--no-header"
@@ -71,6 +75,8 @@ class DataOptions:
         for name in ("ignore", "keep"):
             columns = getattr(self, name) or ()
             self._set(name, (columns,) if isinstance(columns, str) else tuple(map(str, columns)))
+        if isinstance(self.vectors, list | tuple):
+            self._set("vectors", ",".join(map(str, self.vectors)))
         self._whole("seed", 0, 2**32 - 1)
         for name, least in {"train_size": 1, "queries": int(bool(self.folds)), "folds": 2}.items():
             if getattr(self, name) is not None:

@@ -26,14 +26,16 @@ def chosen(
     registry = load_registry(options.plugins, min(seconds, IMPORT_SECONDS))
     selection = choose(registry, options.algos, progress)
     known_faults = len(registry.faults)
-    if registry.named_sets:
+    if registry.named_sets and registry.readers:
         for fault in registry.faults[known_faults:]:
             progress.note(f"Warning: {fault}")
     return registry, selection, given_values(registry, selection, options.params)
 
 
 def folds_of(options: Options, registry: Registry, k: int) -> list[Dataset]:
-    folds = load_lazily(options.dataset, options, registry.named_sets, not options.shards)
+    folds = load_lazily(
+        options.dataset, options, registry.named_sets, not options.shards, registry.readers
+    )
     for fold in folds:
         fold.require_rows(k, options.shards or 1)
     return folds

@@ -21,7 +21,8 @@ def load(
     source = values.pop("dataset")
     if (options := DataOptions.given(values)).folds:
         raise InputError("annbench.load gives one split, and takes no folds")
-    return load_lazily(source, options, load_registry(plugins).named_sets, in_memory=True)[0].read()
+    registry = load_registry(plugins)
+    return load_lazily(source, options, registry.named_sets, True, registry.readers)[0].read()
 
 
 def with_arrays(dataset: Source, keywords: Mapping[str, Any]) -> dict[str, Any]:

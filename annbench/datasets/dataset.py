@@ -1,5 +1,6 @@
 """A data set, ready to be benchmarked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -38,6 +39,12 @@ class Dataset:
     """Each training row's number in the source, from 0. `load` always gives it."""
     test_rows: Ids | None = field(default=None, repr=False)
     """The same for the queries: in their own array or file, unless they were held out."""
+    train_ids: NDArray[Any] | None = field(default=None, repr=False)
+    """From `--id`, a column named `id`, or the words of word vectors."""
+    test_ids: NDArray[Any] | None = field(default=None, repr=False)
+    train_attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
+    """A table's other columns."""
+    test_attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
     held_out: bool = False
     """The source has no queries, so these are some of its rows."""
     shift: NDArray[Any] | None = field(default=None, repr=False)
@@ -65,10 +72,10 @@ class Dataset:
 
     def with_queries(self, rows: slice | Ids) -> Self:
         """Just these of the queries."""
-        parts = {
-            name: getattr(self, name) for name in ("test", "test_labels", "test_rows", "truth")
-        }
-        return replace(self, **{n: part[rows] for n, part in parts.items() if part is not None})
+        names = "test", "test_labels", "test_rows", "test_ids", "truth"
+        parts = {n: part[rows] for n in names if (part := getattr(self, n)) is not None}
+        attributes = {name: cells[rows] for name, cells in self.test_attributes.items()}
+        return replace(self, test_attributes=attributes, **parts)
 
     def require_rows(self, k: int, shards: int = 1) -> None:
         """Refuse a k that the training rows cannot supply, or no queries."""

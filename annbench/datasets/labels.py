@@ -1,5 +1,6 @@
 """Labels of any kind as class numbers."""
 
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -37,8 +38,10 @@ def with_class_numbers(
         return _unlabelled(contents), ()
     tables = [train] if test is None else [train, test]
     distinct = [_distinct(table) for table in tables]
-    texts = {text for found, _ in distinct for text in found} - MISSING_TEXTS
-    keys = _sort_keys(texts)
+    every = {text for found, _ in distinct for text in found}
+    keys = _sort_keys(every - MISSING_TEXTS)
+    if "NA" in every and any(isinstance(key, str) for key in keys.values()):
+        keys["NA"] = "NA"
     classes = sorted(set(keys.values()))
     number_of = {key: number for number, key in enumerate(classes)}
     numbered = []
@@ -47,7 +50,13 @@ def with_class_numbers(
         numbered.append(replace(table, labels=np.array(own, np.int32)[positions]))
     numbers = np.concatenate([np.asarray(table.labels) for table in numbered])
     surely_classes |= contents.classes_known
-    if not surely_classes and _are_quantities(classes, np.bincount(numbers[numbers != MISSING])):
+    counts = np.bincount(numbers[numbers != MISSING])
+    if not surely_classes and (slip := _miscapitalised(classes, counts)):
+        raise InputError(
+            f"{train.origin}: the rare label {slip[0]!r} differs from {slip[1]!r} only in case; "
+            "mend it, or pass --task classification to keep them apart"
+        )
+    if not surely_classes and _are_quantities(classes, counts):
         name = f"column {train.label_column!r}" if train.label_column else "the labels"
         ignore = f"; to search without it, --ignore {train.label_column!r}" * bool(
             train.all_columns
@@ -59,6 +68,15 @@ def with_class_numbers(
         )
     test = None if test is None else numbered[1]
     return replace(contents, train=numbered[0], test=test), tuple(map(str, classes))
+
+
+def _miscapitalised(classes: list[Any], counts: Array) -> tuple[str, str] | None:
+    commonest: dict[str, int] = {}
+    for number in np.argsort(-counts, kind="stable"):
+        usual = commonest.setdefault(str(classes[number]).casefold(), number)
+        if 5 * counts[number] < counts[usual] and len(classes[number]) > 1:
+            return classes[number], classes[usual]
+    return None
 
 
 def _are_quantities(values: list[Any], counts: Array) -> bool:
@@ -101,8 +119,8 @@ def _distinct(table: Table) -> tuple[list[str], Array]:
 
 def _text(label: object) -> str:
     if isinstance(label, bytes):
-        return label.decode(errors="backslashreplace").strip()
-    return "" if label is None else str(label).strip()
+        label = label.decode(errors="backslashreplace")
+    return "" if label is None else unicodedata.normalize("NFC", str(label).strip())
 
 
 def _sort_keys(texts: set[str]) -> dict[str, Any]:

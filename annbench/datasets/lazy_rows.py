@@ -49,6 +49,14 @@ class LazyRows:
         return None if self.table.labels is None else self.table.labels[self.numbers]
 
     @property
+    def ids(self) -> Array | None:
+        return None if self.table.ids is None else self.table.ids[self.numbers]
+
+    @property
+    def attributes(self) -> dict[str, Array]:
+        return {name: cells[self.numbers] for name, cells in self.table.attributes.items()}
+
+    @property
     def source_rows(self) -> Array:
         kept = self.table.source_rows
         return self.numbers if kept is None else kept[self.numbers]

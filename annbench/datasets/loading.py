@@ -1,6 +1,6 @@
 """The path from a source to data sets: read, number the classes, validate, split, convert."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +20,8 @@ from annbench.errors import InputError
 from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
 from annbench.plugin.protocol import METRICS
+from annbench.plugin.reader import Reader
+from annbench.plugin.registry import load_registry
 
 NamedSets = Iterable[NamedSet] | Mapping[str, NamedSet]
 
@@ -29,6 +31,7 @@ def load_lazily(
     options: DataOptions | None = None,
     named_sets: NamedSets = (),
     in_memory: bool = False,
+    readers: Sequence[Reader] | None = None,
 ) -> list[Dataset]:
     """One data set per fold, whose training rows stay in their file until they are read.
 
@@ -36,7 +39,11 @@ def load_lazily(
     """
     options = options or DataOptions()
     offered = named_sets.values() if isinstance(named_sets, Mapping) else named_sets
-    name, contents = open_source(source, options, {each.name: each for each in offered})
+    by_name = {each.name: each for each in offered}
+    if isinstance(source, str) and (named := by_name.get(source.partition(":")[0])):
+        options = replace(options, drop_invalid=options.drop_invalid or named.drop_invalid)
+    readers = load_registry().readers if readers is None else readers
+    name, contents = open_source(source, options, by_name, readers)
     return datasets_of(name, contents, options, in_memory)
 
 
@@ -69,6 +76,10 @@ def datasets_of(
                 train_rows=train.source_rows,
                 test_rows=test.source_rows,
                 held_out=contents.test is None,
+                train_ids=train.ids,
+                test_ids=test.ids,
+                train_attributes=train.attributes,
+                test_attributes=test.attributes,
                 shift=train.shift,
                 scale=train.scale,
             )

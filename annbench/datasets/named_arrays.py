@@ -1,6 +1,7 @@
 """Telling the arrays of an HDF5 file, an .npz file or a mapping apart by their names."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from annbench.datasets.labels import as_label_list
 from annbench.datasets.request import ReadRequest
@@ -10,29 +11,43 @@ from annbench.errors import InputError, unknown
 
 TRAIN = ("train", "x_train", "train_x", "train_images", "dataset", "base", "xb")
 TEST = ("test", "x_test", "test_x", "test_images", "query", "queries", "xq")
-UNSPLIT = ("x", "data", "vectors", "embeddings", "features", "images")
-TRAIN_LABELS = ("train_labels", "y_train", "train_y", "labels", "label", "y", "target")
+UNSPLIT = ("x", "data", "vectors", "embeddings", "features", "images", "fea")
+TRAIN_LABELS = ("train_labels", "y_train", "train_y", "labels", "label", "y", "target", "gnd")
 TEST_LABELS = ("test_labels", "y_test", "test_y", "query_labels")
-TRUTH = ("neighbors", "neighbours", "match", "groundtruth", "gt", "truth")
+TRUTH = (
+    "neighbors",
+    "neighbours",
+    "match",
+    "groundtruth",
+    "gt",
+    "truth",
+    "neighbors_id",
+    "indices",
+)
 # Stored distances follow many conventions, so they are always recomputed and not worth a note.
-DISTANCES = ("distances", "avg_distances")
+DISTANCES = ("distances", "avg_distances", "dists")
 
 
 def contents_of_arrays(arrays: Mapping[str, Rows], origin: str, request: ReadRequest) -> Contents:
     label = None if request.like else request.options.label
-    if label is not None and label not in arrays:
-        raise InputError(f"{origin}: --label: {unknown('array', label, arrays)}")
+    wanted, ids = (None, None) if request.like else (request.options.vectors, request.options.id)
+    for flag, name in {"label": label, "vectors": wanted, "id": ids}.items():
+        if name is not None and name not in arrays:
+            raise InputError(f"{origin}: --{flag}: {unknown('array', name, arrays)}")
+    if request.like and request.like.vector_column in arrays:
+        wanted = request.like.vector_column
     test, truth = find(arrays, TEST), find(arrays, TRUTH)
     train_labels, test_labels = label or find(arrays, TRAIN_LABELS), find(arrays, TEST_LABELS)
     if request.like and test:
         return Contents(_table(arrays, origin, test, test_labels))
-    others = arrays.keys() - {test, truth, train_labels, test_labels, *DISTANCES}
-    train = find(arrays, TRAIN + UNSPLIT) or _only_matrix(arrays, others, origin)
+    others = arrays.keys() - {test, truth, train_labels, test_labels, ids, *DISTANCES}
+    test = None if test == wanted else test
+    train = wanted or find(arrays, TRAIN + UNSPLIT) or _only_matrix(arrays, others, origin)
     notes = []
     if left_out := sorted(others - {train}):
         notes.append(f"Arrays: vectors from {train!r}; left out {listed(left_out)}")
     return Contents(
-        _table(arrays, origin, train, train_labels),
+        replace(_table(arrays, origin, train, train_labels), ids=arrays[ids][:] if ids else None),
         None if test is None else _table(arrays, origin, test, test_labels),
         None if truth is None else arrays[truth],
         notes=notes,
@@ -74,7 +89,7 @@ def _only_matrix(arrays: Mapping[str, Rows], names: set[str], origin: str) -> st
     if len(matrices) != 1:
         raise InputError(
             f"{origin}: cannot tell which array holds the vectors; it has "
-            f"{listed(arrays) or 'none'}, and needs one named 'train' or a lone 2-D array"
+            f"{listed(arrays) or 'none'}; name one with --vectors"
         )
     return matrices[0]
 
@@ -82,6 +97,6 @@ def _only_matrix(arrays: Mapping[str, Rows], names: set[str], origin: str) -> st
 def _table(arrays: Mapping[str, Rows], origin: str, name: str, labels: str | None) -> Table:
     where = origin if len(arrays) == 1 else f"{origin}[{name!r}]"
     if labels is None:
-        return Table(where, arrays[name])
+        return Table(where, arrays[name], vector_column=name)
     found = as_label_list(arrays[labels][:], f"{origin}[{labels!r}]")
-    return Table(where, arrays[name], found, label_column=labels)
+    return Table(where, arrays[name], found, label_column=labels, vector_column=name)

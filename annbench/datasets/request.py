@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from annbench.datasets.table import Table
 from annbench.datasets.tables.lookalikes import LABEL_NAMES
 from annbench.options import DataOptions
+from annbench.plugin.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,8 @@ class ReadRequest:
     limit: int | None = None
     """If the file has no labels, rows after this many are not needed."""
     like: Table | None = None
-    """When reading queries, the training rows, whose columns they must have."""
+    """When reading queries or a further shard, the training rows, whose columns they must have."""
+    readers: Sequence[Reader] = ()
 
     def limit_for(self, columns: Sequence[str]) -> int | None:
         """The limit for a file with these columns. All labels are needed to sample by class."""

@@ -1,7 +1,9 @@
 """Arrays that stay on disk until a range of their rows is asked for."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -48,27 +50,42 @@ class MappedRows:
 
 @dataclass(frozen=True)
 class StackedRows:
-    """One array's rows followed by another's, both flattened."""
+    """The rows of several arrays, one after another, all flattened."""
 
-    upper: Rows
-    lower: Rows
+    parts: Sequence[Rows]
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
-        return self.upper.shape[0] + self.lower.shape[0], math.prod(self.upper.shape[1:])
+        return sum(part.shape[0] for part in self.parts), math.prod(self.parts[0].shape[1:])
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
-        return np.promote_types(self.upper.dtype, self.lower.dtype)
+        return np.result_type(*{part.dtype for part in self.parts})
 
     def __getitem__(self, rows: slice) -> Array:
         start, stop, _ = rows.indices(self.shape[0])
-        seam = self.upper.shape[0]
-        parts = (
-            self.upper[min(start, seam) : min(stop, seam)],
-            self.lower[max(start - seam, 0) : max(stop - seam, 0)],
-        )
-        return np.concatenate([part.reshape(len(part), self.shape[1]) for part in parts])
+        result, filled = np.empty((max(stop - start, 0), self.shape[1]), self.dtype), 0
+        for part in self.parts:
+            if start < part.shape[0] and stop > 0:
+                block = part[max(start, 0) : stop].reshape(-1, self.shape[1])
+                if len(block) == len(result):
+                    return block.astype(self.dtype, copy=False)
+                result[filled : (filled := filled + len(block))] = block
+            start, stop = start - part.shape[0], stop - part.shape[0]
+        return result
+
+
+class ByIds(np.ndarray[Any, Any]):
+    """Neighbours that are named by the training rows' ids, and not by their numbers."""
+
+
+def with_row_numbers(truth: Rows | None, ids: Array | None) -> Rows | None:
+    """An id that no row has becomes -1."""
+    if not isinstance(truth, ByIds) or ids is None or ids.dtype.kind not in "iu":
+        return truth
+    order = np.argsort(ids)
+    numbers = order[np.searchsorted(ids[order[:-1]], np.asarray(truth))]
+    return np.where(ids[numbers] == np.asarray(truth), numbers, -1)
 
 
 def require_bytes(origin: object, shape: tuple[int, ...], dtype: np.dtype[Any], held: int) -> None:

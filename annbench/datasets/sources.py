@@ -4,26 +4,32 @@ import ast
 import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from annbench.datasets import readers
+from annbench.datasets.folders import read_path
 from annbench.datasets.in_memory import contents_of
 from annbench.datasets.request import ReadRequest
+from annbench.datasets.rows import with_row_numbers
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError, unknown
 from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
+from annbench.plugin.reader import Reader
 
 Source: TypeAlias = Any
 """A set's name, a path, vectors, a DataFrame, `(vectors, labels)`, a mapping or a `Dataset`."""
 
 
 def open_source(
-    source: Source, options: DataOptions, named_sets: Mapping[str, NamedSet]
+    source: Source,
+    options: DataOptions,
+    named_sets: Mapping[str, NamedSet],
+    formats: Sequence[Reader],
 ) -> tuple[str, Contents]:
     """The source's name and contents, joined with those of the files that the options name."""
     name = None
@@ -31,15 +37,16 @@ def open_source(
         named = named_sets.get(source.partition(":")[0])
         if named is not None:
             name, source = source, _call(named, source.partition(":")[2], options.seed)
-        elif not re.search(r"[./\\]", source.partition(":")[0]) and not os.path.lexists(source):
+        elif not re.search(r"[./\\*]", source.partition(":")[0]) and not os.path.lexists(source):
             if "://" in source:
                 raise InputError(f"{source} is an address; download the file and pass its path")
             raise unknown("data set", source.partition(":")[0], named_sets)
-    request = ReadRequest(options, rows_needed(options))
+    request = ReadRequest(options, rows_needed(options), readers=formats)
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
-        contents = readers.read(path, request)
-        name = name or Path(os.path.abspath(path)).name.removesuffix(path.suffix)  # noqa: PTH100
+        contents = read_path(path, request)
+        own = Path(os.path.abspath(path if path.exists() else path.parent))  # noqa: PTH100
+        name = name or (own.name if own.is_dir() else Path(own.name.removesuffix(".gz")).stem)
     else:
         own_name, contents = contents_of(source, name or "the data", request)
         name = name or own_name
@@ -50,7 +57,13 @@ def open_source(
         raise InputError(
             f"{contents.train.origin} has no named columns for --label; pass --label-file instead"
         )
-    contents = _with_separate_files(contents, options)
+    if options.id is not None and contents.train.ids is None:
+        raise InputError(f"{contents.train.origin} has no named columns for --id")
+    if options.vectors is not None and not (
+        contents.train.vector_column or contents.train.all_columns
+    ):
+        raise InputError(f"{contents.train.origin} has no named columns for --vectors")
+    contents = _with_separate_files(contents, replace(request, limit=None))
     train, test = contents.train, contents.test
     if test is not None and test.dimensions != train.dimensions:
         raise InputError(
@@ -89,27 +102,27 @@ def _literal(text: str) -> Any:
         return text
 
 
-def _with_separate_files(contents: Contents, options: DataOptions) -> Contents:
+def _with_separate_files(contents: Contents, request: ReadRequest) -> Contents:
+    options = request.options
     train, test, truth, notes = contents.train, contents.test, contents.truth, [*contents.notes]
     if options.query_file is not None:
-        found = readers.read(
-            Path(options.query_file).expanduser(), ReadRequest(options, like=train)
-        )
+        found = read_path(Path(options.query_file).expanduser(), replace(request, like=train))
         test, truth = found.test or found.train, None
         notes += [f"Queries: {test.origin}", *found.notes]
     if options.label_file is not None:
-        train = _labelled(train, Path(options.label_file).expanduser(), notes)
+        train = _labelled(train, Path(options.label_file).expanduser(), notes, request)
     if test is None and (options.query_label_file or options.truth_file):
         raise InputError("--query-label-file and --truth-file need queries: pass --query-file")
     if test is not None and options.query_label_file is not None:
-        test = _labelled(test, Path(options.query_label_file).expanduser(), notes)
+        test = _labelled(test, Path(options.query_label_file).expanduser(), notes, request)
     if options.truth_file is not None:
-        truth = readers.read_truth(Path(options.truth_file).expanduser())
+        truth = readers.read_truth(Path(options.truth_file).expanduser(), request)
+    truth = with_row_numbers(truth, train.ids)
     return replace(contents, train=train, test=test, truth=truth, notes=notes)
 
 
-def _labelled(table: Table, path: Path, notes: list[str]) -> Table:
-    labels = readers.read_labels(path, len(table))
+def _labelled(table: Table, path: Path, notes: list[str], request: ReadRequest) -> Table:
+    labels = readers.read_labels(path, len(table), request)
     if len(labels) != len(table):
         raise InputError(
             f"{path} has {len(labels):,} labels, but {table.origin} has {len(table):,} rows"

@@ -77,7 +77,7 @@ class Splitter:
             return train
         upper, test = train.table, self._chosen(contents.test, None)
         labels = None if upper.labels is None else np.r_[upper.labels, test.table.labels]
-        table = Table(upper.origin, StackedRows(upper.rows, test.table.rows), labels)
+        table = Table(upper.origin, StackedRows([upper.rows, test.table.rows]), labels)
         return LazyRows(table, np.r_[train.numbers, test.numbers + len(upper)])
 
     def _folds(self, pool: LazyRows, folds: int) -> list[tuple[LazyRows, LazyRows]]:

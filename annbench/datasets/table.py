@@ -29,6 +29,11 @@ class Table:
     used_columns: Sequence[int] = ()
     """The positions in `all_columns` of the features, and then of the label. Names may repeat."""
     label_column: str | None = None
+    vector_column: str | None = None
+    """The one column or array that holds the vectors."""
+    ids: Array | None = None
+    attributes: Mapping[str, Array] = field(default_factory=dict)
+    """The other columns."""
     source_rows: Array | None = None
     """Each row's number in the source, if the reader had to drop some."""
     place: Callable[[int], str] = row_number

@@ -10,6 +10,7 @@ import pluggy
 if TYPE_CHECKING:
     from annbench.plugin.named_set import NamedSet
     from annbench.plugin.protocol import Algorithm
+    from annbench.plugin.reader import Reader
 
 PROJECT = "annbench"
 """The pluggy project and the entry-point group."""
@@ -27,4 +28,10 @@ def annbench_algorithms() -> Iterable[type[Algorithm]]:
 @hookspec
 def annbench_datasets() -> Iterable[NamedSet]:
     """The plugin's named data sets."""
+    raise NotImplementedError
+
+
+@hookspec
+def annbench_readers() -> Iterable[Reader]:
+    """The file formats that the plugin reads."""
     raise NotImplementedError

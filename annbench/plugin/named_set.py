@@ -15,3 +15,5 @@ class NamedSet:
     mapping with `train` and optionally `test`, `train_labels`, `test_labels`, `neighbors` and
     `metric`. `NAME:rows=5` calls it with `rows=5`; a parameter `seed` defaults to the run's."""
     description: str = ""
+    drop_invalid: bool = False
+    """It is published with rows that cannot be searched, which are dropped and counted."""

@@ -61,4 +61,5 @@ def annbench_datasets() -> Iterator[annbench.NamedSet]:
     for collection, url, sets in catalogue.HDF5_COLLECTIONS:
         for name, rows in sets.items():
             fetch = partial(download, f"{url}{name}.hdf5", collection.lower())
-            yield annbench.NamedSet(name, fetch, f"{rows:,} rows; a download from {collection}")
+            description = f"{rows:,} rows; a download from {collection}"
+            yield annbench.NamedSet(name, fetch, description, drop_invalid=True)

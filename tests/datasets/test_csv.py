@@ -130,9 +130,15 @@ def test_what_is_unclear_is_refused(text, cause, saved, refusal):
     assert cause in refusal(saved(text))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_other_encodings_are_named(encoding, saved, refusal):
-    assert "UTF-8" in refusal(saved(CLEAN.replace("a", "é"), encoding=encoding))
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("classes", [["grün", "weiß", "blau"], ["é", "e", "a"], ["5 €", "x", "y"]])
+def test_the_encodings_of_excel(encoding, classes, saved, loaded, assert_rows):
+    text = FRAME.assign(label=classes * 10).to_csv(index=False, sep=";", decimal=",")
+    assert_rows(loaded(saved(text, encoding=encoding)), VALUES, classes * 10)
+
+
+def test_another_encoding_is_named(saved, refusal):
+    assert "UTF-8" in refusal(saved(CLEAN, encoding="utf-16-le"))
 
 
 def test_thousands_or_decimals_is_the_users_choice(saved, loaded, refusal, assert_rows):

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
+from annbench import downloads
 from annbench.downloads import download
 from annbench.errors import InputError
 from annbench_data import catalogue
@@ -28,10 +29,12 @@ class Handler(BaseHTTPRequestHandler):
         if "absent" in self.path:
             self.send_error(404)
             return
+        body = b"<!DOCTYPE html><p>Sign in" if "page" in self.path else BODY
         self.send_response(200)
-        self.send_header("Content-Length", str(len(BODY)))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(BODY[:100] if "cut" in self.path else BODY)
+        cut = "cut" in self.path or ("flaky" in self.path and len(self.server.asked) < 3)
+        self.wfile.write(body[:100] if cut else body)
 
     def log_message(self, *_):
         pass
@@ -40,6 +43,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     monkeypatch.setenv("ANNBENCH_CACHE", str(tmp_path))
+    monkeypatch.setattr(downloads, "PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.url = [], f"http://127.0.0.1:{server.server_port}/"
@@ -55,13 +59,41 @@ def test_a_catalogued_set_is_fetched_once(server, monkeypatch, loaded):
     assert server.asked == ["/tiny-3.hdf5"]
 
 
+def test_a_catalogued_set_runs_despite_its_zero_rows(server, monkeypatch, loaded, tmp_path):
+    monkeypatch.setattr(catalogue, "HDF5_COLLECTIONS", [("Tiny", server.url, {"tiny-3": 3})])
+    (tmp_path / "datasets/tiny").mkdir(parents=True)
+    with h5py.File(tmp_path / "datasets/tiny/tiny-3.hdf5", "w") as file:
+        file.update({"train": np.eye(4, 3), "test": np.ones((1, 3))})
+        file.attrs["distance"] = "angular"
+    data = loaded("tiny-3")
+    assert len(data.train) == 3 and any(note.startswith("Dropped 1") for note in data.notes)
+
+
+def test_a_broken_transfer_is_retried_and_the_size_comes_first(server, capsys):
+    assert download(server.url + "flaky", "set").read_bytes() == BODY
+    assert len(server.asked) == 3
+    assert f"({len(BODY) / 1000:.2f}kB)" in capsys.readouterr().err.splitlines()[0]
+
+
+def test_a_page_in_the_cache_is_replaced(server, tmp_path):
+    (tmp_path / "datasets/set").mkdir(parents=True)
+    (tmp_path / "datasets/set/a.hdf5").write_text("Too many requests")
+    assert download(server.url + "a.hdf5", "set").read_bytes() == BODY
+
+
 def test_the_right_checksum_is_accepted(server):
     assert download(server.url + "a", "set", hashlib.sha256(BODY).hexdigest()).read_bytes() == BODY
 
 
 @pytest.mark.parametrize(
     ("name", "sha256", "cause"),
-    [("cut", None, "cut short"), ("absent", None, "answered 404"), ("a", "0" * 64, "checksum")],
+    [
+        ("cut", None, "cut short"),
+        ("absent", None, "answered 404"),
+        ("a", "0" * 64, "checksum"),
+        ("page.gz", None, "not the file"),
+        ("page.hdf5", None, "not the file"),
+    ],
 )
 def test_a_failed_download_leaves_nothing(name, sha256, cause, server, tmp_path):
     with pytest.raises(InputError, match=cause):

@@ -1,91 +1,105 @@
-"""One reader per format, chosen by suffix and imported only when it is used."""
+"""Choosing a file's reader by its suffix, and turning its library's errors into messages."""
 
 import csv
+import inspect
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
+from annbench.datasets.in_memory import as_array, contents_of
 from annbench.datasets.labels import as_label_list
-from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS, TRUTH
+from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS, TRUTH, only_array
+from annbench.datasets.readers import big_ann, idx
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents
+from annbench.datasets.tables.column_roles import lone_column
+from annbench.datasets.tables.columns import Sheet, columns_of_frame
 from annbench.errors import InputError
+from annbench.plugin.reader import Reader
 
-# Each module has `read(path, request) -> Contents`, and `read_array(path, names, rows) -> Rows`
-# for a file of labels or truth, where `names` are what such an array is called and `rows` is how
-# many rows it should have, if that is known.
-SUFFIXES = {
-    "hdf5": (".hdf5", ".h5", ".hdf", ".he5"),
-    "numpy_files": (".npy", ".npz"),
-    "delimited": (".csv", ".tsv", ".tab", ".txt", ".data"),
-    "parquet": (".parquet", ".pq"),
-    "vecs": (".fvecs", ".bvecs", ".ivecs"),
-    "big_ann": (".fbin", ".u8bin", ".i8bin", ".ibin", ".f16bin"),
-}
 UNPICKLED = "pickles can run code and are never opened; save the vectors with numpy.save"
 ADVICE = {
-    ".pkl": UNPICKLED,
-    ".pickle": UNPICKLED,
-    ".joblib": UNPICKLED,
-    ".pt": UNPICKLED,
-    ".xlsx": "save the sheet as CSV",
-    ".xls": "save the sheet as CSV",
-    ".ods": "save the sheet as CSV",
-    ".gz": "unpack it first",
-    ".zip": "unpack it first",
-    ".bin": "its suffix must tell the type of its values: name it .fbin, .u8bin or .i8bin",
+    **dict.fromkeys((".pkl", ".pickle", ".joblib", ".pt", ".pth"), UNPICKLED),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheet as CSV"),
+    **dict.fromkeys((".gz", ".bz2", ".xz", ".zst", ".zip", ".tar"), "unpack it first"),
+    ".ply": "PLY point clouds are not read; save it as .xyz",
 }
 
 
 def read(path: Path, request: ReadRequest) -> Contents:
-    with _reader(path) as reader:
-        contents: Contents = reader.read(path, request)
-        return contents
+    with _naming_faults(path):
+        found = _call(_reader_of(path, request), path, request)
+        return found if isinstance(found, Contents) else contents_of(found, str(path), request)[1]
 
 
-def read_labels(path: Path, rows: int) -> Array:
-    with _reader(path) as reader:
-        return as_label_list(reader.read_array(path, TRAIN_LABELS + TEST_LABELS, rows)[:], path)
+def read_labels(path: Path, rows: int, request: ReadRequest) -> Array:
+    return as_label_list(_read_array(path, TRAIN_LABELS + TEST_LABELS, rows, request)[:], path)
 
 
-def read_truth(path: Path) -> Rows:
+def read_truth(path: Path, request: ReadRequest) -> Rows:
     # big-ann and DiskANN give their truth files these suffixes, or none.
-    big_ann = path.suffix.lower() in ("", ".bin", ".gt", ".gt100")
-    with _reader(path, "big_ann" if big_ann else None) as reader:
-        truth: Rows = reader.read_array(path, TRUTH, None)
-        return truth
+    if path.suffix.lower() in ("", ".bin", ".gt", ".gt100"):
+        with _naming_faults(path):
+            return big_ann.read_array(path)
+    return _read_array(path, TRUTH, None, request)
+
+
+def format_of(path: Path, request: ReadRequest) -> tuple[str, Reader] | None:
+    """The longest suffix of the name that has a reader."""
+    name = re.sub(big_ann.CROPPED, "", path.name.lower())
+    fitting = [(s, r) for r in request.readers for s in r.suffixes if name.endswith(s.lower())]
+    return max(fitting, key=lambda pair: len(pair[0]), default=None)
+
+
+def _read_array(path: Path, names: Sequence[str], rows: int | None, request: ReadRequest) -> Rows:
+    with _naming_faults(path):
+        reader = _reader_of(path, request)
+        if reader.read_array:
+            array: Rows = reader.read_array(path, names, rows)
+            return array
+        found = _call(reader, path, ReadRequest(readers=request.readers))
+        if isinstance(found, Contents):
+            return found.train.rows
+        if hasattr(found, "columns"):
+            return lone_column(Sheet(str(path), columns_of_frame(found)), names)
+        arrays = found if isinstance(found, Mapping) else {"": found}
+        return only_array({n: as_array(a, str(path)) for n, a in arrays.items()}, names, path, rows)
+
+
+def _call(reader: Reader, path: Path, request: ReadRequest) -> Any:
+    wants_request = "request" in inspect.signature(reader.read).parameters
+    return reader.read(path, request=request) if wants_request else reader.read(path)
+
+
+def _reader_of(path: Path, request: ReadRequest) -> Reader:
+    if not path.is_dir() and (found := format_of(path, request)):
+        return found[1]
+    if path.is_dir() or "idx" in path.name.lower():
+        return Reader((), idx.read, idx.read_array)
+    known = ", ".join(reader.suffixes[0] for reader in request.readers if reader.suffixes)
+    advice = ADVICE.get(path.suffix.lower(), f"the formats are {known}, their relatives, and IDX")
+    raise InputError(f"cannot read {path}: {advice}")
 
 
 @contextmanager
-def _reader(path: Path, module: str | None = None) -> Iterator[ModuleType]:
-    """The path's reader. What its library raises about a bad file becomes an `InputError`."""
+def _naming_faults(path: Path) -> Iterator[None]:
     try:
         if path.stat().st_size == 0 and not path.is_dir():
             raise InputError(f"{path} is empty")
-        yield import_module(f"{__name__}.{module or _format(path)}")
+        yield
     except InputError:
         raise
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+        raise InputError(f"{path} is not text in a known encoding; save it as UTF-8") from error
+    except NotImplementedError as error:
+        raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from error
     except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
         raise InputError(f"cannot read {path}: {' '.join(cause.split())}") from error
-
-
-def _format(path: Path) -> str:
-    suffix = path.suffix.lower()
-    for module, suffixes in SUFFIXES.items():
-        if suffix in suffixes and not path.is_dir():
-            return module
-    if path.is_dir() or "idx" in path.name.lower():
-        return "idx"
-    known = ", ".join(suffixes[0] for suffixes in SUFFIXES.values())
-    advice = ADVICE.get(suffix, f"the formats are {known}, their relatives, and IDX folders")
-    raise InputError(f"cannot read {path}: {advice}")

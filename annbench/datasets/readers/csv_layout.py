@@ -10,6 +10,7 @@ from pathlib import Path
 from annbench.datasets.readers.csv_records import (
     DELIMITERS,
     JUDGED_COLUMNS,
+    Dialect,
     Record,
     is_number,
     survey,
@@ -25,7 +26,7 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
+    dialect: Dialect
     decimal: str
     names: list[str]
     header: Record | None
@@ -34,7 +35,9 @@ class Layout:
     titles: int
 
     def note(self) -> str:
-        parts = [f"separated by {DELIMITERS[self.delimiter]}"]
+        parts = [f"separated by {DELIMITERS[self.dialect.delimiter]}"]
+        if not self.dialect.encoding.startswith("utf-8"):
+            parts.append(self.dialect.encoding)
         if self.decimal == ",":
             parts.append("decimal commas")
         parts.append(f"header on line {self.header.line}" if self.header else "no header")
@@ -44,7 +47,7 @@ class Layout:
 
 
 def layout_of(path: Path, options: DataOptions) -> Layout:
-    delimiter, found = survey(path)
+    dialect, found = survey(path)
     width = usual_width(found)
     numeric = _numeric_columns([record for record in found if len(record.cells) == width])
     titles = _count_titles(found, width, numeric)
@@ -56,8 +59,8 @@ def layout_of(path: Path, options: DataOptions) -> Layout:
     names = [str(number + 1) for number in range(width)]
     if has_header:
         names = _names(top, data, width, path)
-    decimal = options.decimal or _decimal(data, numeric, delimiter, path)
-    return Layout(delimiter, decimal, names, top if has_header else None, data[0], titles)
+    decimal = options.decimal or _decimal(data, numeric, dialect.delimiter, path)
+    return Layout(dialect, decimal, names, top if has_header else None, data[0], titles)
 
 
 def _is_text(cell: str) -> bool:

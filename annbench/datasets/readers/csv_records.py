@@ -1,23 +1,26 @@
 """The records of a delimited file, and the delimiter that makes sense of them."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from annbench.datasets.readers.text import encoding_of, open_text
 from annbench.datasets.tables.columns import NUMBER, is_embedding
 from annbench.errors import InputError
 
-ENCODING = "utf-8-sig"
 SPACES = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}
 SURVEYED_RECORDS = 100
 SURVEYED_CHARACTERS = 2**16
 FEWEST_RECORDS = 12
 JUDGED_COLUMNS = 64
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a document, or an embedding
 
 
 class Record(NamedTuple):
@@ -31,19 +34,26 @@ class Record(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
-    if delimiter == SPACES:
-        lines = (line.strip() for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for number, cells in enumerate(reader):
-        yield Record(number, reader.line_num, cells)
+class Dialect(NamedTuple):
+    encoding: str
+    delimiter: str
+    quoting: Literal[0, 3]
+
+    def records(self, lines: Iterable[str]) -> Iterator[Record]:
+        if self.delimiter == SPACES:
+            lines = (line.strip() for line in lines)
+        reader = csv.reader(
+            lines, delimiter=self.delimiter, skipinitialspace=True, quoting=self.quoting
+        )
+        for number, cells in enumerate(reader):
+            yield Record(number, reader.line_num, cells)
 
 
-def survey(path: Path) -> tuple[str, list[Record]]:
-    """The delimiter, and the first records that are not blank."""
+def survey(path: Path) -> tuple[Dialect, list[Record]]:
+    """The dialect, and the first records that are not blank."""
     lines: list[str] = []
     size = 0
-    with path.open(encoding=ENCODING, newline="") as stream:
+    with open_text(path, encoding := encoding_of(path)) as stream:
         for line in stream:
             lines.append(line)
             size += len(line)
@@ -52,10 +62,13 @@ def survey(path: Path) -> tuple[str, list[Record]]:
                 break
     if any("\0" in line for line in lines):
         raise UnicodeError
-    splits = {}
+    splits, dialects = (
+        {},
+        {each: Dialect(encoding, each, _quoting(lines, each)) for each in DELIMITERS},
+    )
     for delimiter in DELIMITERS:
         with suppress(csv.Error):  # one field that is too long, under the wrong delimiter
-            filled = (record for record in records(lines, delimiter) if record.filled)
+            filled = (record for record in dialects[delimiter].records(lines) if record.filled)
             splits[delimiter] = list(islice(filled, SURVEYED_RECORDS))
     if not any(splits.values()):
         raise InputError(f"{path} has no rows of data")
@@ -64,7 +77,13 @@ def survey(path: Path) -> tuple[str, list[Record]]:
     candidates = [each for each in dividing if each != SPACES] or dividing or [",", *splits]
     usable = [each for each in candidates if splits.get(each)]
     delimiter = max(usable, key=lambda each: _share_of_numbers(splits[each]))
-    return delimiter, splits[delimiter]
+    return dialects[delimiter], splits[delimiter]
+
+
+def _quoting(lines: Sequence[str], delimiter: str) -> Literal[0, 3]:
+    """Between tabs or spaces, a quote is a character unless some cell is enclosed in two."""
+    enclosed = re.search(rf'(?m)(^|[{delimiter}])"[^"]+"([{delimiter}]|\r|$)', "".join(lines))
+    return csv.QUOTE_MINIMAL if enclosed or delimiter not in (SPACES, "\t") else csv.QUOTE_NONE
 
 
 def is_number(cell: str) -> bool:

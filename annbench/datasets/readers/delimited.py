@@ -14,13 +14,17 @@ import pandas as pd
 
 from annbench._util.terminal import counted
 from annbench.datasets.labels import MISSING_TEXTS
+from annbench.datasets.readers import word_vectors
 from annbench.datasets.readers.csv_layout import THOUSANDS, Layout, ambiguous_number, layout_of
-from annbench.datasets.readers.csv_records import ENCODING, SPACES, Record, records, survey
+from annbench.datasets.readers.csv_records import SPACES, Record, is_number, survey
+from annbench.datasets.readers.text import open_text
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows, require_memory
 from annbench.datasets.table import Contents
-from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column, position_of
+from annbench.datasets.tables.chosen_columns import position_of
+from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column
 from annbench.datasets.tables.columns import NUMBER, Column, Sheet, columns_of_frame, is_missing
+from annbench.datasets.tables.lookalikes import LABEL_NAMES
 from annbench.errors import InputError
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
@@ -33,10 +37,8 @@ class _File:
 
     def records(self) -> Iterator[Record]:
         """The records from the first row of data on. This is slow, and used only for faults."""
-        with self.path.open(encoding=ENCODING, newline="") as stream:
-            yield from islice(
-                records(stream, self.layout.delimiter), self.layout.first.number, None
-            )
+        with open_text(self.path, self.layout.dialect.encoding) as stream:
+            yield from islice(self.layout.dialect.records(stream), self.layout.first.number, None)
 
     def is_row(self, record: Record) -> bool:
         """It has the right number of cells, or one more that is empty."""
@@ -48,12 +50,21 @@ class _File:
 
 
 def read(path: Path, request: ReadRequest) -> Contents:
+    given = request.options
+    chooses = given.label or given.vectors or given.id or given.ignore or given.keep or given.header
+    if (
+        not chooses
+        and not (request.like and request.like.all_columns)
+        and word_vectors.has_words(path)
+    ):
+        return word_vectors.read_text(path, request)
     file = _File(path, layout_of(path, request.options))
     notes = [file.layout.note()]
     frame, ragged = _frame(file, request)
     columns = columns_of_frame(frame.iloc[:, :-1], file.layout.names)
     columns = [_with_points(column, file, request) for column in columns]
     _refuse_totals(columns, file)
+    _refuse_swallowed_rows(columns, file)
     sheet = Sheet(str(path), columns, file.place, named=file.layout.header is not None)
     contents = contents_of_sheet(sheet, request)
     if ragged:
@@ -63,13 +74,19 @@ def read(path: Path, request: ReadRequest) -> Contents:
     return replace(contents, notes=[*notes, *contents.notes])
 
 
+def read_xyz(path: Path, request: ReadRequest) -> Contents:
+    """Colours and normals may follow a point's place."""
+    options = replace(request.options, vectors=request.options.vectors or "1,2,3")
+    return read(path, replace(request, options=options))
+
+
 def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     """Text has no types to tell a header by, so here it is known by its names or by the count."""
-    delimiter, _ = survey(path)
-    if rows is not None and delimiter == SPACES:
-        delimiter = "\t"  # a label may have spaces in it
-    with path.open(encoding=ENCODING, newline="") as stream:
-        found = [record for record in records(stream, delimiter) if record.filled]
+    dialect, _ = survey(path)
+    if rows is not None and dialect.delimiter == SPACES:
+        dialect = dialect._replace(delimiter="\t")  # a label may have spaces in it
+    with open_text(path, dialect.encoding) as stream:
+        found = [record for record in dialect.records(stream) if record.filled]
     top = [cell.strip() for cell in found[0].cells]
     for record in found:
         if len(record.cells) != len(top):
@@ -127,21 +144,31 @@ def _parse(file: _File, request: ReadRequest, limit: int | None, skipped: int | 
     if request.like is not None:
         label = request.like.label_column if request.like.label_column in layout.names else None
     as_text = {} if label is None else {position_of(str(label), layout.names, file.path): str}
+    labels = {
+        *as_text,
+        *(at for at, name in enumerate(layout.names) if name.lower() in LABEL_NAMES),
+    }
+    gaps = {
+        at: list(MISSING_TEXTS - {"NA"} if at in labels else MISSING_TEXTS)
+        for at in range(len(layout.names) + 1)
+    }
+    encoding, delimiter, quoting = layout.dialect
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(
             file.path,
-            sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
+            sep=r"\s+" if delimiter == SPACES else delimiter,
+            quoting=quoting,
             decimal=layout.decimal,
             header=None,
             names=list(range(len(layout.names) + 1)),
             skiprows=skipped,
             nrows=limit,
             dtype=as_text,
-            na_values=list(MISSING_TEXTS),
+            na_values=gaps,
             keep_default_na=False,
             skipinitialspace=True,
-            encoding=ENCODING,
-            compression=None,
+            encoding=encoding,
+            compression="gzip" if file.path.suffix.lower() == ".gz" else None,
         )
 
 
@@ -186,6 +213,25 @@ def _refuse_totals(columns: Sequence[Column], file: _File) -> None:
                 raise InputError(
                     f"{file.path}, {place}: {last!r} begins a row of totals; delete it"
                 )
+
+
+def _refuse_swallowed_rows(columns: Sequence[Column], file: _File) -> None:
+    """Two stray quotes make one cell of all the lines between them."""
+    cells = len(file.layout.names) - 1
+    for at, column in enumerate(columns):
+        if column.cells.dtype == object and cells > at:
+            for row, cell in enumerate(column.cells):
+                first = cell.partition("\n")[0] if isinstance(cell, str) and "\n" in cell else ""
+                tail = first.split(file.layout.dialect.delimiter)[1:]
+                if (
+                    len(tail) == cells - at
+                    and 2 * sum(map(is_number, tail)) > len(tail)
+                    and column.kind == "text"
+                ):
+                    raise InputError(
+                        f"{file.path}, before the end of {file.place(row)}: a stray quote in "
+                        f"{first[:30]!r} makes one cell of several rows; remove or double it"
+                    )
 
 
 def _ragged(path: Path, record: Record, width: int) -> InputError:

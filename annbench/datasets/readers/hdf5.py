@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
-from annbench.datasets.named_arrays import contents_of_arrays, only_array
-from annbench.datasets.readers.hdf5_rows import ChunkedRows
+from annbench.datasets.named_arrays import DISTANCES, contents_of_arrays, find, only_array
+from annbench.datasets.readers.hdf5_rows import ChunkedRows, is_open_here, open_hdf5
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import MappedRows, Rows, shape_text
 from annbench.datasets.table import NUMBER_KINDS, Contents
@@ -17,20 +18,37 @@ from annbench.errors import InputError
 
 
 def read(path: Path, request: ReadRequest) -> Contents:
-    with h5py.File(path, locking=False) as file:
+    mappable = not is_open_here(path)
+    with open_hdf5(path) as file:
         if _text(file, "type") == "sparse" or "size_train" in file:
             raise InputError(f"{path} has a sparse layout, which is not supported")
         if _text(file, "point_type") == "binary":
             raise InputError(f"{path} holds packed bits (hamming), which are not supported")
         if any("pandas_type" in item.attrs for item in file.values() if item is not None):
             raise InputError(f"{path} is a pandas store; save the frame with to_parquet instead")
-        contents = contents_of_arrays(_arrays(path, file), str(path), request)
+        arrays = arrays_of(path, file, mappable)
+        contents = contents_of_arrays(arrays, str(path), request)
+        if (name := find(arrays, DISTANCES)) and _are_hamming(contents, arrays[name]):
+            raise InputError(f"{path} holds packed bits (hamming), which are not supported")
         return replace(contents, metric=_text(file, "distance") or _text(file, "metric"))
 
 
 def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
-    with h5py.File(path, locking=False) as file:
-        return only_array(_arrays(path, file), names, path, rows)
+    mappable = not is_open_here(path)
+    with open_hdf5(path) as file:
+        return only_array(arrays_of(path, file, mappable), names, path, rows)
+
+
+def _are_hamming(contents: Contents, distances: Rows) -> bool:
+    """Whether the first queries' stored distances count the bits in which bytes differ."""
+    train, test, truth = contents.train.rows, contents.test, contents.truth
+    if test is None or truth is None or not train.dtype == test.rows.dtype == np.uint8:
+        return False
+    if len(truth.shape) != 2 or truth.shape != distances.shape or not truth.shape[1]:
+        return False
+    pairs = zip(test.rows[:20], truth[:20][:, -1].astype(int), strict=False)
+    bits = [np.bitwise_count(query ^ train[row : row + 1]).sum() for query, row in pairs]
+    return any(bits) and np.array_equal(bits, distances[:20][:, -1])
 
 
 def _text(file: Any, attribute: str) -> str | None:
@@ -40,24 +58,24 @@ def _text(file: Any, attribute: str) -> str | None:
     return None if value is None else str(value)
 
 
-def _arrays(path: Path, file: Any) -> dict[str, Rows]:
+def arrays_of(path: Path, file: Any, mappable: bool) -> dict[str, Rows]:
     names: list[str] = []
     file.visit_links(names.append)
     items = {name: file.get(name) for name in names}
     return {
-        name: _rows(path, name, item)
+        name: _rows(path, name, item, mappable)
         for name, item in items.items()
         if isinstance(item, h5py.Dataset) and item.shape
     }
 
 
-def _rows(path: Path, name: str, array: Any) -> Rows:
+def _rows(path: Path, name: str, array: Any, mappable: bool) -> Rows:
     if not _written(array):
         raise InputError(
             f"{path}[{name!r}] promises {shape_text(array.shape)} values, "
             "but not all of them were ever written to the file"
         )
-    offset = array.id.get_offset()
+    offset = array.id.get_offset() if mappable else None
     if offset is None or array.dtype.kind not in NUMBER_KINDS or array.file.filename != str(path):
         return ChunkedRows(path.absolute(), name, array.dtype, array.shape)
     return MappedRows(path.absolute(), array.dtype, array.shape, offset)

@@ -37,8 +37,7 @@ def read(path: Path, request: ReadRequest) -> Contents:
             arrays[role] = read_array(found[0])
     if "train" not in arrays:
         raise InputError(
-            f"{path} is a folder without IDX files such as train-images-idx3-ubyte; "
-            "pass the path of one data file"
+            f"{path} lacks the IDX file train-images-idx3-ubyte; pass the path of one data file"
         )
     return contents_of_arrays(arrays, str(path), request)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -21,7 +22,13 @@ FORMATTED = re.compile(
     r"(e[-+]?\d+|[$€£¥%]|\s[A-Za-z°]{1,3}|[a-z]{1,2})?[-)\"]?"
 )
 
-Kind = Literal["numbers", "embeddings", "formatted", "text", "empty"]
+# What NumPy, PyTorch, pgvector and Spark print around a vector's numbers.
+WRAPPING = re.compile(
+    r"\b(np\.\w+|tensor|array|DenseVector)\(|\b(dtype|device|grad_fn|shape)=.*|[][(){},;|'\"]"
+)
+ELIDED = "..."
+
+Kind = Literal["numbers", "embeddings", "bytes", "formatted", "text", "empty"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +61,10 @@ class Column:
             return "numbers"
         if self._mostly(is_embedding):
             return "embeddings"
+        if all(
+            isinstance(cell, bytes) and len(cell) == len(self.survey[0]) for cell in self.survey
+        ):
+            return "bytes"
         return "formatted" if self._mostly(lambda cell: FORMATTED.fullmatch(str(cell))) else "text"
 
     @cached_property
@@ -79,6 +90,13 @@ class Sheet:
         """The column's lists as a matrix, with NaN for a missing one."""
         if column.cells.ndim > 1:
             return column.cells
+        where = f"{self.origin}, column {column.name!r}"
+        if any(isinstance(cell, str) and ELIDED in cell for cell in column.cells):
+            raise InputError(
+                f"{where}: NumPy shortened its vectors with '...'; save them with .tolist()"
+            )
+        if column.kind == "bytes" and len(column.survey[0]) % 4:
+            raise InputError(f"{where}: its bytes are not float32; save them as lists of numbers")
         lists = [_embedding_in(cell) for cell in column.cells]
         lengths = np.array([len(values) for values in lists])
         dimensions = int(np.bincount(lengths, weights=lengths > 0).argmax())
@@ -108,8 +126,16 @@ def is_missing(text: str) -> bool:
 def is_embedding(cell: object) -> bool:
     """Whether a cell holds a list of numbers, or one written out as `[0.1, 0.2]`."""
     if isinstance(cell, str):
-        return bool(re.match(r"\s*\[\s*[-+]?\.?\d", cell))
-    return isinstance(cell, list | tuple | np.ndarray) and np.asarray(cell).dtype.kind in "biuf"
+        parts = WRAPPING.sub(" ", cell[:200]).split()[: -1 if len(cell) > 200 else None]
+        enclosed = re.match(r"\s*(\w+\()?[\[{]", cell)
+        bare = len(parts) > 4 or sum("." in part for part in parts) > 2
+        numbers = sum(bool(NUMBER.fullmatch(part)) or part in (ELIDED, "nan") for part in parts)
+        return bool(parts and (enclosed or bare)) and numbers >= len(parts) - (
+            len(parts) > 4 and bool(enclosed)
+        )
+    with suppress(ValueError):  # lists of uneven lists
+        return hasattr(cell, "__len__") and np.asarray(cell).dtype.kind in NUMBER_KINDS
+    return False
 
 
 def number_in(cell: Any) -> float:
@@ -124,8 +150,13 @@ def number_in(cell: Any) -> float:
 
 
 def _embedding_in(cell: Any) -> Array:
+    if isinstance(cell, bytes):
+        return np.frombuffer(cell, "<f4", len(cell) // 4)
     if isinstance(cell, str) and is_embedding(cell):
-        texts = cell.strip().strip("[]").replace(",", " ").split()
+        plain = (
+            cell.startswith("[") and cell.count("[") == 1 and "(" not in cell and "'" not in cell
+        )
+        texts = (cell.strip("[] ").replace(",", " ") if plain else WRAPPING.sub(" ", cell)).split()
         try:
             return np.array(texts, np.float64)
         except ValueError:

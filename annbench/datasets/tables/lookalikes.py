@@ -16,6 +16,8 @@ LABEL_WORDS = re.compile(r"(?i)y|(.*[ _.])?(label|class|target|category|cluster|
 FEWEST_FOR_A_PATTERN = 8
 """Fewer rows than this can count upwards, or repeat a few values, by chance."""
 MOST_CLASSES = 1000
+NUMBERED_EMBEDDING = re.compile(r"(?i)((emb(ed(ding)?)?s?|vec(tor)?|dim)[ _.-]?)\d+")
+DECIDING_SHARE = 0.99
 
 
 def looks_like_id(column: Column, first: bool, others: Sequence[Column]) -> bool:
@@ -54,8 +56,26 @@ def looks_like_labels(column: Column, features: Sequence[Column]) -> bool:
         return True
     if _mostly_fractions(others):
         return True
+    values, counts = np.unique(column.survey, return_counts=True)
+    largest = max(np.nanmax(other.numbers[:SURVEYED_CELLS]) for other in _some(others))
+    counting = values.dtype.kind in "iuf" and len(values) > values[-1] - 1 >= values[0] >= 0
+    if counting and largest > 4 * values[-1] and counts.max() < 3 * counts.min():
+        return True
     usual = np.median([len(set(other.survey)) for other in _some(others)])
     return bool(3 * len(set(column.survey)) <= 2 * usual)
+
+
+def deciding(features: Sequence[Column]) -> Column | None:
+    """The column that is nearly all of most distances between rows, if there is one."""
+    rows = len(features[0].cells)
+    if len(features) < 3 or rows < FEWEST_FOR_A_PATTERN:
+        return None
+    pairs = np.random.default_rng(0).integers(rows, size=(2, 200))
+    with np.errstate(all="ignore"):
+        ends = np.array([column.numbers[pairs] for column in features], np.float64)
+        squares = np.nan_to_num(ends[:, 0] - ends[:, 1]) ** 2
+        decided = (squares > DECIDING_SHARE * squares.sum(axis=0)).mean(axis=1)
+    return features[decided.argmax()] if decided.max() > 0.75 else None
 
 
 def _whole(column: Column) -> bool:

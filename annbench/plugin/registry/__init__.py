@@ -11,6 +11,7 @@ from pathlib import Path
 from annbench.errors import InputError, unknown
 from annbench.plugin.named_set import NamedSet
 from annbench.plugin.protocol import Algorithm
+from annbench.plugin.reader import Reader
 from annbench.plugin.registry import discovery
 from annbench.plugin.registry.plugins import Plugin, PluginError, checked_algorithm
 from annbench.plugin.registry.records import Fault, Registered, RegisteredSet
@@ -66,6 +67,13 @@ class Registry:
     @property
     def named_sets(self) -> dict[str, NamedSet]:
         return {name: entry.named_set for name, entry in self.registered_sets.items()}
+
+    @cached_property
+    def readers(self) -> list[Reader]:
+        """Loaded on first use, which may add to `faults`. Of two for a suffix, the first reads."""
+        found, faults = discovery.load_readers(self._sound_plugins)
+        self.faults += faults
+        return found
 
     def find(self, choice: Choice) -> Registered:
         """One algorithm, by name or class. InputError names the nearest match, or the fault."""

@@ -15,6 +15,7 @@ from annbench._util.processes.supervisor import summarize
 from annbench.errors import InputError
 from annbench.plugin.hooks import PROJECT
 from annbench.plugin.named_set import NamedSet
+from annbench.plugin.reader import Reader
 from annbench.plugin.registry.plugins import Plugin, PluginError
 from annbench.plugin.registry.records import Fault, Registered, RegisteredSet
 
@@ -74,6 +75,15 @@ def load_named_sets(plugins: Iterable[Plugin]) -> tuple[list[RegisteredSet], lis
                     raise PluginError(f"{found!r} is not an annbench.NamedSet")
                 sets.append(RegisteredSet(found, plugin))
     return sets, faults
+
+
+def load_readers(plugins: Iterable[Plugin]) -> tuple[list[Reader], list[Fault]]:
+    readers: list[Reader] = []
+    faults: list[Fault] = []
+    for plugin in plugins:
+        with _noting_fault(plugin, faults):
+            readers += plugin.readers()
+    return readers, faults
 
 
 def _try(import_seconds: float, plugin: Plugin) -> Fault | None:

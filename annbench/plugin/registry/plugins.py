@@ -19,8 +19,9 @@ from annbench.errors import unknown
 from annbench.plugin import hooks
 from annbench.plugin.named_set import NamedSet
 from annbench.plugin.protocol import METRICS, Algorithm
+from annbench.plugin.reader import Reader
 
-HOOKS = ("annbench_algorithms", "annbench_datasets")
+HOOKS = ("annbench_algorithms", "annbench_datasets", "annbench_readers")
 
 
 class PluginError(Exception):
@@ -53,6 +54,12 @@ class Plugin:
     def named_sets(self) -> list[NamedSet]:
         return self._call("annbench_datasets")
 
+    def readers(self) -> list[Reader]:
+        for found in (readers := self._call("annbench_readers")):
+            if not isinstance(found, Reader) or isinstance(found.suffixes, str):
+                raise PluginError(f"{found!r} is not an annbench.Reader with a tuple of suffixes")
+        return readers
+
     def algorithm(self, name: str) -> type[Algorithm]:
         by_name = {found.name: found for found in reversed(self.algorithms())}
         if name not in by_name:
@@ -63,6 +70,7 @@ class Plugin:
         """Do all that loading it will do, to see whether the process survives."""
         self.algorithms()
         self.named_sets()
+        self.readers()
 
     def _call(self, hook: str) -> list[Any]:
         loaded = _import_file(self.path) if self.path else pkgutil.resolve_name(self.target)
