@@ -6,6 +6,8 @@ Exits with status 1 if a reader takes more than 1.5 times as long as the bare ca
 """
 
 import gzip
+import shutil
+import subprocess
 import sys
 import tempfile
 import timeit
@@ -18,6 +20,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+from pyarrow import feather, json
+from safetensors.numpy import load_file, save_file
+from scipy import io
 
 from annbench.datasets import load_lazily
 from annbench.options import DataOptions
@@ -67,12 +72,11 @@ def read_idx(path):
 
 
 def write_lists(path, rows):
-    lists = pa.FixedSizeListArray.from_arrays(rows.ravel(), DIMENSIONS)
-    pq.write_table(pa.table({"embedding": lists}), path)
+    pq.write_table(as_table(rows), path)
 
 
 def read_lists(path):
-    return pq.read_table(path)[0].combine_chunks().flatten().to_numpy().reshape(-1, DIMENSIONS)
+    return from_table(pq.read_table(path))
 
 
 def frame(rows):
@@ -81,6 +85,44 @@ def frame(rows):
 
 def write_csv(path, rows):
     pyarrow.csv.write_csv(pa.Table.from_pandas(frame(rows)), path)
+
+
+def as_table(rows):
+    return pa.table({"embedding": pa.FixedSizeListArray.from_arrays(rows.ravel(), DIMENSIONS)})
+
+
+def from_table(table):
+    return table[0].combine_chunks().flatten().to_numpy().reshape(-1, DIMENSIONS)
+
+
+def write_shards(path, rows):
+    path.mkdir()
+    for number, part in enumerate(np.array_split(rows, 10)):
+        write_lists(path / f"train-{number}.parquet", part)
+
+
+def write_lines(path, rows):
+    pd.DataFrame({"embedding": list(rows)}).to_json(path, orient="records", lines=True)
+
+
+def write_words(path, rows):
+    frame(rows).rename(index="w{}".format).to_csv(path, sep=" ", header=False, float_format="%.4f")
+
+
+def read_words(path):
+    return np.loadtxt(path, np.float32, usecols=range(1, DIMENSIONS + 1))
+
+
+def shard_memory(path, rows):
+    """The peak of a fresh process that loads the shards, less its start, over the vectors' size."""
+    script = (
+        "import annbench, psutil, sys, pyarrow.parquet, pyarrow.compute, pandas\n"
+        "annbench.load([[1.0], [2.0]]); start = psutil.Process().memory_info().rss\n"
+        "annbench.load(sys.argv[1])\n"
+        "from annbench._util.processes.memory import linux_status\n"
+        "print(linux_status('VmHWM') - start)"
+    )
+    return int(subprocess.check_output([sys.executable, "-c", script, path])) / rows.nbytes
 
 
 def cases(count):
@@ -103,6 +145,27 @@ def cases(count):
         ("rows.i8bin", small.view("i1"), write_bin, partial(read_bin, dtype="i1")),
         ("rows-idx2.gz", small[: len(few)], write_idx, read_idx),
         ("lists.parquet", floats, write_lists, read_lists),
+        ("shards", floats, write_shards, read_lists),
+        (
+            "lists.feather",
+            floats,
+            lambda p, rows: feather.write_feather(as_table(rows), p),
+            lambda p: from_table(feather.read_table(p)),
+        ),
+        (
+            "rows.safetensors",
+            floats,
+            lambda p, rows: save_file({"x": rows}, p),
+            lambda p: load_file(p)["x"],
+        ),
+        (
+            "rows.mat",
+            floats,
+            lambda p, rows: io.savemat(p, {"x": rows}),
+            lambda p: io.loadmat(p)["x"],
+        ),
+        ("lists.jsonl", few, write_lines, lambda path: from_table(json.read_json(path))),
+        ("words.vec", few, write_words, read_words),
         ("columns.parquet", few, lambda path, rows: frame(rows).to_parquet(path), pd.read_parquet),
         ("columns.csv", few, write_csv, pd.read_csv),
     ]
@@ -115,7 +178,7 @@ def touched(rows):
 
 
 def seconds(action):
-    return min(timeit.repeat(action, number=1, repeat=5))
+    return min(timeit.repeat(action, number=1, repeat=3))
 
 
 def measure(path, options, read):
@@ -142,7 +205,9 @@ def main(count=200_000):
             path = Path(folder, name)
             write(path, rows)
             bare, ours = measure(path, DataOptions(query_file=queries), read)
-            path.unlink()
+            if path.is_dir():
+                name += f", in {shard_memory(path, rows):.2f} times the vectors' memory"
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
             worst = max(worst, ours / bare)
             print(f"| {name} | {len(rows):,} | {bare:.3f} | {ours:.3f} | {ours / bare:.2f} |")
     return int(worst > MOST_RATIO)

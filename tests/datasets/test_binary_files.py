@@ -192,8 +192,9 @@ def test_other_faults_are_named(tmp_path, points, refusal):
         "sparse.npz": "sparse layout",
         "a.docx": "the formats are",
         "absent.npy": "no such file",
-        "": "without IDX files",
+        "empty": "no file of a known format",
     }
+    (tmp_path / "empty").mkdir()
     for name, cause in causes.items():
         assert cause in refusal(tmp_path / name)
 

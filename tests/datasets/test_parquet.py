@@ -42,7 +42,7 @@ def test_a_bad_embedding_is_named_or_dropped(
 def test_faults(tmp_path, points, refusal):
     path = tmp_path / "a.parquet"
     pq.write_table(pa.table({"one": points.tolist(), "two": points.tolist()}), path)
-    assert "--ignore all but one" in refusal(path)
+    assert "choose with --vectors" in refusal(path)
     pq.write_table(pa.table({"a": [1.5, 2.5, 3.5], "b": [7, None, 2]}), path)
     assert "row 1 (counted from 0), column 'b'" in refusal(path)
     path.write_bytes(path.read_bytes()[:-9])

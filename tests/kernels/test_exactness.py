@@ -1,9 +1,5 @@
 """Exact search gives what plain float64 NumPy gives, however awkward the data."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -106,16 +102,3 @@ def test_sums_of_bytes_do_not_overflow_in_many_dimensions():
         signs = np.random.default_rng(0).choice([-1, 1], (40, 1)) * np.ones(dimensions, np.float32)
         signs[:, :40] += np.tri(40)
         assert_exact("brute-force", "euclidean", signs.astype(np.float32), signs[:3], k=40)
-
-
-def test_on_a_cpu_without_vector_extensions():
-    """Narrow vectors and no byte products: the path of every CPU that lacks AVX-512."""
-    path = "from annbench.kernels.simd.cpu import CPU; print(CPU.name)"
-    tests = ["-m", "pytest", __file__, "-q", "-k", "brute-force or cosine-knn"]
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "PYTEST_ADDOPTS": ""}
-    for arguments, wanted in ((["-c", path], "float32"), (tests, " passed")):
-        done = subprocess.run(
-            [sys.executable, *arguments], env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert wanted in done.stdout

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from annbench._util.terminal import printable
 from annbench.datasets.in_memory import as_array, contents_of
 from annbench.datasets.labels import as_label_list
 from annbench.datasets.named_arrays import TEST_LABELS, TRAIN_LABELS, TRUTH, only_array
@@ -102,4 +103,4 @@ def _naming_faults(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read {path}: {' '.join(str(error).split())}") from error
     except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error) as error:
         cause = getattr(error, "strerror", None) or f"it is truncated or damaged ({error})"
-        raise InputError(f"cannot read {path}: {' '.join(cause.split())}") from error
+        raise InputError(f"cannot read {path}: {printable(' '.join(cause.split()))}") from error

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from annbench.datasets.readers.text import encoding_of, open_text
-from annbench.datasets.tables.columns import NUMBER, is_embedding
+from annbench.datasets.tables.columns import NUMBER, WRAPPING, is_embedding
 from annbench.errors import InputError
 
 SPACES = " "
@@ -76,7 +76,7 @@ def survey(path: Path) -> tuple[Dialect, list[Record]]:
     # Text has spaces in it, so they count only if nothing else divides the lines.
     candidates = [each for each in dividing if each != SPACES] or dividing or [",", *splits]
     usable = [each for each in candidates if splits.get(each)]
-    delimiter = max(usable, key=lambda each: _share_of_numbers(splits[each]))
+    delimiter = max(usable, key=lambda each: _fit(splits[each]))
     return dialects[delimiter], splits[delimiter]
 
 
@@ -96,6 +96,8 @@ def usual_width(found: Sequence[Record]) -> int:
     return Counter(len(record.cells) for record in reversed(found)).most_common(1)[0][0]
 
 
-def _share_of_numbers(found: Sequence[Record]) -> float:
+def _fit(found: Sequence[Record]) -> tuple[bool, float]:
+    """Whether it leaves a vector whole in a cell, and the share of cells that are numbers."""
     cells = [cell for record in found[-10:] for cell in record.cells[:JUDGED_COLUMNS] if cell]
-    return sum(map(is_number, cells)) / len(cells) if cells else 0
+    whole = any(is_embedding(cell) and len(WRAPPING.sub(" ", cell).split()) > 2 for cell in cells)
+    return whole, sum(map(is_number, cells)) / len(cells) if cells else 0

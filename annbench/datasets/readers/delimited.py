@@ -164,7 +164,7 @@ def _parse(file: _File, request: ReadRequest, limit: int | None, skipped: int | 
             skiprows=skipped,
             nrows=limit,
             dtype=as_text,
-            na_values=gaps,
+            na_values=gaps,  # type: ignore[arg-type]
             keep_default_na=False,
             skipinitialspace=True,
             encoding=encoding,

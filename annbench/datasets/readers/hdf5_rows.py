@@ -14,7 +14,12 @@ from annbench.errors import InputError
 def open_hdf5(path: Path) -> Any:
     import h5py
 
-    return h5py.File(path, locking=None if is_open_here(path) else False)
+    try:
+        return h5py.File(path, locking=False)
+    except OSError:
+        if not is_open_here(path):
+            raise
+    return h5py.File(path)
 
 
 def is_open_here(path: Path) -> bool:

@@ -23,7 +23,8 @@ def encoding_of(path: Path) -> str:
     with open_bytes(path) as stream:
         start = stream.read(JUDGED_BYTES) + stream.readline()
         start += stream.read(len(start) % 2 * start.startswith(b"\xff\xfe"))  # half a character
-    match = from_bytes(start, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    matches = from_bytes(start, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    if not matches:
         raise UnicodeError
-    return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    return "utf-8-sig" if "utf_8" in fitting else fitting[0]

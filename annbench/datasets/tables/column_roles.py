@@ -153,9 +153,7 @@ def _refuse_unnamed_labels(sheet: Sheet, columns: list[Column], features: list[C
     used = set(features)
     suspects = [c for c in columns if c in used and lookalikes.looks_like_labels(c, features)]
     if suspects:
-        likeliest = max(
-            reversed(suspects), key=lambda c: bool(lookalikes.LABEL_WORDS.fullmatch(c.name))
-        )
+        likeliest = max(reversed(suspects), key=lookalikes.likeness_to_labels)
         others = [column.name for column in suspects if column is not likeliest]
         name, every = repr(likeliest.name), repr(",".join(column.name for column in suspects))
         too = f", as does {listed(others)}" * bool(others)

@@ -153,9 +153,7 @@ def _embedding_in(cell: Any) -> Array:
     if isinstance(cell, bytes):
         return np.frombuffer(cell, "<f4", len(cell) // 4)
     if isinstance(cell, str) and is_embedding(cell):
-        plain = (
-            cell.startswith("[") and cell.count("[") == 1 and "(" not in cell and "'" not in cell
-        )
+        plain = not re.search(r"[^-+.,\de ]", cell.strip("[] "))  # the quick and usual case
         texts = (cell.strip("[] ").replace(",", " ") if plain else WRAPPING.sub(" ", cell)).split()
         try:
             return np.array(texts, np.float64)

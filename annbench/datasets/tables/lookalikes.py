@@ -1,6 +1,7 @@
 """Columns of numbers that are probably not features: ids, row numbers and labels."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -63,6 +64,12 @@ def looks_like_labels(column: Column, features: Sequence[Column]) -> bool:
         return True
     usual = np.median([len(set(other.survey)) for other in _some(others)])
     return bool(3 * len(set(column.survey)) <= 2 * usual)
+
+
+def likeness_to_labels(column: Column) -> tuple[bool, bool]:
+    """Whether it has a label's name, and whether no one value nearly fills it."""
+    [(_, count)] = Counter(column.survey).most_common(1)
+    return bool(LABEL_WORDS.fullmatch(column.name)), count < 0.8 * len(column.survey)
 
 
 def deciding(features: Sequence[Column]) -> Column | None:

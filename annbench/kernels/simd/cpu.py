@@ -40,13 +40,13 @@ INSTRUCTION_SETS = (
     InstructionSet("avx-vnni", ("+avx2", "+avxvnni"), 16, "vpdpbusd", 8),
     InstructionSet("avx2", ("+avx2",), 16, "pmaddubsw", 8),
     InstructionSet("neon-dot", ("+dotprod",), 16, "sdot", 4),
+    InstructionSet("float32", ("+avx512f",), 32),
     InstructionSet("float32", (), 16),
 )
-OFFERED = {
-    each.name: each
-    for each in INSTRUCTION_SETS
-    if set(each.needs) <= set(str(TARGET[2]).split(","))
-}
+OFFERED: dict[str, InstructionSet] = {}
+for _each in INSTRUCTION_SETS:
+    if set(_each.needs) <= set(str(TARGET[2]).split(",")):
+        OFFERED.setdefault(_each.name, _each)
 if (_wanted := os.environ.get(SWITCH) or next(iter(OFFERED))) not in OFFERED:
     raise InputError(f"{SWITCH} is {_wanted!r}, but this CPU offers {', '.join(OFFERED)}")
 CPU = OFFERED[_wanted]
