@@ -120,7 +120,7 @@ def shard_memory(path, rows):
         "annbench.load([[1.0], [2.0]]); start = psutil.Process().memory_info().rss\n"
         "annbench.load(sys.argv[1])\n"
         "from annbench._util.processes.memory import linux_status\n"
-        "print(linux_status('VmHWM') - start)"
+        "print(linux_status(psutil.Process().pid)['VmHWM'] - start)"
     )
     return int(subprocess.check_output([sys.executable, "-c", script, path])) / rows.nbytes
 

@@ -3,9 +3,9 @@
     python benchmarks/tuning.py choices SETS SWEEPS OUT
     python benchmarks/tuning.py seeds SETS OUT
 
-`choices` tunes each set, and holds the choice against the best setting in SWEEPS, the folder that
-targets.py wrote. Both are timed again, in turns, on the sweep's queries. `seeds` tunes one set with
-20 seeds. What OUT already holds is reused; delete it to start over. Exits with 1 on a miss.
+`choices` tunes each set, and holds the choice against the best setting in SWEEPS, which has a run
+folder named for each. Both are timed again, in turns, on the sweep's queries. `seeds` tunes one set
+with 20 seeds. What OUT already holds is reused; delete it to start over. Exits with 1 on a miss.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from statistics import median
 from timeit import timeit
 from typing import Any
 
-from target_inputs import REAL_SETS, SIFT_ROWS
 from threadpoolctl import threadpool_limits
 
 import annbench
@@ -30,6 +29,7 @@ from annbench.reporting.words import params_text
 from annbench.results import read_results
 from annbench.scoring import find_truth, reference_for, true_distances
 
+REAL_SETS, SIFT_ROWS = ("mnist", "fashion", "wordnet", "sift"), 300_000
 RECALL = 0.95
 LEAST_SHARE, MOST_OVERRUN = 0.9, 1.1
 SEEDS, LEAST_HELD = 20, 19

@@ -31,9 +31,10 @@ from annbench.errors import InputError
 ROLES = {
     "truth": "neighbou?rs|groundtruth|gt",
     "shuffled": "shuffle_train",
-    "train": "train|base",
+    "train": "train",
     "test": "test|query|queries",
     "validation": "validation|valid|val|dev",
+    "base": "base",
     "unnamed": ".*",
 }
 
@@ -84,7 +85,9 @@ def _by_role(files: Sequence[Path], request: ReadRequest) -> tuple[list[Path], .
         roles[role, "" if role == "truth" else suffix].append(file)
         sizes[suffix] += file.stat().st_size * (role != "truth")
     [(suffix, _)] = sizes.most_common(1)
-    train = roles["train", suffix] or roles["shuffled", suffix] or roles["unnamed", suffix]
+    train = next(
+        filter(None, (roles[r, suffix] for r in ("train", "base", "shuffled", "unnamed"))), []
+    )
     test = roles["test", suffix] or roles["validation", suffix]
     truth = sorted(roles["truth", ""], key=lambda file: len(file.name))
     return (train, test, truth) if train else (test or truth, [], [])

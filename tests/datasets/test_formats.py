@@ -278,6 +278,12 @@ def test_the_truth_of_vectordbbench_names_ids(tmp_path, loaded):
         np.testing.assert_array_equal(data.truth, truth)
 
 
+def test_a_models_name_does_not_make_queries_training_rows(tmp_path, loaded):
+    np.save(tmp_path / "bert-base-docs.npy", X[:50])
+    np.save(tmp_path / "bert-base-queries.npy", X[50:])
+    np.testing.assert_array_equal(loaded(tmp_path).test, X[50:])
+
+
 def test_a_fault_in_a_shard_names_the_shard(tmp_path, refusal):
     np.save(tmp_path / "part-2.npy", X)
     np.save(tmp_path / "part-10.npy", np.where(np.arange(60)[:, None] == 4, np.nan, X))

@@ -161,3 +161,14 @@ def test_a_folder_of_format_1_is_not_continued_and_not_touched(tmp_path, run):
     with pytest.raises(InputError, match="choose another --out"):
         fill(tmp_path, run)
     assert contents() == before
+
+
+def test_a_stored_folder_of_format_2_opens_with_its_scores():
+    rows = read_results(STORED.with_name("format-2")).rows
+    found = [(row.algorithm, row.k, round(row.recall, 4), round(row.accuracy, 4)) for row in rows]
+    assert found == [
+        ("brute-force", 1, 1.0, 0.6667),
+        ("kmeans-tree", 1, 0.9167, 0.6667),
+        ("brute-force", 3, 1.0, 0.7333),
+        ("kmeans-tree", 3, 0.8722, 0.7),
+    ]

@@ -28,7 +28,8 @@ def has_words(path: Path) -> bool:
         word for word, *_ in cells if not (NUMBER.fullmatch(word) or re.search(r"[,;\t]\S", word))
     }
     numbers = all(NUMBER.fullmatch(cell) for _, *rest in cells for cell in rest[-8:])
-    return len(words) > 0.6 * len(cells) and numbers and min(map(len, cells)) > 4
+    whole = all(row[-1].lstrip("-").isdigit() for row in cells)  # as a column of labels is
+    return len(words) > 0.6 * len(cells) and numbers and not whole and min(map(len, cells)) > 4
 
 
 def read_text(path: Path, request: ReadRequest) -> Contents:

@@ -128,7 +128,7 @@ def is_embedding(cell: object) -> bool:
     if isinstance(cell, str):
         parts = WRAPPING.sub(" ", cell[:200]).split()[: -1 if len(cell) > 200 else None]
         enclosed = re.match(r"\s*(\w+\()?[\[{]", cell)
-        bare = len(parts) > 4 or sum("." in part for part in parts) > 2
+        bare = len(parts) > 7 or sum("." in part for part in parts) > 2
         numbers = sum(bool(NUMBER.fullmatch(part)) or part in (ELIDED, "nan") for part in parts)
         return bool(parts and (enclosed or bare)) and numbers >= len(parts) - (
             len(parts) > 4 and bool(enclosed)

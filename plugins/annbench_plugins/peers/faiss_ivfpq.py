@@ -71,7 +71,9 @@ class FaissIvfPq(FaissPeer):
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
         nlist = build_params.get("nlist") or cluster_count(problem.rows, CLUSTERS_PER_ROOT)
-        factors = [count / problem.k for count in candidate_counts(problem, (2, 4, 8, 20))]
+        factors = [
+            count / problem.k for count in candidate_counts(problem, (2, 4, 8, 20, 100, 500))
+        ]
         return {"k_factor": factors, "nprobe": probe_counts(problem, nlist)}
 
     @classmethod

@@ -77,7 +77,7 @@ class Lorann(Peer):
     def build_grid_for(cls, problem: Problem) -> Grid:
         return {
             "n_clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
-            "quantization_bits": (4,),
+            "quantization_bits": (4, 8),
         }
 
     @classmethod
