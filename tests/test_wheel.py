@@ -44,7 +44,9 @@ def test_a_new_plugin_beside_the_wheel(tmp_path):
     assert "broken" not in run(annbench, "list")
     # Compiling the other built-in algorithms again for this environment would take minutes.
     (entry_points,) = packages.glob("annbench-*.dist-info/entry_points.txt")
-    entry_points.write_text("[annbench]\nsklearn = annbench_plugins.scikit_learn\n")
+    entry_points.write_text(
+        "[annbench]\nsklearn = annbench_plugins.scikit_learn\nreaders = annbench_plugins.readers\n"
+    )
 
     assert "my-tree of annbench-my-tree passes: 12 passed" in run(annbench, "check", "my-tree")
     np.save(tmp_path / "points.npy", np.random.default_rng(0).normal(size=(99, 3)))

@@ -34,8 +34,8 @@ def loading_lines(options: Options, data: Dataset, registry: Registry) -> list[s
     }
     if named and named.plugin.path:
         keywords["plugins"] = _absolute(named.plugin.path)
-    elif options.plugins and not named:  # one may read the file
-        keywords["plugins"] = [_absolute(path) for path in options.plugins]
+    elif not named and (files := registry.files_with_readers()):
+        keywords["plugins"] = [_absolute(path) for path in files]
     name = source if named else _absolute(source)
     queries = "data.test"
     if data.held_out:  # they were only borrowed for tuning, and belong in the index

@@ -33,7 +33,7 @@ def test_every_field_has_its_flag():
     default = RunOptions()
     assert [
         f.name for f in fields(given) if getattr(given, f.name) == getattr(default, f.name)
-    ] == ["label_file"]
+    ] == ["vectors", "id", "label_file"]
     assert (given.header, given.params, given.memory_limit) == (False, {"x": {"y": [7]}}, 8e9)
 
 

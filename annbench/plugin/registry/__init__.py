@@ -75,6 +75,10 @@ class Registry:
         self.faults += faults
         return found
 
+    def files_with_readers(self) -> list[Path]:
+        files = (plugin for plugin in self._sound_plugins if discovery.load_readers([plugin])[0])
+        return [plugin.path for plugin in files if plugin.path]
+
     def find(self, choice: Choice) -> Registered:
         """One algorithm, by name or class. InputError names the nearest match, or the fault."""
         if not isinstance(choice, str):
