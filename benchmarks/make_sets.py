@@ -1,4 +1,4 @@
-"""Make the four sets that targets.py measures: `python benchmarks/make_sets.py FOLDER [NAME...]`.
+"""Make four sets for targets.py to measure: `python benchmarks/make_sets.py FOLDER [NAME...]`.
 
 mnist and fashion need only annbench. The other two need, on Debian,
 

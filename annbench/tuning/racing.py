@@ -149,7 +149,8 @@ def _attempt(
     seconds: float,
     context: RunContext,
 ) -> Job:
-    trials, goal = Trials(context, spec, exam, seconds), exam.goal
+    # Pilots have filled the caches, and some libraries compile anew in every large build.
+    trials, goal = Trials(context, spec, exam, seconds, patient=math.isinf(pace)), exam.goal
     with trials.engine as engine:
         try:
             engine.most_build_seconds = (goal.max_build_seconds or math.inf) + STARTING_SECONDS

@@ -90,10 +90,15 @@ class Exam:
 class Trials:
     """A setting that raises gives None. If the index is lost, that raises `ChildError`."""
 
-    def __init__(self, context: RunContext, spec: IndexSpec, exam: Exam, seconds: float) -> None:
+    def __init__(
+        self, context: RunContext, spec: IndexSpec, exam: Exam, seconds: float, patient: bool = True
+    ) -> None:
+        """If it is `patient`, compiling does not count against its seconds."""
+
         def compiled(seconds: float) -> None:
-            self.deadline.excuse(seconds)
-            context.tell(Compiled(seconds))
+            if patient:
+                self.deadline.excuse(seconds)
+                context.tell(Compiled(seconds))
 
         self.goal, self._exam, self.deadline = exam.goal, exam, Deadline(seconds)
         self.k = exam.reference.truth.shape[1]

@@ -28,12 +28,13 @@ def test_every_field_has_its_flag():
         "--task classification --ignore b --keep c --no-header --decimal , --query-file q "
         "--query-label-file ql --truth-file t --standardize --drop-invalid --algos x -k 5 "
         "--threads 6 --param x.y=7 --ties lowest-label --plugin p --memory-limit 8GB "
-        "--scheduler h:9 --shards 2 --out o --again --max-recall 0.5 --timeout 1.5"
+        "--scheduler h:9 --shards 2 --out o --again --max-recall 0.5 --timeout 1.5 "
+        "--vectors v --id i"
     )
     default = RunOptions()
     assert [
         f.name for f in fields(given) if getattr(given, f.name) == getattr(default, f.name)
-    ] == ["vectors", "id", "label_file"]
+    ] == ["label_file"]
     assert (given.header, given.params, given.memory_limit) == (False, {"x": {"y": [7]}}, 8e9)
 
 

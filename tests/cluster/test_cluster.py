@@ -108,7 +108,10 @@ def test_ctrl_c_leaves_no_job_behind(one_host, plugin_file, data, tmp_path, unti
     words = ["run", "--dataset", path, "--algos", "meeting", "--plugin", plugin_file]
     words += ["--param", f"meeting.room={room}", "--param", "meeting.wanted=9"]
     words += ["--scheduler", one_host.address, "--out", tmp_path / "run"]
-    with subprocess.Popen([sys.executable, "-m", "annbench", *words]) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "annbench", *words],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
         until(lambda: any(room.iterdir()))
         command.send_signal(signal.SIGINT)
     assert command.returncode == 130

@@ -138,7 +138,9 @@ class LeafIndex(ApproximateIndex):
     def _depth(self, k: int, effort: int, ordinary: int) -> int:
         share = min(effort / self._efforts_range()[1], 1)
         # However poor the codes are for a query, enough effort makes up for them.
-        growth = effort * (self.distortion.far + share / 256) + self.rows * share**32
+        growth = effort * (self.distortion.far + share / 256) + self.rows * (
+            share**4 / 16 + share**32
+        )
         return rerank_depth(self.distortion, k, effort / ordinary) + int(growth)
 
     def _efforts_range(self) -> tuple[int, int]:
