@@ -8,14 +8,14 @@ from annbench.kernels.indexes.kd import build_kd_forest
 from annbench.kernels.indexes.kd_search import search_forest
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.plugin.protocol import Params
-from annbench_plugins.released import Migrating
+from annbench_plugins.leaf_search import LeafSearch
 
 
 class _Index(LeafIndex):
     kernel, rotate = search_forest, False
 
 
-class KdForest(Migrating):
+class KdForest(LeafSearch):
     """One or more k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
@@ -39,18 +39,6 @@ class KdForest(Migrating):
             threads=train.threads,
         )
         self._index = _Index(train, build, components, copy_rows)
-
-    def search(
-        self,
-        queries: annbench.Vectors,
-        k: int,
-        checks: int | None = None,
-        rerank: int | None = None,
-    ) -> annbench.Ids:
-        return self._index.search(queries, k, checks, rerank)
-
-    def describe(self) -> Params:
-        return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

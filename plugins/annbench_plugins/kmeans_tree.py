@@ -8,7 +8,7 @@ from annbench.kernels.indexes.approximate import LeafIndex
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.plugin.protocol import Params
-from annbench_plugins.released import Migrating
+from annbench_plugins.leaf_search import LeafSearch
 
 
 class _Index(LeafIndex):
@@ -19,7 +19,7 @@ class _SpilledIndex(_Index):
     counted = 2
 
 
-class KMeansTree(Migrating):
+class KMeansTree(LeafSearch):
     """Recursive k-means, searched through a priority queue on the distance to the centres."""
 
     name = "kmeans-tree"
@@ -48,18 +48,6 @@ class KMeansTree(Migrating):
         )
         build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
         self._index = (_SpilledIndex if spill else _Index)(train, build, components, copy_rows)
-
-    def search(
-        self,
-        queries: annbench.Vectors,
-        k: int,
-        checks: int | None = None,
-        rerank: int | None = None,
-    ) -> annbench.Ids:
-        return self._index.search(queries, k, checks, rerank)
-
-    def describe(self) -> Params:
-        return self._index.describe()
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

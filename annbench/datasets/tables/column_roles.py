@@ -21,16 +21,16 @@ def contents_of_sheet(sheet: Sheet, request: ReadRequest) -> Contents:
         raise InputError(f"{sheet.origin} has no rows of data")
     if request.like is not None and request.like.columns is not None:
         features, label = like_training(sheet, request.like)
-        return Contents(_table(sheet, features, label, request))
-    label = _label(sheet, request)
-    features, left_out = _features(sheet, label, request)
+        return Contents(_table(sheet, features, label, id_column(sheet, request), request))
+    label, ids = _label(sheet, request), id_column(sheet, request)
+    features, left_out = _features(sheet, label, ids, request)
     notes = [f"Columns used: {listed(column.name for column in features)}"]
     if label is not None:
         notes.append(f"Label: column {label.name!r}")
     if left_out:
         groups = (f"{listed(names)} ({reason})" for reason, names in left_out.items())
         notes.append(f"Columns left out: {'; '.join(groups)}")
-    return Contents(_table(sheet, features, label, request), notes=notes)
+    return Contents(_table(sheet, features, label, ids, request), notes=notes)
 
 
 def lone_column(sheet: Sheet, names: Sequence[str]) -> Array:
@@ -67,7 +67,7 @@ def _label(sheet: Sheet, request: ReadRequest) -> Column | None:
 
 
 def _features(
-    sheet: Sheet, label: Column | None, request: ReadRequest
+    sheet: Sheet, label: Column | None, ids: Column | None, request: ReadRequest
 ) -> tuple[list[Column], dict[str, list[str]]]:
     """The features, and the names of the other columns under the reason for leaving them out."""
     options = request.options
@@ -79,8 +79,8 @@ def _features(
             for texts in wanted
         ]
     ignored, kept = (set(chosen(sheet, texts)) for texts in wanted)
-    ids = id_column(sheet, request)
-    candidates = [column for column in sheet.columns if column not in {*ignored, label, ids} - kept]
+    set_aside = {*ignored, label, ids} - kept
+    candidates = [column for column in sheet.columns if column not in set_aside]
     vectors = vector_columns(sheet, candidates, request)
     numeric = [
         column
@@ -182,11 +182,15 @@ def _label_cells(label: Column, features: Sequence[Column]) -> Array:
 
 
 def _table(
-    sheet: Sheet, features: list[Column], label: Column | None, request: ReadRequest
+    sheet: Sheet,
+    features: list[Column],
+    label: Column | None,
+    ids: Column | None,
+    request: ReadRequest,
 ) -> Table:
     if label is not None and label.kind == "embeddings":
         raise InputError(f"{sheet.origin}: column {label.name!r} holds lists, not labels")
-    embedded, ids = features[0].kind in ("embeddings", "bytes"), id_column(sheet, request)
+    embedded = features[0].kind in ("embeddings", "bytes")
     used = {*features, label, ids}
     positions = {column: position for position, column in enumerate(sheet.columns)}
     return Table(

@@ -1,0 +1,24 @@
+"""How the approximate trees answer."""
+
+import annbench
+from annbench.kernels.indexes.approximate import LeafIndex
+from annbench.plugin.protocol import Params
+from annbench_plugins.released import Migrating
+
+
+class LeafSearch(Migrating):
+    """A subclass builds `_index`."""
+
+    _index: LeafIndex
+
+    def search(
+        self,
+        queries: annbench.Vectors,
+        k: int,
+        checks: int | None = None,
+        rerank: int | None = None,
+    ) -> annbench.Ids:
+        return self._index.search(queries, k, checks, rerank)
+
+    def describe(self) -> Params:
+        return self._index.describe()
