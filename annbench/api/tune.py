@@ -152,6 +152,7 @@ def _race(
         runner.progress.note(note)
     one_metric = goal.score == "recall" or runner.options.metric is not None
     planned, unplanned = runner.plan(data, scenario, one_metric)
+    runner.compile(planned, data)
     jobs, candidates, exams, builds = [], [], {}, Counter[str]()
     for each in planned:
         if each.job.learns_metric and goal.score == "recall":

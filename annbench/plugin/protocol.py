@@ -62,7 +62,9 @@ class Algorithm:
     exact: ClassVar[bool | Params] = False
     """Whether it always finds the true neighbours; or the query parameters with which it does."""
     compact_build: ClassVar[Params] = {}
-    """Build parameters that save memory. A tuning tries them where a build is over its limit."""
+    """Build parameters that save memory. They get a build of their own, beside the grid's."""
+    warm_up_rows: ClassVar[int] = 1000
+    """The size of the untimed build that gets imports and compiling out of the way."""
     build_grid: ClassVar[Grid] = {}
     """One index is built per combination."""
     query_grid: ClassVar[Grid] = {}

@@ -82,6 +82,10 @@ class WorkerHandle:
         self.child.seconds = seconds
         self.child.call(Worker.warm_up, self._folds[fold], k, query_params)
 
+    def warm_up_other(self, spec: IndexSpec, seconds: float) -> None:
+        self.child.seconds = seconds
+        self.child.call(Worker.warm_up_other, spec, self._folds[0])
+
     def build(self, fold: int, seconds: float) -> Costs:
         self.child.seconds = seconds
         costs = self.child.call(Worker.build, self._folds[fold])

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 TARGETS = (0.9, 0.95, 0.99)
-NEARLY_COMPLETE = 0.9995
+NEARLY_COMPLETE = 0.999
 UNLIMITED = (None, -1, 0, math.inf)
 """Efforts that by custom mean exact search, which is worth a row even after nearly complete."""
 NEGLIGIBLE = 0.001

@@ -91,9 +91,12 @@ def _plan(algorithm: type[Algorithm], problem: Problem, given: Given) -> Sequenc
         if reason := algorithm.skip_reason(problem):
             return NoPlan("skipped", str(reason))
         build_grid = {**algorithm.build_grid_for(problem), **given[0]}
+        builds = grids.combinations(build_grid)
+        if algorithm.compact_build and not given[0]:
+            builds += grids.combinations({**builds[0], **algorithm.compact_build})
         return [
             _job(algorithm, build_params, algorithm.query_grid_for(problem, build_params), given[1])
-            for build_params in grids.combinations(build_grid)
+            for build_params in builds
         ]
     except Exception as error:
         return NoPlan("failed", f"on planning, {summarize(error)}", traceback.format_exc())

@@ -12,6 +12,7 @@ from annbench.plugin.protocol import MetricName, Problem
 from annbench.plugin.registry import Registered, Selection
 from annbench.results import Job, RunWriter, library_versions
 from annbench.results.records import params_json
+from annbench.running.compiling import compile_ahead
 from annbench.running.engine import Answered, Compiled, Doing, Event, Failed, Finished, RunContext
 from annbench.running.executors import Executor, Placed
 from annbench.running.job import Sweep, play
@@ -100,6 +101,12 @@ class Runner:
             source, build, planned.job.metric, given.threads, given.seed, given.memory_limit
         )
 
+    def compile(self, planned: Sequence[Planned], data: Placed) -> None:
+        own = [e for e in planned if e.entry.plugin and e.entry.plugin.built_in]
+        specs = [self.spec(each) for each in own if not each.entry.algorithm.requires]
+        if not (self.options.scheduler or self.options.shards):
+            compile_ahead(specs, self.executor, data, self.store, self.progress)
+
     def references(
         self, fold: Dataset, name: MetricName, ks: Sequence[int], quiet: bool = False
     ) -> list[Reference]:
@@ -135,9 +142,8 @@ def run_all(runner: Runner, workloads: Sequence[Workload]) -> bool:
     for (data, scenarios), own in zip(workloads, plans, strict=True):
         for note in data.folds[0].notes:
             runner.progress.note(note)
-        jobs = list(
-            _jobs(runner, data, scenarios, [each for planned, _ in own for each in planned])
-        )
+        runner.compile(planned := [each for found, _ in own for each in found], data)
+        jobs = list(_jobs(runner, data, scenarios, planned))
         with runner.progress.counting(len(jobs), "jobs") as count:
             for ended_well in runner.executor.run(jobs, data, runner.store, rough=False):
                 succeeded &= ended_well

@@ -44,11 +44,11 @@ MAX_CALLS = 1000
 class Sampling:
     """How long to keep timing one setting."""
 
-    pass_seconds: float = 0.15
+    pass_seconds: float = 0.1
     """Passes go on until there are three and they add up to this."""
     latency_seconds: float = 0.05
     """One-query calls go on until there are ten and they add up to this; 0 for none."""
-    patience_seconds: float = 0.6
+    patience_seconds: float = 0.35
     """Either stops once it has taken this long, however few there are."""
 
     def divided(self, parts: int) -> "Sampling":

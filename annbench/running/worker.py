@@ -27,7 +27,6 @@ from annbench.scoring import true_distances
 from annbench.scoring.answers import Neighbours, checked_ids
 from annbench.workloads import Search
 
-WARM_UP_ROWS = 1000
 WARM_UP_QUERIES = 64
 
 
@@ -81,7 +80,7 @@ class Worker:
     def warm_up(self, fold: SharedFold, k: int, query_params: Params) -> None:
         """Get imports and compilation done, on training rows alone."""
         train = self._training_set(fold, preload=False)
-        count = min(len(train.vectors), max(WARM_UP_ROWS, 2 * k))
+        count = min(len(train.vectors), max(self._algorithm.warm_up_rows, 2 * k))
         rows = np.linspace(0, len(train.vectors) - 1, count).astype(np.intp)
         labels = None if train.labels is None else _read_only(train.labels[rows])
         small = replace(train, vectors=_read_only(train.vectors[rows]), labels=labels)
@@ -92,6 +91,9 @@ class Worker:
                 self._rehearse(small, k, {}, {})
         gc.collect()
         gc.freeze()  # so that a collection inside a timing need not walk the imported modules
+
+    def warm_up_other(self, spec: IndexSpec, fold: SharedFold) -> None:
+        Worker(spec, None).warm_up(fold, 1, {})
 
     def build(self, fold: SharedFold) -> Costs:
         self._drop_index()

@@ -115,9 +115,10 @@ class Race:
         planned = candidate.planned
         given = self.runner.given.get(job.algorithm, ({}, {}))[0]
         smaller = {n: v for n, v in planned.entry.algorithm.compact_build.items() if n not in given}
-        if (
-            job.tuned.get("too_large")
-            and (build := {**job.build_params, **smaller}) != job.build_params
+        build, known = {**job.build_params, **smaller}, [e.planned.job for e in self.waiting]
+        if job.tuned.get("too_large") and not any(
+            (each.algorithm, each.build_params) == (job.algorithm, build)
+            for each in (*known, *self.ended)
         ):
             [compact] = self.runner.writer.plan(
                 [replace(job, build_params=build, sweep=(), tuned={})]

@@ -5,8 +5,9 @@ from functools import partial
 import numpy as np
 
 import annbench
+from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
 from annbench.kernels.indexes.approximate import ApproximateIndex, rerank_depth
-from annbench.kernels.indexes.graph import NO_NODES, search_graph
+from annbench.kernels.indexes.graph import answer_by_walking, search_graph
 from annbench.kernels.indexes.graph_building import build_graph
 from annbench.kernels.indexes.probes import Probes
 from annbench.kernels.search.candidates import most_queries
@@ -19,12 +20,13 @@ _WIDE = 1024
 
 
 class _Index(ApproximateIndex):
-    knob, whole_lines = "beam", True
+    knob, kernel, whole_lines = "beam", search_graph, True
 
-    def _answer(self, queries: annbench.Vectors, k: int, effort: int, depth: int) -> annbench.Ids:
-        beam = min(max(effort, (k + 1) // 2), self.rows)
-        most = min(4096, most_queries(max(beam, depth))) if len(queries) > 1 else 1
-        return self.searcher.answer(search_graph, queries, k, beam, depth, NO_NODES, most=most)
+    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int]:
+        return min(max(effort, (k + 1) // 2), self.rows), depth
+
+    def _batch_size(self, effort: int, depth: int) -> int:
+        return min(4096, most_queries(max(effort, depth)))
 
     def _depth(self, k: int, effort: int, ordinary: int) -> int:
         growth = effort * min(1, effort / min(_WIDE, self.rows))
@@ -37,7 +39,9 @@ class _Index(ApproximateIndex):
         nodes[graph.rows] = np.arange(len(graph.rows))
         nodes[np.flatnonzero(graph.next_copy >= 0)] = -1  # its copies are its neighbours
         out, beam = np.empty((len(probes.rows), k), np.int32), max(effort, k // 2)
-        search_graph(self.searcher.handle, probes.queries, out, beam, depth, nodes[probes.rows])
+        answer_by_walking(
+            self.searcher.handle, probes.queries, out, (beam, depth), nodes[probes.rows]
+        )
         return out
 
     def _efforts_range(self) -> tuple[int, int]:
@@ -48,7 +52,7 @@ class Graph(Migrating):
     """Each point links to near points in all directions; a beam of the best walks the links."""
 
     name = "graph"
-    compact_build = {"copy_rows": False}
+    warm_up_rows = ROWS_FOR_AXES
     metrics = ("euclidean", "cosine", "ip")
 
     def __init__(
@@ -57,10 +61,15 @@ class Graph(Migrating):
         degree: int = 48,
         components: int | None = None,
         copy_rows: bool | None = None,
+        compact: bool = False,
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
         self._index = _Index(
-            train, partial(build_graph, degree=degree, train=train), components, copy_rows
+            train,
+            partial(build_graph, degree=degree, vectors=train.vectors),
+            components,
+            copy_rows,
+            compact,
         )
 
     def search(

@@ -19,7 +19,6 @@ class KdForest(LeafSearch):
     """One or more k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
-    compact_build = {"copy_rows": False}
     metrics = ("euclidean", "cosine")
     groups = ("core",)
 
@@ -30,15 +29,15 @@ class KdForest(LeafSearch):
         leaf_size: int = 128,
         components: int | None = None,
         copy_rows: bool | None = None,
+        compact: bool = False,
+        bits: int = 8,
     ) -> None:
         build = partial(
             build_kd_forest,
             trees=whole_number("trees", trees),
             leaf_size=whole_number("leaf_size", leaf_size),
-            seed=train.seed,
-            threads=train.threads,
         )
-        self._index = _Index(train, build, components, copy_rows)
+        self._index = _Index(train, build, components, copy_rows, compact, bits)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 import annbench
+from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
 from annbench.kernels.indexes.approximate import LeafIndex
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
 from annbench.kernels.search.effort import checks_grid, whole_number
@@ -23,7 +24,8 @@ class KMeansTree(LeafSearch):
     """Recursive k-means, searched through a priority queue on the distance to the centres."""
 
     name = "kmeans-tree"
-    compact_build = {"copy_rows": False}
+    compact_build = {"compact": True}
+    warm_up_rows = ROWS_FOR_AXES
     metrics = ("euclidean", "cosine", "ip")
     groups = ("core",)
     build_grid = {"spill": (False, True)}
@@ -37,6 +39,8 @@ class KMeansTree(LeafSearch):
         spill: bool = False,
         components: int | None = None,
         copy_rows: bool | None = None,
+        compact: bool = False,
+        bits: int | None = None,
     ) -> None:
         if leaf_size is None:
             leaf_size = max(32, round(math.sqrt(len(train.vectors)) / 4))
@@ -46,8 +50,10 @@ class KMeansTree(LeafSearch):
             whole_number("leaf_size", leaf_size),
             spill,
         )
-        build = partial(build_kmeans_tree, shape=shape, seed=train.seed, threads=train.threads)
-        self._index = (_SpilledIndex if spill else _Index)(train, build, components, copy_rows)
+        build = partial(build_kmeans_tree, shape=shape)
+        self._index = (_SpilledIndex if spill else _Index)(
+            train, build, components, copy_rows, compact, bits
+        )
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

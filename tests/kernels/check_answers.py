@@ -18,8 +18,8 @@ for points in (smooth + 0.1 * signs, signs + 0.01 * smooth):
         np.testing.assert_array_equal(index.search(queries, 10), truth)
         np.testing.assert_array_equal(index.search(queries[:1], 10), truth[:1])
         # With so few re-ranked, this rests on the codes.
-        found = annbench.build("kmeans-tree", rows, metric=metric).search(
-            queries, 10, checks=6500, rerank=20
-        )
-        assert (found[:, :, None] == truth[:, None]).any(axis=1).mean() > 0.95
+        for bits, rerank in {8: 20, 4: 60}.items():
+            index = annbench.build("kmeans-tree", rows, metric=metric, bits=bits)
+            found = index.search(queries, 10, checks=6500, rerank=rerank)
+            assert (found[:, :, None] == truth[:, None]).any(axis=1).mean() > 0.95
 print(CPU.name)

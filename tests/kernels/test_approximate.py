@@ -1,6 +1,7 @@
 """The trees and the graph: recall against scikit-learn, threads, and pickled copies."""
 
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -67,7 +68,7 @@ def test_a_small_share_of_the_rows_gives_most_neighbours(codes, name, build, eff
     """Leaves of random rows would give a recall of 0.05."""
     vectors, queries = make_data()
     index = annbench.build(name, vectors, **build)
-    assert index.describe()["codec"] == codes
+    assert (index.describe()["codec"] == "Float32") == (codes == "Float32")
     assert recall(index.search(queries, K, **effort), vectors, queries, "euclidean") >= least
 
 
@@ -139,3 +140,41 @@ def test_an_index_from_another_kind_of_cpu_is_refused(monkeypatch):
     monkeypatch.setattr(batches, "_LAYOUT", 8)
     with pytest.raises(annbench.InputError, match="another kind of CPU"):
         pickle.loads(stored)
+
+
+@pytest.mark.parametrize("bits", [2, 4])
+@pytest.mark.parametrize("metric", ["euclidean", "ip"])
+@pytest.mark.parametrize("dimensions", [64, 70, 77])
+def test_small_codes_rank_well_alone_and_in_a_batch(bits, metric, dimensions, monkeypatch):
+    monkeypatch.setattr(subsample, "HAS_BYTE_DOT", True)
+    random = np.random.default_rng(0)
+    centres = random.normal(size=(100, dimensions))
+    vectors = np.repeat(centres, K, axis=0) + 0.3 * random.normal(size=(100 * K, dimensions))
+    index = annbench.build("kmeans-tree", vectors, metric=metric, bits=bits)
+    assert index.describe()["codec"] == f"SQ{bits}"
+    ids = index.search(centres, K, checks=1000, rerank=K)  # so it rests on the codes alone
+    assert recall(ids, vectors, centres, metric) > 0.98
+    np.testing.assert_array_equal(index.search(centres[:1], K, checks=1000, rerank=K), ids[:1])
+
+
+@pytest.mark.parametrize("name", EFFORTS)
+@pytest.mark.parametrize("shape", ["plain", "outliers", "heavy tails"])
+def test_a_compact_build_lets_the_rows_go_where_it_can_rank_without_them(name, shape):
+    vectors, queries = make_data(shape)
+    kept, train = weakref.ref(vectors), annbench.TrainingSet(vectors)
+    index = annbench.build(name, vectors[:9]).algorithm.__class__(train, compact=True)
+    assert recall(index.search(queries, K, **EFFORTS[name]), vectors, queries, "euclidean") > 0.96
+    del vectors, train
+    assert (kept() is None) == (index.describe()["refine"] != "float32")
+    assert kept() is None or shape != "plain"
+
+
+def test_points_near_the_middle_do_not_spoil_the_clusters():
+    """As in token embeddings: many axes, loose topics, and a clump that is near to everything."""
+    random = np.random.default_rng(0)
+    topics = random.normal(size=(1000, 300))
+    points = topics[random.integers(1000, size=9100)] + 1.1 * random.normal(size=(9100, 300))
+    points[-100:] *= 0.4
+    index = annbench.build("kmeans-tree", points[100:])
+    ids = index.search(points[:100], K, checks=1500)
+    assert recall(ids, points[100:], points[:100], "euclidean") > 0.9

@@ -20,7 +20,7 @@ def pack(
 ) -> Blocks:
     """Lay out the rows that `slots` names. `corrections` add to the rows' costs."""
     rows = slots.reshape(-1, WIDTH)
-    points = aligned_zeros((len(rows), codec.words, WIDTH), np.int32)
+    points = aligned_zeros((len(rows), codec.block_words(), WIDTH), np.int32)
     headers = aligned_zeros((len(rows), HEADER, WIDTH), np.int32)
     headers[:, ID] = rows
     extra = np.zeros(len(codes)) if corrections is None else corrections
@@ -39,6 +39,5 @@ def _fill(codec: Codec, codes: Array, corrections: Array, points: Array, headers
             if row >= 0:
                 bias = (codec.metric != IP) * term(codes, row, BIAS) + corrections[row]
                 headers[block, BIAS, slot] = to_bits(np.float32(bias))
-                headers[block, STEP, slot] = to_bits(-term(codes, row, STEP))
-                for word in range(codec.words):
-                    points[block, word, slot] = codec.in_block(codes[row, word])
+                unit = codec.lay_out(codes[row], points[block], slot)
+                headers[block, STEP, slot] = to_bits(-unit)

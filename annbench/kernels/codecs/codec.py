@@ -26,7 +26,7 @@ FAR = 0x7F800000
 # The rows of a block's header. The first two and START are also the columns of a code's tail.
 BIAS = 0  # float32: what the point adds to each of its costs
 STEP = 1  # float32: the length of one unit of its bytes; a header has it negated
-ID = START = 2  # START is int32: what takes back the offset of the other side's bytes
+ID = START = 2  # START is int32: -128 times the bytes' sum, for an offset on the other side
 TAIL = HEADER = 3
 
 
@@ -65,8 +65,13 @@ class Codec(NamedTuple):
         raise NotImplementedError
 
     @method
-    def in_block(self, word: np.int32) -> np.int32:
-        """A word of coordinates as a block holds it."""
+    def block_words(self) -> int:
+        """For each point of a block."""
+        raise NotImplementedError
+
+    @method
+    def lay_out(self, code: Array, block: Array, slot: int) -> np.float32:
+        """Write a point's coordinates into a block. Gives its step there."""
         raise NotImplementedError
 
     @method

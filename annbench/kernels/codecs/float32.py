@@ -49,8 +49,13 @@ class Float32(Codec):
         for axis in range(self.words):
             out[axis] = from_bits(code[axis])
 
-    def in_block(self, word: np.int32) -> np.int32:
-        return word
+    def block_words(self) -> int:
+        return self.words
+
+    def lay_out(self, code: Array, block: Array, slot: int) -> np.float32:
+        for word in range(self.words):
+            block[word, slot] = code[word]
+        return np.float32(0)
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
         if self.metric == IP:

@@ -6,7 +6,15 @@ from annbench.kernels.codecs.codec import BIAS, START, STEP, TAIL, Blocks, Codec
 from annbench.kernels.codecs.pca import byte_step
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.tile import BYTE_PRODUCTS, Group, Tile, lone_products, splat_column, sums
+from annbench.kernels.simd.tile import (
+    BYTE_PRODUCTS,
+    Group,
+    Tile,
+    lone_products,
+    splat_column,
+    sums,
+    zeros,
+)
 from annbench.kernels.simd.vector import (
     BYTE_OFFSET,
     LINE,
@@ -46,7 +54,7 @@ class SQ8(Codec):
             rounding += (value - rounded * unit) * (value - rounded * unit)
             kept += value * value
         code[BIAS - TAIL] = to_bits(np.float32(0.5 * square * unit * unit))
-        code[STEP - TAIL], code[START - TAIL] = to_bits(unit), -BYTE_OFFSET * summed
+        code[STEP - TAIL], code[START - TAIL] = to_bits(unit), -128 * summed
         return rounding, kept
 
     def coordinate(self, codes: Array, row: int, axis: int) -> np.float32:
@@ -58,22 +66,27 @@ class SQ8(Codec):
         for axis in range(4 * self.words):
             out[axis] = np.float32(octets[axis]) * unit
 
-    def in_block(self, word: np.int32) -> np.int32:
-        return np.int32(word ^ _FLIP)
+    def block_words(self) -> int:
+        return self.words
+
+    def lay_out(self, code: Array, block: Array, slot: int) -> np.float32:
+        for word in range(self.words):
+            block[word, slot] = code[word] ^ _FLIP
+        return np.float32(from_bits(code[STEP - TAIL]))
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
         tail = codes.shape[1] - TAIL
-        start = splat_column(codes, group, tail + START)
+        start = splat_column(codes, group, tail + START) if BYTE_OFFSET else zeros()
         if group[0] == group[3]:
             alone = lone_products(blocks.points, block, codes, group[0], start[0])
-            alone = _costs(blocks, block, codes, group[0], alone)
+            alone = costs_of(blocks, block, codes, group[0], alone)
             return alone, alone, alone, alone
         a, b, c, d = sums(BYTE_PRODUCTS, blocks.points, block, codes, group, start)
         return (
-            _costs(blocks, block, codes, group[0], a),
-            _costs(blocks, block, codes, group[1], b),
-            _costs(blocks, block, codes, group[2], c),
-            _costs(blocks, block, codes, group[3], d),
+            costs_of(blocks, block, codes, group[0], a),
+            costs_of(blocks, block, codes, group[1], b),
+            costs_of(blocks, block, codes, group[2], c),
+            costs_of(blocks, block, codes, group[3], d),
         )
 
     def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
@@ -84,7 +97,8 @@ class SQ8(Codec):
         for word in range(0, last, LINE):
             point = xor(load(rows, at + word, LINE), flip)
             lanes = dot4(lanes, point, load(codes, own + word, LINE))
-        product = np.float32(np.int32(total(lanes) + item(codes, own + stride - TAIL + START)))
+        start = item(codes, own + stride - TAIL + START) * (BYTE_OFFSET > 0)
+        product = np.float32(np.int32(total(lanes) + start))
         bias = term(rows, row, BIAS) + term(codes, query, BIAS)
         return np.float32(bias - product * term(rows, row, STEP) * term(codes, query, STEP))
 
@@ -94,7 +108,7 @@ class SQ8(Codec):
 
 
 @inline
-def _costs(blocks: Blocks, block: int, codes: Array, query: int, products: Vector) -> Vector:
+def costs_of(blocks: Blocks, block: int, codes: Array, query: int, products: Vector) -> Vector:
     bias = plus(header(blocks, block, BIAS), splat(term(codes, query, BIAS), WIDTH))
     scaled = times(to_floats(products), header(blocks, block, STEP))
     return multiply_add(bias, scaled, splat(term(codes, query, STEP), WIDTH))

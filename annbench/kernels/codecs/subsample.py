@@ -18,6 +18,7 @@ AXIS_COUNTS = (32, 64, 96, 128, 192, 256, 320)
 HAS_BYTE_DOT = bool(CPU.byte_dot)
 
 _SAMPLE = 3072  # rows for the principal axes, and as many others to try a codec on
+ROWS_FOR_AXES = 2 * _SAMPLE
 _FEWEST_BYTE_AXES = 12  # below this, floats cost little and neighbours lie within a byte's step
 _MOST_BYTE_AXES = 16384  # sums must fit an int32
 
@@ -35,7 +36,7 @@ class Subsample:
             extent = max(float(train.vectors.max()), -float(train.vectors.min()))
             self.unit = max(self.unit, 4 * extent / FLOAT_RANGE)
         self.axes = np.empty((self.dimensions, 0))
-        worthwhile = count >= 2 * _SAMPLE and self.dimensions > AXIS_COUNTS[0]
+        worthwhile = count >= ROWS_FOR_AXES and self.dimensions > AXIS_COUNTS[0]
         if (worthwhile and train.metric != "ip") or 0 < (components or 0) < self.dimensions:
             self.learn_axes()
 

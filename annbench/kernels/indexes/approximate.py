@@ -9,22 +9,21 @@ import numpy as np
 
 from annbench._util.arrays import Ids, Vectors
 from annbench.errors import InputError
-from annbench.kernels.codecs.codec import Codec
 from annbench.kernels.codecs.encoding import encode_all
+from annbench.kernels.codecs.small import BY_BITS
 from annbench.kernels.codecs.subsample import Subsample, described
 from annbench.kernels.indexes.codec_choice import Distortion, choose_codec, residual_corrections
+from annbench.kernels.indexes.compact import compact_store
+from annbench.kernels.indexes.points import Points
 from annbench.kernels.indexes.probes import NEIGHBOURS, Probes, make_probes
 from annbench.kernels.search.batches import Searcher
 from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import whole_number
 from annbench.kernels.search.leaves import batch_size
 from annbench.kernels.search.refine import make_refine_store
-from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.threads import blas_threads
 from annbench.plugin.protocol import TrainingSet
 
-_SHORT_ROW = 128
-"""Up to this many dimensions, a compact copy of the rows is no faster to read than they are."""
 _TARGETS = {1: 0.97, 10: 0.95, NEIGHBOURS: 0.95}
 """The default recall by k. One neighbour for each probe is a noisy sample, so it aims higher."""
 _RISE = 1.3
@@ -33,22 +32,24 @@ _RISE = 1.3
 class ApproximateIndex:
     """A structure over codes that finds candidates, and full rows that refine their order.
 
-    `build(codec, codes, corrections)` makes the structure; the corrections stand for what the codes
-    leave out. A search kernel finds `(codec, structure, rows)` in its handle.
+    A search kernel finds `(codec, structure, rows)` in its handle, and takes a pair of efforts.
     """
 
     knob: str
+    kernel: Callable[..., None]
     rotate, whole_lines = True, False
     least_per_neighbour = 0
     """Of the default effort for a large k, which may reach beyond a clump that calibration saw."""
-    _last = 0, 0, 0
+    _last: tuple[Any, ...] = (None,) * 4
 
     def __init__(
         self,
         train: TrainingSet,
-        build: Callable[[Codec, Array, Array], Any],
+        build: Callable[[Points], Any],
         components: int | None,
         copy_rows: bool | None,
+        compact: bool,
+        bits: int | None = 8,
     ) -> None:
         axes = None if components is None else whole_number("components", components)
         self.rows, dimensions = train.vectors.shape
@@ -56,35 +57,49 @@ class ApproximateIndex:
             raise InputError(f"components can be {dimensions} at most, the data's dimensions")
         if axes and axes < dimensions and train.metric == "ip":
             raise InputError("components cannot be set under ip, which scans every dimension")
+        if bits not in (None, *BY_BITS):
+            raise InputError(f"bits must be 8, 4 or 2, not {bits!r}")
         with blas_threads(train.threads):
             probes = make_probes(sample := Subsample(train, self.rotate, axes))
-            codec, self.distortion = choose_codec(sample, probes, self.whole_lines)
+            codec, leaf_codec, self.distortion = choose_codec(
+                sample, probes, self.whole_lines, bits, compact
+            )
         codes, statistics = encode_all(codec, train.vectors, train.threads)
-        structure = build(codec, codes, residual_corrections(statistics))
+        corrections = residual_corrections(statistics)
+        structure = build(Points(codec, codes, corrections, leaf_codec, train.seed, train.threads))
         del codes, statistics, sample
-        store = make_refine_store(
-            train, dimensions > _SHORT_ROW if copy_rows is None else copy_rows
-        )
+        store = compact_store(probes) if compact else make_refine_store(train, copy_rows)
         self.searcher = Searcher((codec, structure, store), dimensions, train.threads)
+        self._leaf_codec = type(leaf_codec).__name__
         self._calibrate(probes)
 
     def search(self, queries: Vectors, k: int, effort: int | None, rerank: int | None) -> Ids:
+        last = self._last  # working the efforts out would take a tenth of a quick query's time
+        if last[0] is not k or last[1] is not effort or last[2] is not rerank:
+            last = self._last = k, effort, rerank, self._chosen_efforts(k, effort, rerank)
+        most = self._batch_size(*last[3]) if len(queries) > 1 else 1
+        return self.searcher.answer(type(self).kernel, queries, k, last[3], most)
+
+    def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[int, int]:
+        k = max(int(k), 1)
         effort = _for_k(self._defaults, k) if effort is None else whole_number(self.knob, effort)
-        if rerank is not None:
-            depth = min(max(whole_number("rerank", rerank), k), self.rows)
-        elif (last := self._last)[0] == k and last[1] == effort:  # saves a tenth of a quick query
-            depth = last[2]
+        if rerank is None:
+            depth = self._depth(k, effort, _for_k(self._ordinary, k))
         else:
-            depth = min(self._depth(max(k, 1), effort, _for_k(self._ordinary, k)), self.rows)
-            self._last = k, effort, depth
-        return self._answer(queries, k, effort, depth)
+            depth = max(whole_number("rerank", rerank), k)
+        return self._efforts(k, effort, min(depth, self.rows))
 
     def describe(self) -> dict[str, object]:
         codec, _, store = self.searcher.index
         copy = "uint8" if len(store.narrow) else "uint16" if len(store.wide) else "float32"
-        return described(codec) | {"refine": copy, self.knob: _for_k(self._defaults, 10)}
+        own = {"codec": self._leaf_codec, "refine": copy, self.knob: _for_k(self._defaults, 10)}
+        return described(codec) | own
 
-    def _answer(self, queries: Vectors, k: int, effort: int, depth: int) -> Ids:
+    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int]:
+        """As the kernel takes them."""
+        raise NotImplementedError
+
+    def _batch_size(self, effort: int, depth: int) -> int:
         raise NotImplementedError
 
     def _depth(self, k: int, effort: int, ordinary: int) -> int:
@@ -97,7 +112,9 @@ class ApproximateIndex:
 
     def _probe(self, probes: Probes, k: int, effort: int, depth: int) -> Ids:
         """A search in which the probes gain nothing from being in the index."""
-        return self._answer(probes.queries, k, effort, depth)
+        efforts = self._efforts(k, effort, depth)
+        most = self._batch_size(*efforts)
+        return self.searcher.answer(type(self).kernel, probes.queries, k, efforts, most)
 
     def _calibrate(self, probes: Probes) -> None:
         """Find for each k the least efforts that serve the ordinary probes, and all."""
@@ -124,16 +141,15 @@ class LeafIndex(ApproximateIndex):
     """One whose structure has `leaves`, of which a search scans `checks` points."""
 
     knob, least_per_neighbour = "checks", 16
-    kernel: Callable[..., None]
     counted = 1
     """How many checks a point can take."""
 
-    def _answer(self, queries: Vectors, k: int, effort: int, depth: int) -> Ids:
-        checks, most = max(effort, depth * self.counted), 1
-        if len(queries) > 1:
-            leaves = self.searcher.index[1].leaves
-            most = min(batch_size(leaves, checks * leaves.copies), most_queries(depth))
-        return self.searcher.answer(type(self).kernel, queries, k, checks, depth, most=most)
+    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int]:
+        return max(effort, depth * self.counted), depth
+
+    def _batch_size(self, effort: int, depth: int) -> int:
+        leaves = self.searcher.index[1].leaves
+        return min(batch_size(leaves, effort * leaves.copies), most_queries(depth))
 
     def _depth(self, k: int, effort: int, ordinary: int) -> int:
         share = min(effort / self._efforts_range()[1], 1)
@@ -158,6 +174,8 @@ def _for_k(efforts: tuple[int, ...], k: int) -> int:
 
 def rerank_depth(distortion: Distortion, k: int, relative_effort: float) -> int:
     """More with more effort, and where codes rank poorly."""
-    share = (0.25 + 3.3 * distortion.near) * math.log2(1.2 + relative_effort)
+    share = (0.25 + 3.3 * distortion.near + 15 * max(distortion.middle - 0.04, 0)) * math.log2(
+        1.2 + relative_effort
+    )
     depth = k + (k + 4) * share * math.pow(min(1, 100 / k), 0.25)
     return max(k + 1, 4 * int(depth / 4 + 0.4))  # a list of keys grows in steps

@@ -25,6 +25,7 @@ from annbench.kernels.codecs.training import (
 from annbench.kernels.indexes.hyperplanes import Hyperplanes, make_hyperplanes, ruled_out
 from annbench.kernels.indexes.kmeans import centre_costs
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, route
+from annbench.kernels.indexes.points import Points
 from annbench.kernels.released import released_index
 from annbench.kernels.search.batches import Held, Searcher
 from annbench.kernels.search.candidates import Candidates
@@ -77,7 +78,9 @@ class ExactIndex:
         bound = make_bound(codecs.coarse, statistics)
         corrections = -slack(bound, statistics)
         shape = Shape(_CLUSTERS, 3, max(_SMALLEST_CLUSTER, count // _CLUSTERS), spill=False)
-        tree = build_kmeans_tree(bound.codec, codes, corrections, shape, 0, threads)
+        tree = build_kmeans_tree(
+            Points(bound.codec, codes, corrections, bound.codec, 0, threads), shape
+        )
         points = make_exact_store(vectors, bound, codecs.fine, threads)
         planes = make_hyperplanes(bound, coded, tree.leaves, threads)
         index = points, tree, planes, _fallback(codecs, codes, corrections)
@@ -93,18 +96,16 @@ class ExactIndex:
         vars(self).update(state)
 
     def search(self, queries: Vectors, k: int) -> Ids:
-        return self._searcher.answer(self._search, queries, k)
+        return self._searcher.answer(_answer, queries, k, (self._searcher.index,))
 
-    def _search(self, handle: Held, queries: Array, out: Array) -> None:
-        ways = _search(handle, queries, out)
-        if len(ways):
-            points, _, _, fallback = self._searcher.index
-            scans = {_BY_BYTES: (points.fine, points.codes), _BY_FLOATS: (fallback.floats,)}
-            for way, (bound, *codes) in scans.items():
-                if len(own := np.flatnonzero(ways == way)):
-                    out[own] = scan_plainly(
-                        bound, points.vectors, queries[own], out.shape[1], *codes
-                    )
+
+def _answer(handle: Held, queries: Array, out: Array, held: tuple[Any]) -> None:
+    if len(ways := _search(handle, queries, out)):
+        [(points, _, _, fallback)] = held
+        scans = {_BY_BYTES: (points.fine, points.codes), _BY_FLOATS: (fallback.floats,)}
+        for way, (bound, *codes) in scans.items():
+            if len(own := np.flatnonzero(ways == way)):
+                out[own] = scan_plainly(bound, points.vectors, queries[own], out.shape[1], *codes)
 
 
 def _fallback(codecs: ExactCodecs, codes: Array, corrections: Array) -> Fallback:
@@ -125,7 +126,7 @@ def _search(handle: Held, queries: Array, out: Array) -> Array:
     codec, codes = points.coarse.codec, batch.coarse.codes
     visits = route(codec, tree, codes, max(out.shape[1], len(points.vectors) // _CLUSTERS))
     order = sort_by_leaf(tree.leaves, visits, 1).queries
-    lists = scan_visits(codec, tree.leaves, codes, visits, seed_count(batch))
+    lists = scan_visits(tree.leaves, codes, visits, seed_count(batch))
     ways = np.zeros(len(queries), np.int32)
     kept = _seed(points, fallback, batch, order, lists, ways, np.zeros(len(_OVERHEADS)))
     table, visitors = centre_costs(codec, planes.centres, codes), np.empty_like(order)

@@ -27,7 +27,6 @@ _OPENED = 2
 """Nodes opened at once, so that their waits for memory overlap."""
 _SCANNED, _SMALL = 3, 50_000
 """A beam with this many edges for each node would visit most, which a scan does more quickly."""
-NO_NODES = np.empty(0, np.int32)
 
 
 class ProximityGraph(NamedTuple):
@@ -41,11 +40,16 @@ class ProximityGraph(NamedTuple):
 
 
 @kernel
-def search_graph(
-    handle: Held, queries: Array, out: Array, beam: int, candidates: int, hidden: Array
+def search_graph(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
+    answer_by_walking(handle, queries, out, efforts, np.empty(0, np.int32))
+
+
+@kernel
+def answer_by_walking(
+    handle: Held, queries: Array, out: Array, efforts: tuple[int, int], hidden: Array
 ) -> None:
     """`hidden` is empty, or names for each query a node that it must do without, or -1."""
-    codec, graph, store = handle.index
+    (codec, graph, store), (beam, candidates) = handle.index, efforts
     lists = walk(codec, graph, encode_queries(codec, queries).codes, beam, candidates, hidden)
     found = candidate_rows(lists, candidates)
     for query in range(len(found)):

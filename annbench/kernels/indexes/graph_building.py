@@ -16,11 +16,14 @@ from annbench.kernels.codecs.encoding import decoded
 from annbench.kernels.codecs.subsample import lengths
 from annbench.kernels.distances import EUCLIDEAN, IP
 from annbench.kernels.indexes.graph import ProximityGraph, walk
+from annbench.kernels.indexes.kmeans import divided_by_length, nearest_centres
 from annbench.kernels.indexes.kmeans_tree import ClusterTree, Shape, build_kmeans_tree, route
+from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.candidates import Candidates, cheapest
 from annbench.kernels.search.keys import (
     EMPTY,
     KEY_LANES,
+    RUN,
     SHORT,
     holds,
     insert,
@@ -34,28 +37,34 @@ from annbench.kernels.simd.compiling import inline, kernel, stage, step
 from annbench.kernels.simd.memory import Array, aligned_zeros, plain_int, prefetch_row, round_up
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import item
-from annbench.plugin.protocol import TrainingSet
 
 _SLACK = 1.25
 """An edge is dropped if a kept neighbour is nearer to its end by this factor, squared distance."""
+_MANY_AXES, _SURVEYED = 128, 4096
+_EVENING = 0.4
 _TRIAL_BEAM = 4
 _FAR_OFF = 4
 """Times the cost of a node's nearest neighbour, and of a typical node's."""
 
 
-def build_graph(
-    codec: Codec, codes: Array, corrections: Array, degree: int, train: TrainingSet
-) -> ProximityGraph:
-    rows, next_copy = _distinct_rows(train.vectors)
-    plain, threads = codec._replace(metric=EUCLIDEAN), train.threads
-    places = _inverted(codec, codes[rows]) if codec.metric == IP else codes[rows]
-    order, places, edges = _near_edges(plain, places, degree, train.seed, threads)
+def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
+    codec, codes, corrections, _, seed, threads = points
+    assert corrections is not None
+    (rows, next_copy), plain = _distinct_rows(vectors), codec._replace(metric=EUCLIDEAN)
+    # The Euclidean graph of x / |x|^2 serves inner products (Zhou and others, 2019).
+    places = divided_by_length(codec, codes[rows], 2.0) if codec.metric == IP else codes[rows]
+    if codec.metric != IP and _has_hubs(plain, places):
+        evened = divided_by_length(plain, places.copy(), _EVENING)
+        order, _, edges = _near_edges(plain, evened, degree, seed, threads)
+        places = _in_order(places, order)
+    else:
+        order, places, edges = _near_edges(plain, places, degree, seed, threads)
     rows, count = rows[order], len(rows)
     spacing = round(math.sqrt(count))
     entries = np.arange(0, count, spacing)
-    if codec.metric == IP:  # the longest rows, which inverting has put around the origin
-        longest = np.argsort(_lengths(codec, places), kind="stable")[:spacing]
-        entries = np.union1d(entries, longest)
+    # The middle may be near to many queries. Under ip, inverting has put the longest rows there.
+    middle = np.argsort(_lengths(codec, places), kind="stable")
+    entries = np.union1d(entries, middle[: spacing if codec.metric == IP else 4])
     graph = ProximityGraph(places, edges, pack(plain, places, padded(entries)), rows, next_copy)
     trials = in_slices(lambda s: _try(plain, graph, s.start, places[s]), count, threads)
     gaps, nearest, lost = map(np.concatenate, zip(*trials, strict=True))
@@ -71,13 +80,25 @@ def build_graph(
     return graph._replace(codes=nodes, entries=blocks)
 
 
+def _has_hubs(codec: Codec, codes: Array) -> bool:
+    """Whether some point of a sample is among the three nearest of a third of the others.
+
+    Such points would take all edges, so edges are chosen among points of more even length.
+    """
+    if codec.axes() < _MANY_AXES or len(codes) < _SURVEYED:
+        return False
+    sample = codes[:: len(codes) // _SURVEYED]
+    nearest = nearest_centres(codec, sample, sample[::16].copy(), 1)[:, 1:4]
+    return bool(np.bincount(nearest.ravel()).max() > len(nearest) / 3)
+
+
 def _near_edges(
     codec: Codec, codes: Array, degree: int, seed: int, threads: int
 ) -> tuple[Array, Array, Array]:
     """For each node: its row of `codes`, its code, and its edges."""
     count = len(codes)
     shape = Shape(4096, 4, max(64, round(math.sqrt(count) / 2)), spill=True)
-    tree = build_kmeans_tree(codec, codes, np.zeros(count), shape, seed, threads)
+    tree = build_kmeans_tree(Points(codec, codes, None, codec, seed, threads), shape)
     codes = _in_order(codes, order := _renumber(tree.leaves))
     forward = np.empty((count, degree - 1), np.int32)
     checks = max(16 * round(math.sqrt(count)), 8 * degree)
@@ -125,27 +146,12 @@ def _lengths(codec: Codec, codes: Array) -> Array:
 
 
 @kernel
-def _inverted(codec: Codec, codes: Array) -> Array:
-    """Each x as x / |x|^2, whose Euclidean graph serves inner products (Zhou and others, 2019)."""
-    point = np.empty(codec.axes(), np.float32)
-    for row in range(len(codes)):
-        codec.decode(codes[row], point)
-        square = 1e-12
-        for axis in range(len(point)):
-            square += point[axis] * point[axis]
-        for axis in range(len(point)):
-            point[axis] /= square
-        codec.quantize(point, codes[row])
-    return codes
-
-
-@kernel
 def _link(
     codec: Codec, tree: ClusterTree, codes: Array, first: int, checks: int, edges: Array
 ) -> None:
-    queries, run = codes[first : first + len(edges)], np.empty(SHORT, np.int64)
+    queries, run = codes[first : first + len(edges)], np.empty(RUN, np.int64)
     visits = route(codec, tree, queries, checks)
-    lists = scan_visits(codec, tree.leaves, queries, visits, 2 * edges.shape[1])
+    lists = scan_visits(tree.leaves, queries, visits, 2 * edges.shape[1])
     for at in range(len(edges)):
         near = lists.keys[at, : cheapest(lists, at, lists.length)]
         if lists.length > SHORT:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.codec import Codec
+from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.keys import key_cost, key_row, make_key, select
 from annbench.kernels.search.leaves import Leaves, make_leaves
 from annbench.kernels.simd.compiling import inline, kernel
@@ -33,16 +34,9 @@ class KdTrees(NamedTuple):
     leaves: Leaves
 
 
-def build_kd_forest(
-    codec: Codec,
-    codes: Array,
-    corrections: Array | None,
-    trees: int,
-    leaf_size: int,
-    seed: int,
-    threads: int,
-) -> KdTrees:
+def build_kd_forest(points: Points, trees: int, leaf_size: int) -> KdTrees:
     """Cuts fall near the median and on whole leaves, so every leaf but a tree's last is full."""
+    codec, codes, corrections, leaf_codec, seed, threads = points
     count = len(codes)
     leaf_size = min(leaf_size, count)
     leaves = -(-count // leaf_size)
@@ -57,7 +51,7 @@ def build_kd_forest(
     each(grow, range(trees), threads)
     sizes = np.tile(np.diff([*range(0, count, leaf_size), count]), trees)
     roots = np.arange(trees) * leaves
-    packed = make_leaves(codec, codes, rows.ravel(), sizes, corrections, threads)
+    packed = make_leaves(leaf_codec, codes, rows.ravel(), sizes, corrections, threads)
     return KdTrees(nodes.ravel(), roots if leaves > 1 else ~roots, packed)
 
 

@@ -1,9 +1,11 @@
 """Searching k-d trees best bin first: a branch's key is its cell's squared coded distance."""
 
+import math
+
 import numpy as np
 
-from annbench.kernels.codecs.bounds import radius
-from annbench.kernels.codecs.codec import FAR, cost_value, float_cost, id_at
+from annbench.kernels.codecs.bounds import EPSILON32, radius
+from annbench.kernels.codecs.codec import FAR, Codec, cost_value, float_cost, id_at
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.distances import EUCLIDEAN
 from annbench.kernels.indexes.kd import KdTrees
@@ -19,14 +21,15 @@ from annbench.kernels.search.filter_refine import (
     seed_thresholds,
 )
 from annbench.kernels.search.heap import sort_heap
+from annbench.kernels.search.keys import EMPTY, KEY_LANES, insert, key_cost, key_row, make_key
 from annbench.kernels.search.leaves import Leaves, new_visits, scan_leaf, scan_visits
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push
 from annbench.kernels.search.refine import refine
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, plain_int
+from annbench.kernels.simd.memory import Array, plain_int, round_up
 from annbench.kernels.simd.tile import group_from
-from annbench.kernels.simd.vector import WIDTH
+from annbench.kernels.simd.vector import WIDTH, below, first_lane, from_bits, lane, splat
 
 _KEY_SLACK = 1 + 1e-4  # covers float32 rounding of the keys along the deepest path
 
@@ -56,9 +59,9 @@ def _descend(
 
 
 @kernel
-def search_forest(handle: Held, queries: Array, out: Array, checks: int, candidates: int) -> None:
+def search_forest(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
     """Approximate: visit leaves of all trees from one queue, until `checks` different points."""
-    codec, forest, rows = handle.index
+    (codec, forest, rows), (checks, candidates) = handle.index, efforts
     codes, leaves = encode_queries(codec, queries).codes, forest.leaves
     visits = new_visits(leaves, len(codes), checks * leaves.copies)
     queue, point = new_queue(len(forest.nodes)), np.empty(codec.axes(), np.float32)
@@ -66,7 +69,7 @@ def search_forest(handle: Held, queries: Array, out: Array, checks: int, candida
     for query in range(len(codes)):
         codec.decode(codes[query], point)
         _route(forest, point, min(checks, leaves.rows), queue, visited, visits[query])
-    lists = scan_visits(codec, leaves, codes, visits, candidates)
+    lists = scan_visits(leaves, codes, visits, candidates)
     refine(rows, queries, candidate_rows(lists, candidates), out)
 
 
@@ -101,14 +104,15 @@ def _new_points(leaves: Leaves, leaf: int, visited: Array) -> int:
 
 
 @kernel
-def search_tree(handle: Held, queries: Array, out: Array, checks: int) -> None:
+def search_tree(handle: Held, queries: Array, out: Array, efforts: tuple[int]) -> None:
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
-    points, tree = handle.index
+    (points, tree), (checks,) = handle.index, efforts
     batch = begin(points, queries, out)
     lists = new_candidates(len(queries), seed_count(batch), plain_int(0))
     queue = new_queue(len(tree.nodes))
     point = np.empty(points.coarse.codec.axes(), np.float32)
-    _search_tree(points, tree, checks, batch, queue, point, lists)
+    keys = np.empty(round_up(out.shape[1] + 1, KEY_LANES), np.int64)
+    _search_tree(points, tree, checks, batch, queue, point, lists, keys)
 
 
 @inline
@@ -120,11 +124,18 @@ def _search_tree(
     queue: PriorityQueue,
     point: Array,
     lists: Candidates,
+    keys: Array,
 ) -> None:
     blocks, starts = tree.leaves.blocks, tree.leaves.starts
     codec, limits, (distances, ids) = points.coarse.codec, batch.coarse, batch.nearest
+    precise, failures = codec.axes() == codec.words and not codec.pca.kept and batch.repeats, 0
     for query in range(len(ids)):
         codec.decode(limits.codes[query], point)
+        if precise and 2 * failures <= query + 8:
+            _nearest_by_codes(tree, checks, limits.codes, query, point, queue, keys, ids.shape[1])
+            if _surely_in_order(codec, keys, limits.terms[query, 1], ids[query]):
+                continue
+            failures += 1
         pushes, limit = push(queue, 0, float_cost(0.0), tree.roots[0]), np.inf
         checked, least = 0, 0.0 if codec.metric == EUCLIDEAN else -np.inf
         while checked < checks and distances[query, 0] > least:
@@ -134,7 +145,7 @@ def _search_tree(
                 break
             leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes)
             if checked == 0:
-                scan_leaf(codec, tree.leaves, leaf, limits.codes, query, lists)
+                scan_leaf(tree.leaves, leaf, limits.codes, query, lists)
                 seed_thresholds(points, batch, query, lists)
             checked += tree.leaves.sizes[leaf]
             alone = group_from(query, query + 1)
@@ -142,3 +153,49 @@ def _search_tree(
             refine_queued(points, batch)
             limit = _KEY_SLACK * radius(points.coarse, limits, query, distances[query, 0]) ** 2
         sort_heap(distances[query], ids[query], ids.shape[1])
+
+
+@inline
+def _nearest_by_codes(
+    tree: KdTrees,
+    checks: int,
+    codes: Array,
+    query: int,
+    point: Array,
+    queue: PriorityQueue,
+    keys: Array,
+    k: int,
+) -> None:
+    """Bring the k + 1 cheapest points to the front of `keys`, without reading any row."""
+    leaves, alone = tree.leaves, group_from(query, query + 1)
+    for rank in range(len(keys)):
+        keys[rank] = EMPTY
+    node, key, pushes, limit = tree.roots[0], 0.0, 0, np.inf
+    while checks > 0 and key <= limit:
+        leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes)
+        for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
+            costs = leaves.codec.score_block(leaves.blocks, block, codes, alone)[0]
+            mask = below(costs, splat(key_cost(keys[k]), WIDTH))
+            while mask:
+                slot, mask = first_lane(mask), mask & (mask - 1)
+                row = id_at(leaves.blocks, block, slot)
+                insert(keys, 0, len(keys), make_key(from_bits(lane(costs, slot)), row))
+        if not pushes:
+            return
+        (cost, node), checks = pop(queue, pushes), checks - leaves.sizes[leaf]
+        if cost >= FAR:
+            return
+        key, limit = np.float64(cost_value(cost)), 2 * _KEY_SLACK * key_cost(keys[k])
+
+
+@inline
+def _surely_in_order(codec: Codec, keys: Array, margin: float, ids: Array) -> bool:
+    """If rounding cannot have swapped any two of the keys, write their rows to `ids`."""
+    share, doubts, nearer = (codec.words + 16) * EPSILON32, 0, math.sqrt(2 * key_cost(keys[0]))
+    for rank in range(len(ids)):
+        farther = math.sqrt(2 * key_cost(keys[rank + 1]))
+        doubts += not (1 - share) * farther - (1 + share) * nearer > 2 * margin
+        nearer = farther
+    for rank in range(len(ids) * (doubts == 0)):
+        ids[rank] = key_row(keys[rank])
+    return doubts == 0

@@ -15,9 +15,40 @@ from annbench.kernels.simd.vector import WIDTH, store
 
 _POINTS_PER_CENTRE = 64
 """Centres are learnt from a sample of this size, and then all points are assigned."""
+_LONELY, _MANY_AXES = 0.1, 128
+"""The share of centres with next to no points, and the axes, from which directions are tried."""
 
 
-def learn_centres(
+def cluster(
+    codec: Codec,
+    codes: Array,
+    count: int,
+    iterations: int,
+    random: np.random.Generator,
+    threads: int,
+) -> tuple[Array, Array]:
+    """The centres, and the `nearest_centres` of each point.
+
+    In many dimensions, most points may be nearer to the middle than to any other point. One centre
+    then takes them all, so they are clustered by their direction from there.
+    """
+
+    def clustered(points: Array) -> tuple[Array, Array, float]:
+        centres = _learn_centres(codec, points, count, iterations, random, threads)
+        nearest = nearest_centres(codec, centres, points, threads)
+        sizes = np.bincount(nearest[:, 0], minlength=count)
+        return centres, nearest, float(np.mean(sizes < len(points) / count / 16))
+
+    centres, nearest, lonely = clustered(codes)
+    if lonely > _LONELY and codec.axes() >= _MANY_AXES and count >= 32:
+        others, by_direction, still = clustered(divided_by_length(codec, codes.copy(), 1.0))
+        if still < lonely / 4:
+            move_centres(codec, codes, by_direction[:, 0].copy(), others)
+            return others, by_direction
+    return centres, nearest
+
+
+def _learn_centres(
     codec: Codec,
     codes: Array,
     count: int,
@@ -120,3 +151,19 @@ def centre_costs(codec: Codec, centres: Blocks, codes: Array) -> Array:
             for member in range(GROUP):
                 store(table, (first + member) * width + block * WIDTH, tile[member])
     return table[: len(codes)]
+
+
+@kernel
+def divided_by_length(codec: Codec, codes: Array, power: float) -> Array:
+    """Each x as x / |x|^power, in place."""
+    point = np.empty(codec.axes(), np.float32)
+    for row in range(len(codes)):
+        codec.decode(codes[row], point)
+        square = 1e-12
+        for axis in range(len(point)):
+            square += point[axis] * point[axis]
+        factor = square ** (-power / 2)
+        for axis in range(len(point)):
+            point[axis] *= factor
+        codec.quantize(point, codes[row])
+    return codes

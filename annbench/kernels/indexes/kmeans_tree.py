@@ -8,9 +8,10 @@ import numpy as np
 
 from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec, header
-from annbench.kernels.codecs.encoding import decoded, encode_queries
+from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.distances import EUCLIDEAN, IP
-from annbench.kernels.indexes.kmeans import learn_centres, nearest_centres, second_centres
+from annbench.kernels.indexes.kmeans import cluster, nearest_centres, second_centres
+from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.batches import Held
 from annbench.kernels.search.candidates import candidate_rows
 from annbench.kernels.search.leaves import Leaves, make_leaves, new_visits, scan_visits
@@ -24,6 +25,7 @@ from annbench.kernels.simd.vector import WIDTH, load, sortable, store
 _OVERSIZE = 4
 """A cluster of more than this many times the wanted size of a leaf is split again."""
 _REACH = 1.5
+_WIDTH_WEIGHT = 0.45
 
 
 class ClusterTree(NamedTuple):
@@ -39,15 +41,14 @@ class Shape(NamedTuple):
     spill: bool  # each point also lies in a second leaf of the same parent
 
 
-def build_kmeans_tree(
-    codec: Codec, codes: Array, corrections: Array, shape: Shape, seed: int, threads: int
-) -> ClusterTree:
+def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
+    codec, codes, corrections, leaf_codec, seed, threads = points
     random, plain = np.random.default_rng(seed), codec._replace(metric=EUCLIDEAN)
     # A node's own points shape it. Its spilled points just follow them down.
     waiting = deque([(np.arange(len(codes)), np.arange(0))])
     leaves: list[Array] = []
     centres: list[Array] = []
-    children, radii = [], []
+    children, spreads = [], []
     while waiting:
         own, spilled = waiting.popleft()
         node_centres, clusters = _split(plain, codes, own, spilled, shape, random, threads)
@@ -60,21 +61,22 @@ def build_kmeans_tree(
                 ids.append(~len(leaves))
                 leaves.append(np.concatenate([members, visitors]))
         centres.append(node_centres)
-        if codec.metric == IP:
-            radii += [
-                _radius(codec, codes[own], centre)
-                for (own, _), centre in zip(clusters, node_centres, strict=True)
-            ]
+        spreads += [
+            _spread(plain, codes[own], node_centres[at : at + 1])
+            for at, (own, _) in enumerate(clusters)
+        ]
         children.append(ids)
     firsts = np.cumsum([0] + [len(ids) for ids in children])
     slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
-    # The largest product in a cluster exceeds its centre's by a share of its radius.
-    optimism = -_REACH / np.sqrt(codec.axes()) * np.array(radii) if radii else None
-    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots), optimism)
+    if len(leaves) <= shape.branching:  # a leaf's own centre says more of it than its parent's
+        slots = [padded(np.flatnonzero(np.concatenate(children) < 0))]
+    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots), _leanings(codec, spreads))
     blocks.headers[:, ID] = np.concatenate(children)[blocks.headers[:, ID]]
     starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])
     rows, sizes = np.concatenate(leaves), np.array([len(leaf) for leaf in leaves])
-    return ClusterTree(blocks, starts, make_leaves(codec, codes, rows, sizes, corrections, threads))
+    return ClusterTree(
+        blocks, starts, make_leaves(leaf_codec, codes, rows, sizes, corrections, threads)
+    )
 
 
 def _split(
@@ -92,8 +94,7 @@ def _split(
     count = min(shape.branching, wanted)
     if count == 1:
         return points[:1], [(own, spilled)]
-    centres = learn_centres(codec, points, count, shape.iterations, random, threads)
-    nearest = nearest_centres(codec, centres, points, threads)
+    centres, nearest = cluster(codec, points, count, shape.iterations, random, threads)
     hosts = nearest_centres(codec, centres, codes[spilled], threads)[:, 0]
     if shape.spill and len(own) == len(codes):
         spilled, hosts = own, second_centres(codec, centres, points, nearest, threads)
@@ -102,8 +103,28 @@ def _split(
     return centres[kept], [clusters[centre] for centre in kept]
 
 
-def _radius(codec: Codec, codes: Array, centre: Array) -> float:
-    return float(np.linalg.norm(decoded(codec, codes) - decoded(codec, centre[None]), axis=1).max())
+@kernel
+def _spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
+    """The mean and the largest squared distance from the centre."""
+    work, total, largest = np.empty((2, codec.axes()), np.float32), 0.0, 0.0
+    codec.decode(centre[0], work[0])
+    for row in range(len(codes)):
+        codec.decode(codes[row], work[1])
+        square = np.float32(0)
+        for axis in range(work.shape[1]):
+            square += (work[0, axis] - work[1, axis]) * (work[0, axis] - work[1, axis])
+        total, largest = total + square, max(largest, square)
+    return total / len(codes), largest
+
+
+def _leanings(codec: Codec, spreads: list[tuple[float, float]]) -> Array:
+    """What to add to each centre's costs, so that they foretell its nearest point's."""
+    mean, largest = np.array(spreads).T
+    if codec.metric == IP:  # the largest product exceeds the centre's by a share of the radius
+        return np.asarray(-_REACH * np.sqrt(largest / codec.axes()))
+    # In many dimensions the centre of a wide cluster is near everything, and its points are not.
+    weight = _WIDTH_WEIGHT * min(codec.axes() / 192, 1)
+    return np.asarray(0.5 * weight * np.minimum(mean, np.quantile(mean, 0.99)))
 
 
 def _by(rows: Array, labels: Array, count: int) -> list[Array]:
@@ -112,13 +133,11 @@ def _by(rows: Array, labels: Array, count: int) -> list[Array]:
 
 
 @kernel
-def search_kmeans_tree(
-    handle: Held, queries: Array, out: Array, checks: int, candidates: int
-) -> None:
-    codec, tree, rows = handle.index
+def search_kmeans_tree(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
+    (codec, tree, rows), (checks, candidates) = handle.index, efforts
     codes = encode_queries(codec, queries).codes
     visits = route(codec, tree, codes, checks)
-    lists = scan_visits(codec, tree.leaves, codes, visits, candidates)
+    lists = scan_visits(tree.leaves, codes, visits, candidates)
     refine(rows, queries, candidate_rows(lists, candidates), out)
 
 

@@ -39,12 +39,14 @@ class Probes:
     distances: Array
     """Of the neighbours but the probe itself, ascending."""
 
-    def recalls(self, found: Ids, k: int) -> Array:
-        """Per probe, the share of its k nearest other rows that `found` holds. Ties count."""
+    def hits(self, found: Ids, k: int) -> Array:
+        """Which of `found` are among their probe's k nearest other rows. Ties count."""
         others = np.where(found == self.rows[:, None], -1, found)
         limits = self.distances[:, k - 1, None]
-        hits = _distances(self.train, self.queries, others) <= limits + 1e-12 * abs(limits)
-        return np.asarray(np.minimum(hits.sum(axis=1) / k, 1))
+        return _distances(self.train, self.queries, others) <= limits + 1e-12 * abs(limits)
+
+    def recalls(self, found: Ids, k: int) -> Array:
+        return np.asarray(np.minimum(self.hits(found, k).sum(axis=1) / k, 1))
 
 
 def make_probes(sample: Subsample) -> Probes:

@@ -4,7 +4,7 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import FAR, cost_value, float_cost
 from annbench.kernels.simd.compiling import inline, step
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.vector import (
     equal,
     item,
@@ -13,6 +13,7 @@ from annbench.kernels.simd.vector import (
     low_halves,
     maximum,
     minimum,
+    ones_in,
     shift_in,
     splat,
     store,
@@ -22,6 +23,9 @@ KEY_LANES = 8
 EMPTY = FAR << 32
 SHORT = 96
 """Up to this many keys are best kept sorted. Inserting among more costs more than selecting."""
+RUN = 128
+_LAST = 2**63 - 1
+_COUNTED = 2048
 
 
 @inline
@@ -59,19 +63,59 @@ def holds(keys: Array, first: int, stop: int, row: int) -> bool:
     return found != 0
 
 
+@inline
+def _partition(keys: Array, first: int, stop: int, pivot: int) -> int:
+    """Move the keys below `pivot` to the front. Swapping every time leaves no branch to miss."""
+    for at in range(first, stop):
+        key = item(keys, at)
+        keys[np.uint64(at)], keys[np.uint64(first)] = item(keys, first), key
+        first += key < pivot
+    return first
+
+
+@inline
+def _count_below(keys: Array, limit: int) -> int:
+    """There must be KEY_LANES keys or more."""
+    limits, last = splat(limit, KEY_LANES), len(keys) - KEY_LANES
+    count = ones_in(less(load(keys, last, KEY_LANES), limits) >> -last % KEY_LANES)
+    for offset in range(0, last, KEY_LANES):
+        count += ones_in(less(load(keys, offset, KEY_LANES), limits))
+    return int(count)
+
+
+@inline
+def _gather_least(keys: Array, count: int) -> None:
+    """Bisect for a limit with just so many keys below it, since counting is all SIMD."""
+    low = high = item(keys, 0)
+    for at in range(len(keys)):
+        low, high = min(low, item(keys, at)), max(high, item(keys, at))
+    high, found = high + 1, len(keys)
+    while found != count and low + 1 < high:
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        found = _count_below(keys, middle)
+        low, high = (middle, high) if found < count else (low, middle)
+    _partition(keys, 0, len(keys), high)
+    last = item(keys, 0)
+    for at in range(count):
+        last = max(last, item(keys, at))
+    at = 0
+    while item(keys, at) != last:
+        at += 1
+    keys[at], keys[count - 1] = keys[count - 1], last
+
+
 @step
 def select(keys: Array, rank: int) -> None:
     """Put the `rank`-th of distinct keys in its place, the smaller ones before it."""
     first, last, state = 0, len(keys) - 1, 1
+    if KEY_LANES <= len(keys) <= _COUNTED:
+        _gather_least(keys, rank + 1)
+        return
     while first < last:
         state = (state * 1103515245 + 12345) & 0x7FFFFFFF
         chosen = first + (state * (last - first + 1) >> 31)
         pivot, keys[chosen] = keys[chosen], keys[last]
-        smaller = first
-        for at in range(first, last):  # swapping every time leaves no branch to mispredict
-            key = item(keys, at)
-            keys[np.uint64(at)], keys[np.uint64(smaller)] = item(keys, smaller), key
-            smaller += key < pivot
+        smaller = _partition(keys, first, last, pivot)
         keys[last] = keys[smaller]
         keys[smaller] = pivot
         if smaller >= rank:
@@ -82,19 +126,18 @@ def select(keys: Array, rank: int) -> None:
 
 @step
 def sort(keys: Array, run: Array) -> None:
-    """Split into ever shorter runs, then sort each by insertion. `run` is room for SHORT keys."""
-    size = 32
+    """Split distinct keys into runs, and rank each by counting. `run` is room for RUN keys."""
+    size = RUN
     while size < len(keys):
         size *= 2
-    while size > 32:
+    while size > RUN:
         for first in range(0, len(keys) - size // 2, size):
             select(keys[first : first + size], size // 2)
         size //= 2
-    for first in range(0, len(keys), size):
-        part = keys[first : first + size]
-        for at in range(size):
-            run[at] = EMPTY
-        for at in range(len(part)):
-            insert(run, 0, size, part[at])
-        for at in range(len(part)):
-            part[at] = run[at]
+    for first in range(0, len(keys), RUN):
+        count = min(RUN, len(keys) - first)
+        padded = run[: round_up(count, KEY_LANES)]
+        for at in range(len(padded)):
+            padded[at] = keys[first + at] if at < count else _LAST
+        for at in range(count):
+            keys[first + _count_below(padded, padded[at])] = padded[at]

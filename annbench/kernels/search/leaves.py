@@ -30,6 +30,7 @@ _MOST_VISITS = 1 << 21
 
 
 class Leaves(NamedTuple):
+    codec: Codec  # of its blocks, which may have fewer bits than the queries
     blocks: Blocks
     starts: Array  # (leaves + 1,) each leaf's first block
     sizes: Array  # (leaves,) points
@@ -55,7 +56,13 @@ def make_leaves(
     blocks = pack(codec, codes, slots, corrections, threads)
     sizes = sizes.astype(np.int64)
     return Leaves(
-        blocks, starts, sizes, np.cumsum(np.sort(sizes)), len(codes), -(-len(rows) // len(codes))
+        codec,
+        blocks,
+        starts,
+        sizes,
+        np.cumsum(np.sort(sizes)),
+        len(codes),
+        -(-len(rows) // len(codes)),
     )
 
 
@@ -103,19 +110,15 @@ def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
 
 
 @stage
-def scan_visits(
-    codec: Codec, leaves: Leaves, codes: Array, visits: Array, length: int
-) -> Candidates:
+def scan_visits(leaves: Leaves, codes: Array, visits: Array, length: int) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
     lists = new_candidates(len(codes), length, leaves.rows * (leaves.copies > 1))
-    _scan_leaves(codec, leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
+    _scan_leaves(leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
     return lists
 
 
 @inline
-def _scan_leaves(
-    codec: Codec, leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Candidates
-) -> None:
+def _scan_leaves(leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Candidates) -> None:
     """While all its queries pass over one block, they fetch the next, a share each."""
     blocks, order, start = leaves.blocks, visitors.leaves, 0
     length = blocks.points.shape[1] * WIDTH
@@ -135,7 +138,7 @@ def _scan_leaves(
                 prefetch_range(blocks.points, fetched, min(fetched + share, (coming + 1) * length))
                 fetched += share
                 group = group_among(visitors.queries, at, stop)
-                _scan(codec, blocks, block, codes, group, stop - at, lists)
+                _scan(leaves.codec, blocks, block, codes, group, stop - at, lists)
         start = stop
 
 
@@ -149,12 +152,10 @@ def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Candidates) -> N
 
 
 @inline
-def scan_leaf(
-    codec: Codec, leaves: Leaves, leaf: int, codes: Array, query: int, lists: Candidates
-) -> None:
+def scan_leaf(leaves: Leaves, leaf: int, codes: Array, query: int, lists: Candidates) -> None:
     """Offer a leaf's points to one query's candidate list."""
     for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
-        _scan(codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists)
+        _scan(leaves.codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists)
 
 
 @inline

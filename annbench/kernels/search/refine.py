@@ -17,6 +17,7 @@ from annbench.kernels.search.heap import replace_farthest, sort_heap
 from annbench.kernels.search.keys import (
     EMPTY,
     KEY_LANES,
+    RUN,
     SHORT,
     insert,
     key_cost,
@@ -40,14 +41,15 @@ from annbench.kernels.simd.vector import (
 )
 from annbench.plugin.protocol import METRICS, TrainingSet
 
+_FEWEST_FOR_BYTES, _FEWEST_FOR_PAIRS = 48, 129  # dimensions
 _LOSSLESS = 1e-3  # steps
 _LARGEST_ESTIMATE = 1e38  # beyond float32, distances tie and are ordered in float64
-_AHEAD = 4  # candidates fetched before they are needed
+_AHEAD = 8  # candidates fetched before they are needed
 
 
 class RefineStore(NamedTuple):
     metric: int
-    vectors: Array
+    vectors: Array  # or no rows, in a compact build
     low: Array  # (dimensions,) float64
     scale: float  # steps in a unit
     narrow: Array  # (rows, padded dimensions) uint8, or no rows
@@ -55,13 +57,15 @@ class RefineStore(NamedTuple):
     margin: float  # estimates closer than this many steps may be in the wrong order
 
 
-def make_refine_store(train: TrainingSet, copy: bool) -> RefineStore:
+def make_refine_store(train: TrainingSet, copy: bool | None, lossy: bool = False) -> RefineStore:
+    """By default the rows are copied where that is quicker. A `lossy` copy is always in bytes."""
     vectors, metric = frozen(train.vectors), METRICS.index(train.metric)
     count, dimensions = vectors.shape
     width = -(-dimensions // WIDTH) * WIDTH
     no_bytes, no_pairs = np.empty((0, width), np.uint8), np.empty((0, width), np.uint16)
-    if not copy:
-        return RefineStore(metric, vectors, np.zeros(dimensions), 1.0, no_bytes, no_pairs, 0.0)
+    plain = RefineStore(metric, vectors, np.zeros(dimensions), 1.0, no_bytes, no_pairs, 0.0)
+    if not (dimensions >= _FEWEST_FOR_BYTES if copy is None else copy):
+        return plain
     ranges = np.array(in_slices(lambda s: _ranges(metric, vectors[s]), count, train.threads))
     low = ranges[:, 0].min(axis=0)
     extent = float((ranges[:, 1].max(axis=0) - low).max()) or 1.0
@@ -78,6 +82,10 @@ def make_refine_store(train: TrainingSet, copy: bool) -> RefineStore:
             rows = filled(trial._replace(narrow=aligned_zeros((count, width), np.uint8)))
             if rows.margin < _LOSSLESS:
                 return rows
+    if lossy:
+        return filled(trial._replace(narrow=aligned_zeros((count, width), np.uint8)))
+    if not copy and dimensions < _FEWEST_FOR_PAIRS:
+        return plain
     wide = aligned_zeros((count, width), np.uint16)
     return filled(RefineStore(metric, vectors, low, 65535 / extent, no_bytes, wide, 0.0))
 
@@ -122,12 +130,17 @@ def _fill(rows: RefineStore, first: int, stop: int) -> float:
     return largest
 
 
+@kernel
+def refine_all(rows: RefineStore, queries: Array, candidates: Array, out: Array) -> None:
+    refine(rows, queries, candidates, out)
+
+
 @stage
 def refine(rows: RefineStore, queries: Array, candidates: Array, out: Array) -> None:
     """Write to `out` the nearest of each query's row of `candidates`."""
     steps, distances = np.zeros(rows.wide.shape[1], np.float32), np.empty(out.shape[1])
     room = round_up(candidates.shape[1], KEY_LANES)
-    keys = np.empty(room + SHORT, np.int64)
+    keys = np.empty(room + RUN, np.int64)
     _refine(rows, queries, candidates, out, steps, keys[:room], keys[room:], distances)
 
 
@@ -252,4 +265,4 @@ def _order_ties(
 @inline
 def _within_margin(rows: RefineStore, nearer: int, farther: int) -> bool:
     low, high = key_cost(nearer), key_cost(farther)
-    return bool(high - low <= rows.margin + 2e-6 * abs(low))
+    return bool(high - low <= rows.margin + 2e-6 * abs(low)) and len(rows.vectors) > 0

@@ -13,11 +13,14 @@ import numba
 from filelock import FileLock
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 from numba.extending import overload_method
 
 from annbench._util.cache import cache_folder
 from annbench.kernels import kernel_version
 from annbench.kernels.simd.cpu import CPU, TARGET
+from annbench.kernels.simd.linking import LinkedOnly, Uncollected
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,12 +34,13 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+_CALLED = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
+_INLINED = _CALLED | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
-    dispatcher: Any = _njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    dispatcher: Any = _njit(nogil=True, _nrt=True, pipeline_class=Uncollected, **_OPTIONS)(function)
     settings: Any = numba.config
     others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
     try:
@@ -44,6 +48,15 @@ def kernel(function: Function) -> Function:
     finally:
         settings.CACHE_DIR = others_folder
     return cast(Function, dispatcher)
+
+
+def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
+    """For arguments of these types alone. Not asking for their types saves half a microsecond."""
+    if not isinstance(function, Dispatcher):
+        return cast(Callable[..., None], function)
+    if (kinds := tuple(map(numba.typeof, arguments))) not in function.overloads:
+        function.compile(kinds)
+    return cast(Callable[..., None], function.overloads[kinds].entry_point)
 
 
 def inline(function: Function) -> Function:
@@ -71,7 +84,7 @@ def method(function: Function) -> Function:
 
 def stage(function: Function) -> Function:
     """Compile a step that only kernels call, and that may allocate."""
-    return cast(Function, _njit(no_cpython_wrapper=True, _nrt=True, **_OPTIONS)(function))
+    return cast(Function, _njit(_nrt=True, **_CALLED)(function))
 
 
 @cache
@@ -95,8 +108,10 @@ class _MendingCache(_FunctionCache):  # type: ignore[misc]
         self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Unlike Numba's own, this does not first import all that compiling would need."""
         try:
-            return super().load_overload(sig, target_context)
+            rtsys.initialize(target_context)
+            return self._load_overload(sig, target_context)
         except Exception:
             with contextlib.suppress(OSError):
                 self.flush()

@@ -176,6 +176,18 @@ def first_lane(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), _emit(lambda b, mask: b.cttz(mask, cgutils.true_bit))
 
 
+@_operation
+def ones_in(_: Any, bits: Any) -> Any:
+    """The number of set bits: of a number, or in each lane."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        if isinstance(bits, VectorType):
+            return _call(builder, f"llvm.ctpop.v{bits.lanes}i32", value.type, value)
+        return builder.ctpop(value)
+
+    return bits(bits), _emit(emit)
+
+
 def _reduction(name: str) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
         return _call(builder, f"llvm.vector.reduce.{name}.v{vector.type.count}i32", _I32, vector)
@@ -217,7 +229,7 @@ def _arithmetic(name: str, element: Any) -> Callable[..., Any]:
     return _operation(lambda _, a, b: (a(a, b), _emit(emit)))
 
 
-add, xor = _arithmetic("add", _I32), _arithmetic("xor", _I32)
+add, xor, both, shifted_right = (_arithmetic(name, _I32) for name in ("add", "xor", "and_", "lshr"))
 # On 32-bit lanes that hold floats, whatever their declared type.
 plus, minus, times = (_arithmetic(name, _F32) for name in ("fadd", "fsub", "fmul"))
 

@@ -11,7 +11,12 @@ from annbench_plugins.peers.common import (
     usable_clusters,
     widened,
 )
-from annbench_plugins.peers.preparation import for_metric, leading_dimensions, zero_padded
+from annbench_plugins.peers.preparation import (
+    as_bytes_if_lossless,
+    for_metric,
+    leading_dimensions,
+    zero_padded,
+)
 
 CLUSTERS_PER_ROOT = 2.0
 LEAST_DIMENSIONS = 64
@@ -36,6 +41,7 @@ class Lorann(Peer):
 
         # LoRANN re-ranks from this array, and does not copy it.
         self._vectors = zero_padded(for_metric(train.vectors, train.metric), LEAST_DIMENSIONS)
+        self._vectors = as_bytes_if_lossless(self._vectors)
         self._rows = rows = len(self._vectors)
         self._threads = train.threads
         self._clusters = usable_clusters(n_clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)

@@ -1,6 +1,9 @@
 """Measuring and preparing vectors as the libraries' own guides tell their users to."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from annbench import Metric, Vectors
 
@@ -30,6 +33,12 @@ def zero_padded(vectors: Vectors, dimensions: int) -> Vectors:
     padded = np.zeros((len(vectors), dimensions), np.float32)
     padded[:, : vectors.shape[1]] = vectors
     return padded
+
+
+def as_bytes_if_lossless(vectors: Vectors) -> NDArray[Any]:
+    if vectors.min() < 0 or vectors.max() > 255:
+        return vectors
+    return octets if ((octets := vectors.astype(np.uint8)) == vectors).all() else vectors
 
 
 def sample(vectors: Vectors, rows: int = SAMPLE_ROWS, seed: int = 0) -> Vectors:

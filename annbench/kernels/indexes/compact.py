@@ -1,0 +1,23 @@
+"""A refine store that can do without the float32 rows."""
+
+import numpy as np
+
+from annbench.kernels.indexes.probes import Probes
+from annbench.kernels.search.refine import RefineStore, make_refine_store, refine_all
+from annbench.kernels.simd.memory import frozen
+
+_LEAST_RECALL = 0.97
+
+
+def compact_store(probes: Probes) -> RefineStore:
+    """In 8 bits or else 16, if that orders the probes' neighbours well. Otherwise, the rows."""
+    train, k = probes.train, min(10, probes.distances.shape[1])
+    no_rows = frozen(np.empty((0, train.vectors.shape[1])))
+    for lossy in (True, False):
+        store = make_refine_store(train, True, lossy)._replace(vectors=no_rows, margin=0.0)
+        found = np.empty((len(probes.rows), k + 1), np.int32)
+        refine_all(store, probes.queries, probes.neighbours, found)
+        recalls = probes.recalls(found, k) if k else np.ones(len(found))
+        if min(recalls[kind].mean() for kind in (probes.unusual, ~probes.unusual)) >= _LEAST_RECALL:
+            return store
+    return make_refine_store(train, False)
