@@ -13,23 +13,28 @@ from annbench.plugin.reader import Reader
 
 if TYPE_CHECKING:
     from annbench._util.arrays import Ids, Labels, Vectors
-    from annbench.api.index import Index, build
+    from annbench.api.build import build
+    from annbench.api.index import Index
     from annbench.api.load import load
     from annbench.api.run import run
+    from annbench.api.saving import load_index
     from annbench.api.tune import tune
     from annbench.datasets import Dataset
     from annbench.plugin.ann_benchmarks import AnnBenchmarksAlgorithm
+    from annbench.plugin.filters import Filter
 
 # These load NumPy, so they are imported on first use: `annbench --help` stays instant.
 _HOMES = {
     "AnnBenchmarksAlgorithm": "plugin.ann_benchmarks",
     "Dataset": "datasets",
+    "Filter": "plugin.filters",
     "Ids": "_util.arrays",
     "Index": "api.index",
     "Labels": "_util.arrays",
     "Vectors": "_util.arrays",
-    "build": "api.index",
+    "build": "api.build",
     "load": "api.load",
+    "load_index": "api.saving",
     "run": "api.run",
     "tune": "api.tune",
 }
@@ -38,6 +43,7 @@ __all__ = [
     "Algorithm",
     "AnnBenchmarksAlgorithm",
     "Dataset",
+    "Filter",
     "Grid",
     "Ids",
     "Index",
@@ -52,6 +58,7 @@ __all__ = [
     "build",
     "hookimpl",
     "load",
+    "load_index",
     "run",
     "tune",
 ]

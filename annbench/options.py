@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from annbench.errors import InputError, unknown
-from annbench.plugin.grids import parse_params
+from annbench.plugin.grids import parse_number, parse_params
 
 TIMEOUT_SECONDS = 1800.0
 DEFAULT_RECALL = 0.95
-AXES = ("dataset", "train_size", "metric", "k")
+AXES = ("dataset", "train_size", "metric", "scaling", "selectivity", "clients", "k", "vote")
 """A run takes several values of these, and has a scenario for each combination."""
+UPDATES = ("sliding", "churn", "drift")
+MODEL_OBJECTIVES = ("accuracy", "balanced-accuracy", "r2")
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
 
 
@@ -37,7 +39,9 @@ def _option(default: Any, value: str | None, text: str, *names: str, many: bool 
 class DataOptions:
     """How one data set is read and split; docs/data.md explains each."""
 
-    metric: str | None = _option(None, "M", "euclidean, cosine or ip. Default: the data set's own.")
+    metric: str | None = _option(
+        None, "M", "euclidean, cosine, ip, manhattan, hamming or jaccard. Default: the data's own."
+    )
     seed: int = _option(0, "N", "Seeds the hold-out, generated data and every algorithm.")
     train_size: int | None = _option(None, "N", "Index only N training rows.")
     queries: int | None = _option(None, "N", "Use only N queries, or hold out N rows.")
@@ -46,8 +50,10 @@ class DataOptions:
         None, "COLUMN", "The vectors: columns, or a pattern such as emb_*."
     )
     id: str | None = _option(None, "COLUMN", "Your ids of the rows.")
-    label: str | None = _option(None, "COLUMN", "The class labels: a name, or a number from 1.")
-    task: str | None = _option(None, "TASK", "classification: take the labels as classes.")
+    label: str | None = _option(
+        None, "COLUMN", "The classes or targets: a name, or a number from 1."
+    )
+    task: str | None = _option(None, "TASK", "classification or regression, if that is unclear.")
     ignore: Sequence[str] = _option((), "COLUMN,...", "Columns to leave out.", many=True)
     keep: Sequence[str] = _option(
         (), "COLUMN,...", "Columns to use as features, however they look.", many=True
@@ -60,6 +66,15 @@ class DataOptions:
     label_file: str | Path | None = _option(None, "PATH", "One label per row of the data set.")
     query_label_file: str | Path | None = _option(None, "PATH", "One label per query.")
     truth_file: str | Path | None = _option(None, "PATH", "True neighbours; audited before use.")
+    filter: Any = _option(
+        (),
+        "COLUMN[>=VALUE]",
+        "Search only rows with the query's own value, or that meet a condition.",
+        many=True,
+    )
+    tag_file: str | Path | None = _option(None, "PATH", "The rows' tags, as big-ann's .spmat.")
+    query_tag_file: str | Path | None = _option(None, "PATH", "The tags that each query requires.")
+    scaling: str | None = _option(None, "HOW", "raw or standardized features.")
     standardize: bool = _option(False, None, "Scale the features to mean 0 and variance 1.")
     drop_invalid: bool = _option(False, None, "Drop and count rows with missing or bad values.")
 
@@ -67,12 +82,14 @@ class DataOptions:
     def given(cls, values: Mapping[str, Any]) -> Self:
         """From keywords, of which one may be mistyped."""
         known = [each.name for each in fields(cls)]
+        if values.get("updates") and "updates" not in known:
+            raise InputError("only `run` takes --updates")
         if strange := values.keys() - set(known):
             raise unknown("argument", min(strange), [*known, "labels", "query_labels", "progress"])
         return cls(**values)
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "keep"):
+        for name in ("ignore", "keep", "filter"):
             columns = getattr(self, name) or ()
             self._set(name, (columns,) if isinstance(columns, str) else tuple(map(str, columns)))
         if isinstance(self.vectors, list | tuple):
@@ -81,11 +98,35 @@ class DataOptions:
         for name, least in {"train_size": 1, "queries": int(bool(self.folds)), "folds": 2}.items():
             if getattr(self, name) is not None:
                 self._whole(name, least)
-        self._among("task", None, "classification")
+        self._among("task", None, "classification", "regression")
+        self._set("scaling", {"standardised": "standardized"}.get(self.scaling or "", self.scaling))
+        self._among("scaling", None, "raw", "standardized")
+        if self.scaling:
+            self._set("standardize", self.scaling != "raw")
+        if (self.tag_file is None) != (self.query_tag_file is None):
+            raise InputError("--tag-file and --query-tag-file go together")
+        if self.tag_file and "tags" not in self.filter:
+            self._set("filter", (*self.filter, "tags"))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if self.label is not None and self.label_file is not None:
             raise InputError("pass --label or --label-file, not both")
+
+    @property
+    def conditions(self) -> list[tuple[str, str, str | None]]:
+        """Each filter's column, comparison and value. Without a value, it is each query's own."""
+        parts = (re.split("(<=|>=|==?|<|>)", text, maxsplit=1) for text in self.filter)
+        return [
+            (column.strip(), rest[0].replace("==", "="), rest[1].strip())
+            if rest
+            else (column, "=", None)
+            for column, *rest in parts
+        ]
+
+    def _refuse_together(self, name: str, *others: str) -> None:
+        for other in others:
+            if getattr(self, name) and getattr(self, other):
+                raise InputError(f"--{name} does not work with --{other}")
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -125,6 +166,11 @@ class Options(DataOptions):
     dataset: Any = _option(None, "NAME|PATH", "A set from `annbench list`, or your own file.")
     algos: Any = _option("all", "NAME,NAME", "Names from `annbench list`, or all, core or peers.")
     k: int = _option(10, "N", "Neighbours per query.", "-k", "--k")
+    vote: str = _option("uniform", "HOW", "Neighbours count alike (uniform), or by 1 / distance.")
+    selectivity: float | None = _option(
+        None, "S", "Random filters that keep this share of the rows."
+    )
+    clients: int | None = _option(None, "N", "Concurrent callers, of one query each.")
     threads: int = _option(1, "N", "Threads that each algorithm may use.")
     params: Any = _option((), "ALGO.NAME=V,V", "Just these values.", "--param", many=True)
     ties: Literal["nearest", "lowest-label"] = _option(
@@ -146,6 +192,11 @@ class Options(DataOptions):
         self._whole("k", 1)
         self._whole("threads", 1, 1024)
         self._among("ties", "nearest", "lowest-label")
+        self._among("vote", "uniform", "distance")
+        self._above_0("selectivity", 1)
+        if self.clients is not None:
+            self._whole("clients", 1, 256)
+        self._refuse_together("shards", "filter", "selectivity", "clients")
         self._size("memory_limit")
         self._set("params", parse_params(self.params or ()))
         if self.shards is not None:
@@ -168,11 +219,17 @@ class Options(DataOptions):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunOptions(Options):
+    updates: str | Path | None = _option(
+        None, "HOW", "Search between inserts and deletes: sliding, churn, drift or a RUNBOOK.yaml."
+    )
     max_recall: float = _option(1.0, "R", "Stop raising the effort at this recall.")
     timeout: float = _option(TIMEOUT_SECONDS, "SECONDS", "For each warm-up, build and setting.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._refuse_together("updates", "folds", "shards")
+        if self.updates and self.updates not in UPDATES and not Path(self.updates).suffix:
+            raise unknown("--updates", str(self.updates), [*UPDATES, "RUNBOOK.yaml"])
         self._above_0("max_recall", 1)
         self._above_0("timeout")
 
@@ -182,22 +239,45 @@ class TuneOptions(Options):
     recall: float | None = _option(None, "R", f"The recall to reach. Default: {DEFAULT_RECALL}.")
     accuracy: float | None = _option(None, "R", "The accuracy to reach, in place of a recall.")
     budget: float = _option(60.0, "SECONDS", "Wall time for the command, apart from compiling.")
-    objective: Literal["throughput", "latency"] = _option(
-        "throughput", "GOAL", "throughput of a batch, or latency of one query."
+    objective: str = _option(
+        "throughput",
+        "GOAL",
+        "throughput of a batch; latency of one query; or the best model by accuracy, balanced-accuracy or r2.",
+    )
+    max_p99: float | None = _option(
+        None, "MS", "Rule out what answers 1% of its calls more slowly."
     )
     max_build_seconds: float | None = _option(None, "SECONDS", "Rule out slower builds.")
     max_index_size: int | None = _option(None, "SIZE", "Rule out what needs more memory to serve.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.folds:
-            raise InputError("tuning splits the queries itself, and takes no --folds")
         if self.recall is not None and self.accuracy is not None:
             raise InputError("give a target for recall or for accuracy, not both")
         for name, most in {"recall": 1, "accuracy": 1, "budget": 1e9}.items():
             self._above_0(name, most)
         self._above_0("max_build_seconds")
-        self._among("objective", "throughput", "latency")
+        self._above_0("max_p99")
+        self._set("objective", str(self.objective).lower().replace("_", "-"))
+        self._among("objective", "throughput", "latency", *MODEL_OBJECTIVES)
+        if self.objective in MODEL_OBJECTIVES:
+            for name in (
+                "recall",
+                "accuracy",
+                "filter",
+                "selectivity",
+                "clients",
+                "shards",
+                "max_p99",
+                "max_build_seconds",
+                "max_index_size",
+                "params",
+            ):
+                if getattr(self, name):
+                    flag = {"params": "param"}.get(name, name.replace("_", "-"))
+                    raise InputError(f"--objective {self.objective} does not work with --{flag}")
+        elif self.folds:
+            raise InputError("tuning splits the queries itself, and takes no --folds")
         self._size("max_index_size")
 
 
@@ -214,7 +294,7 @@ def _several(name: str, value: Any) -> list[Any]:
         word for part in parts for word in (part.split(",") if isinstance(part, str) else [part])
     ]
     words = [word.strip() if isinstance(word, str) else word for word in words]
-    return list(dict.fromkeys(int(w) if isinstance(w, str) and w.isdecimal() else w for w in words))
+    return list(dict.fromkeys(map(parse_number, words)))
 
 
 def bytes_in(size: str | float) -> int:

@@ -24,6 +24,11 @@ def register() -> None:
         vars(module)["__getattr__"] = _find
 
 
+def record_named(name: str) -> object:
+    """What stands for a record of the kernels, which only holds data; or None."""
+    return _find(name) if name in (*_RECORDS.split(), "Ranking", "_restore") else None
+
+
 def _find(name: str) -> object:
     if name in _RECORDS.split():
         return resolve_name("annbench.kernels.released:Fields")

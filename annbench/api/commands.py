@@ -12,11 +12,12 @@ from typing import Any
 from annbench.datasets import Dataset, load_lazily
 from annbench.options import Options
 from annbench.plugin.registry import IMPORT_SECONDS, Registry, Selection, load_registry
-from annbench.reporting import write_reports
+from annbench.reporting import print_summary, write_reports
 from annbench.results import Run, RunWriter
 from annbench.running.choosing import choose, given_values
 from annbench.running.plan import Given
 from annbench.running.progress import Progress
+from annbench.workloads.filtered import with_filter
 
 
 def chosen(
@@ -38,7 +39,7 @@ def folds_of(options: Options, registry: Registry, k: int) -> list[Dataset]:
     )
     for fold in folds:
         fold.require_rows(k, options.shards or 1)
-    return folds
+    return [with_filter(fold, options) for fold in folds]
 
 
 def out_folder(out: str | Path | None, dataset: str) -> Path:
@@ -57,7 +58,9 @@ def reported(path: Path, run: Run, again: bool, progress: Progress) -> Iterator[
             yield writer
         except KeyboardInterrupt:
             progress.note(f"Interrupted. To go on, repeat it with --out {path}")
-            write_reports(writer.write_results())
+            write_reports(results := writer.write_results())
+            if progress.shown:
+                print_summary(results)
             raise
         write_reports(writer.write_results())
 

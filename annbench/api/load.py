@@ -22,7 +22,7 @@ def load(
     if (options := DataOptions.given(values)).folds:
         raise InputError("annbench.load gives one split, and takes no folds")
     registry = load_registry(plugins)
-    return load_lazily(source, options, registry.named_sets, True, registry.readers)[0].read()
+    return load_lazily(source, options, registry.named_sets, True, registry.readers)[0].widened()
 
 
 def with_arrays(dataset: Source, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from annbench.api.commands import call_text, chosen, folds_of, out_folder, reported
 from annbench.api.load import with_arrays
-from annbench.api.snippet import loading_lines, snippet
+from annbench.api.models import Selected, select_model
+from annbench.api.snippet import snippet
 from annbench.datasets import Dataset, Source
 from annbench.errors import InputError
-from annbench.options import TuneOptions
+from annbench.options import MODEL_OBJECTIVES, TuneOptions
 from annbench.plugin.grids import is_exact
 from annbench.plugin.registry import Choice, Registered
 from annbench.reporting.ranking import points_of
@@ -39,6 +40,7 @@ from annbench.tuning.printing import verdict
 from annbench.tuning.racing import Race, concluded, is_decided
 from annbench.tuning.trials import Exam
 from annbench.workloads import Scenario, describe_scenario
+from annbench.workloads.filtered import matching_rows
 
 LEAST_QUERIES = 20
 USEFUL_QUERIES = 400, 20_000
@@ -56,17 +58,29 @@ def tune(
     *,
     progress: bool = True,
     **options: Any,
-) -> Tuning:
+) -> Any:
     """Find the fastest setting that meets a target, as `annbench tune` does.
 
     The result's `choice` is None if nothing meets it. The target is `recall`, by default 0.95, or
     `accuracy`; `budget` is in seconds of wall time. `annbench.options.TuneOptions` lists the
-    options, and the data is given as to `annbench.run`.
+    options, and the data is given as to `annbench.run`. With `objective="accuracy"`,
+    `"balanced-accuracy"` or `"r2"`, it chooses k, the metric, the scaling and the vote instead.
     """
     started = time.monotonic()
-    given = TuneOptions.given(with_arrays(dataset, {"algos": algos, **options}))
     command = call_text("tune", {"dataset": dataset, "algos": algos, **options})
-    return find_choice(given, command, Progress(progress), started)
+    values = with_arrays(dataset, {"algos": algos, **options})
+    return tune_with(values, command, Progress(progress), started)
+
+
+def tune_with(
+    values: Mapping[str, Any], command: str, progress: Progress, started: float
+) -> Tuning | Selected:
+    first, *others = TuneOptions.for_each_scenario(values)
+    if first.objective in MODEL_OBJECTIVES:
+        return select_model([first, *others], set(values), command, progress)
+    if others:
+        raise InputError("tuning for speed takes one value of each option; `run` compares several")
+    return find_choice(first, command, progress, started)
 
 
 def find_choice(options: TuneOptions, command: str, progress: Progress, started: float) -> Tuning:
@@ -82,8 +96,8 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
         placed = executor.place([_with_shuffled_queries(data, goal, options.seed)])
         [data] = placed.folds
         asked = {name: value for name, value in asdict(goal).items() if name != "budget"}
-        scenario = describe_scenario([data.with_queries(slice(len(data.test) // 2))], options.k)
-        scenario = scenario.asking(options.k, asked | {"params": repr(given)})
+        scenario = describe_scenario([data.with_queries(slice(len(data.test) // 2))], options)
+        scenario = scenario.asking(options.k, asked | {"params": repr(given)}, options.clients)
         run, out = describe_run(options, [scenario], command), out_folder(options.out, data.name)
         require_writable(out / CHOICE_FILE)
         with reported(_run_folder(out, run), run, options.again, progress) as writer:
@@ -97,13 +111,11 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
             ]
             entries = {entry.name: entry for entry in selection.algorithms}
             choice = next(iter(finalists := _finalists(jobs, results, entries)), None)
-            loading = loading_lines(options, data, registry)
-            labelled = data.train_labels is not None
             tuning = Tuning(
                 choice=choice,
                 runners_up=finalists[1:],
                 dropped=dropped,
-                python=snippet(loading, entries[choice.algorithm], choice, options, labelled)
+                python=snippet(options, data, registry, entries[choice.algorithm], choice)
                 if choice
                 else "",
                 goal=goal,
@@ -124,13 +136,21 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
 
 def _with_shuffled_queries(data: Dataset, goal: Goal, seed: int) -> Dataset:
     """As many as the budget can find the truth for. A file's order may follow its classes."""
-    if goal.score == "accuracy" and data.test_labels is None:
-        raise InputError(f"{data.name} has no labels, so it has no accuracy; use --recall")
+    if goal.score == "accuracy" and data.task != "classification":
+        raise InputError(
+            f"{data.name} has no {'classes' if data.task else 'labels'}, so it has no accuracy; use --recall"
+        )
+    if data.filter:
+        data = data.with_queries(np.flatnonzero(matching_rows(data)))
     if len(data.test) < LEAST_QUERIES:
         raise InputError(
             f"tuning needs at least {LEAST_QUERIES} queries, and {data.name} has {len(data.test)}"
         )
-    affordable = TRUTH_WORK_PER_SECOND * goal.budget / np.prod(data.train.shape)
+    affordable = (
+        TRUTH_WORK_PER_SECOND
+        * goal.budget
+        / (data.train.nnz if data.vector_type == "sparse" else np.prod(data.train.shape))
+    )
     count = min(int(np.clip(affordable, *USEFUL_QUERIES)), len(data.test)) // 2 * 2
     return data.with_queries(np.random.default_rng(seed).permutation(len(data.test))[:count])
 
@@ -168,7 +188,7 @@ def _race(
     decided = [each for each in candidates if is_decided(each.planned.job)]
     if len(candidates) > 1 and (undecided := [each for each in candidates if each not in decided]):
         candidates = decided + piloted(runner, undecided, data.folds[0], goal, deadline)
-    (race := Race(runner, exams, deadline, candidates)).run(data)
+    (race := Race(runner, scenario, exams, deadline, candidates)).run(data)
     dropped = [
         Dropped(
             job.algorithm,

@@ -8,8 +8,11 @@ from typing import Any, cast
 
 import numpy as np
 
+from annbench._util.arrays import is_sparse
+from annbench.checking.abilities import filters, saving, updates, vector_types
 from annbench.checking.threads import busy_threads
 from annbench.checking.trial import CheckData, FaultError, K, NotApplicableError, Rehearsal
+from annbench.datasets import metric_named
 from annbench.errors import InputError
 from annbench.plugin.grids import check_build_params, check_query_params, combinations, values_of
 from annbench.plugin.protocol import METRICS, Algorithm, MetricName, Params
@@ -77,8 +80,13 @@ def metrics(algorithm: type[Algorithm]) -> None:
     for trial in _each_metric(algorithm):
         with _case(f"under {trial.metric}"):
             ids = trial.build().search()
-            recalls = {metric: trial.recall(ids, metric) for metric in METRICS}
-            recall, best = recalls[trial.metric], max(METRICS, key=recalls.__getitem__)
+            rivals = (
+                ()
+                if metric_named(trial.metric).needs
+                else (m for m in METRICS if not metric_named(m).needs)
+            )
+            recalls = {metric: trial.recall(ids, metric) for metric in (trial.metric, *rivals)}
+            recall, best = recalls[trial.metric], max(recalls, key=recalls.__getitem__)
             if recalls[best] > recall + 2 * RECALL_SLACK and not algorithm.learns_metric:
                 raise FaultError(
                     f"recall is {recall:.2f}, but {recalls[best]:.2f} under {best}; "
@@ -104,7 +112,7 @@ def one_query(algorithm: type[Algorithm]) -> None:
     trial = Rehearsal(algorithm)
     built = trial.build()
     batch = built.search().copy()
-    answers = [built.search(queries=query[None]) for query in trial.queries]
+    answers = [built.search(queries=trial.queries[at : at + 1]) for at in range(len(batch))]
     if np.shares_memory(answers[0], answers[-1]):
         raise FaultError("a search overwrites the last one's answer; return a new array each time")
     pairs = zip(answers, batch, strict=True)
@@ -136,6 +144,7 @@ def inputs(algorithm: type[Algorithm]) -> None:
             "train.labels": np.asarray(trial.train.labels),
             "the queries": trial.queries,
         }
+        given = {name: array.data if is_sparse(array) else array for name, array in given.items()}
         before = {name: array.copy() for name, array in given.items()}
         trial.build().search()
         for name, array in given.items():
@@ -249,6 +258,10 @@ CHECKS: dict[str, Callable[[type[Algorithm]], None]] = {
         effort,
         tiny_data,
         duplicates,
+        vector_types,
+        filters,
+        updates,
+        saving,
         threads,
     )
 }

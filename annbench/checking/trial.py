@@ -7,10 +7,20 @@ from weakref import finalize
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench._util.arrays import Ids, Vectors
+from annbench._util.arrays import Ids, Vectors, is_sparse, widened
 from annbench.datasets.metrics import metric_named
+from annbench.datasets.vector_types import as_sparse
 from annbench.plugin.grids import combinations
-from annbench.plugin.protocol import Algorithm, Grid, MetricName, Params, Problem, TrainingSet
+from annbench.plugin.protocol import (
+    NARROW,
+    Algorithm,
+    Grid,
+    MetricName,
+    Params,
+    Problem,
+    TrainingSet,
+    VectorType,
+)
 from annbench.scoring.answers import BadAnswerError, checked_ids, distinct
 
 ROWS, DIMENSIONS, QUERIES, K = 1000, 16, 40, 10
@@ -30,6 +40,25 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     copy = array.copy()
     copy.flags.writeable = False
     return copy
+
+
+def types_under(algorithm: type[Algorithm], metric: str) -> list[VectorType]:
+    """The declared vector types that a metric is defined on."""
+    under = metric_named(metric)
+    fitting = (
+        [under.needs] if under.needs else ["float32", *NARROW, *["sparse"] * under.takes_sparse]
+    )
+    return [cast(VectorType, kind) for kind in fitting if kind in algorithm.vector_types]
+
+
+def _as_type(rows: Vectors, kind: VectorType) -> Any:
+    if kind == "sparse":
+        return as_sparse(np.where(rows > 0.5 * np.abs(rows).mean(axis=1, keepdims=True), rows, 0))
+    if kind == "bits":
+        return _read_only(np.packbits(rows > 0, axis=1))
+    if kind in ("uint8", "int8"):
+        rows = np.clip(25 * rows, -127, 127) + 128 * (kind == "uint8")
+    return _read_only(rows.astype(kind))
 
 
 @dataclass(frozen=True)
@@ -57,15 +86,22 @@ class Rehearsal:
         sample: CheckData | None = None,
         metric: MetricName | None = None,
         k: int = K,
+        vector_type: VectorType | None = None,
     ) -> None:
-        sample = sample or CheckData.draw()
         self.algorithm, self.k = algorithm, k
         self.metric = metric or cast(MetricName, algorithm.metrics[0])
-        self.queries = _read_only(sample.queries)
+        kind = vector_type or next(iter(types_under(algorithm, self.metric)), None)
+        if kind is None:
+            raise FaultError(f"none of its vector_types suits {self.metric}")
+        sample = sample or CheckData.draw(
+            dimensions=DIMENSIONS * (4 if kind in ("bits", "sparse") else 1)
+        )
+        self.queries = _as_type(sample.queries, kind)
+        self.queries = self.queries if kind == "bits" else widened(self.queries)
         labels = _read_only((sample.vectors[:, 0] > 0).astype(np.int32))
-        self.train = TrainingSet(_read_only(sample.vectors), labels, self.metric, seed=_SEED)
-        rows, dimensions = sample.vectors.shape
-        self.problem = Problem(rows, dimensions, k, self.metric, labelled=True)
+        self.train = TrainingSet(_as_type(sample.vectors, kind), labels, self.metric, seed=_SEED)
+        rows, dimensions = self.train.vectors.shape
+        self.problem = Problem(rows, dimensions, k, self.metric, True, kind)
         if metric_named(self.metric).needs_length and not sample.vectors.any(axis=1).all():
             raise NotApplicableError(f"a run refuses zero vectors under {self.metric}")
         if reason := algorithm.skip_reason(self.problem):
@@ -85,7 +121,11 @@ class Rehearsal:
     def distances(self, metric: MetricName | None = None) -> NDArray[np.float64]:
         """(queries, rows) in float64: for each query, lower is nearer."""
         under = metric_named(metric or self.metric)
-        rows, queries = under.prepared(self.train.vectors), under.prepared(self.queries)
+        sides = (
+            each.toarray() if is_sparse(each) else each
+            for each in (self.train.vectors, self.queries)
+        )
+        rows, queries = map(under.prepared, sides)
         return np.array([under.distances(rows, query) for query in queries])
 
     def recall(self, ids: Ids, metric: MetricName | None = None) -> float:
@@ -109,11 +149,11 @@ class CheckedIndex:
         queries = self.trial.queries if queries is None else queries
         params = combinations(self.query_grid)[-1] if params is None else params
         answer = self.index.search(queries, self.trial.k, **params)
-        _inspect(answer, len(queries), self.trial.k, self.trial.problem.rows)
+        inspect_answer(answer, len(queries), self.trial.k, self.trial.problem.rows)
         return answer
 
 
-def _inspect(answer: Any, queries: int, k: int, rows: int) -> None:
+def inspect_answer(answer: Any, queries: int, k: int, rows: int) -> None:
     try:
         ids = checked_ids(answer, queries, k, rows)
     except BadAnswerError as error:

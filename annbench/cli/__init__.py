@@ -13,6 +13,13 @@ from annbench.cli import commands
 from annbench.errors import InputError
 
 BAD_INPUT = 2
+HELP_GROUPS = {
+    "What to measure": "dataset algos k metric params train_size queries plugins out help",
+    "Target": "recall accuracy objective budget max_p99 max_build_seconds max_index_size",
+    "Serving": "filter selectivity updates clients tag_file query_tag_file",
+    "Classes and targets": "label task folds vote scaling standardize ties",
+    "Running": "threads seed again max_recall timeout memory_limit shards scheduler",
+}
 
 UsageError: Any = typer.BadParameter.__base__
 """Typer does not export it, and only its older releases take it from Click."""
@@ -27,6 +34,16 @@ class _Command(TyperCommand):
             if given.count(option) > 1 and not option.multiple:
                 raise UsageError(f"{option.opts[0]} is given more than once", ctx)
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if "dataset" not in (parameters := {each.name: each for each in self.get_params(ctx)}):
+            super().format_options(ctx, formatter)
+            return
+        for title, names in (*HELP_GROUPS.items(), ("Reading a file", "")):
+            own = [parameters.pop(n) for n in names.split() or list(parameters) if n in parameters]
+            if records := [record for each in own if (record := each.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 def make_app() -> typer.Typer:

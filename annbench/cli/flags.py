@@ -16,7 +16,7 @@ PluginFlag = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="A plugin in a single file; repeatable."),
 ]
-_KINDS = {None: bool, "N": int, "R": float, "SECONDS": float}
+_KINDS = {None: bool, "N": int, "R": float, "S": float, "SECONDS": float, "MS": float}
 
 
 def with_options(

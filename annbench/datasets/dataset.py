@@ -9,10 +9,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from annbench._util.arrays import Ids, Labels, Vectors, fingerprints, in_blocks
-from annbench.datasets.metrics import Metric
+from annbench._util.arrays import Ids, Labels, Vectors, fingerprints, in_blocks, is_sparse, widened
+from annbench.datasets.metrics import Metric, metric_named
+from annbench.datasets.rows import require_memory
+from annbench.datasets.vector_types import vector_type
 from annbench.errors import InputError
-from annbench.plugin.protocol import MetricName
+from annbench.plugin.attributes import Attributes
+from annbench.plugin.filters import Filter
+from annbench.plugin.grids import parse_number
+from annbench.plugin.protocol import NARROW, MetricName, VectorType
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +31,7 @@ class Dataset:
     metric: MetricName = "euclidean"
     train_labels: Labels | None = field(default=None, repr=False)
     test_labels: Labels | None = field(default=None, repr=False)
-    """Present exactly when `train_labels` is."""
+    """Present exactly when `train_labels` is. For regression, both are float64 targets."""
     classes: tuple[str, ...] = ()
     """The text of each class number, in sorted order."""
     truth: Ids | None = field(default=None, repr=False)
@@ -47,12 +52,40 @@ class Dataset:
     test_attributes: Mapping[str, NDArray[Any]] = field(default_factory=dict, repr=False)
     held_out: bool = False
     """The source has no queries, so these are some of its rows."""
+    label_column: str | None = None
+    attributes: Attributes | None = field(default=None, repr=False)
+    """Of the training rows: those that `filter` asks about."""
+    filter: Filter | None = field(default=None, repr=False)
     shift: NDArray[Any] | None = field(default=None, repr=False)
     scale: NDArray[Any] | float = field(default=1.0, repr=False)
+
+    @property
+    def task(self) -> str | None:
+        if self.train_labels is None:
+            return None
+        return "regression" if self.train_labels.dtype.kind == "f" else "classification"
+
+    @property
+    def vector_type(self) -> VectorType:
+        return vector_type(self.train, metric_named(self.metric))
 
     def read(self) -> Self:
         """With the training rows as an array."""
         return replace(self, train=self.train[:])
+
+    def widened(self) -> Self:
+        """With narrow rows as float32, in which arithmetic does not wrap around."""
+        if self.vector_type not in NARROW:
+            return self.read()
+        require_memory(self.name, self.train.shape, 4)
+        return replace(self, train=widened(self.train[:]))
+
+    def label_values(self, labels: Labels) -> NDArray[Any]:
+        """Class numbers as the source has its labels: as text, or as numbers."""
+        values = [parse_number(text) for text in self.classes]
+        if any(isinstance(value, str) for value in values):
+            return np.array(self.classes, object)[labels]
+        return np.array(values)[labels] if values else labels
 
     def prepare(self, queries: ArrayLike) -> NDArray[Any]:
         """Further queries, centred or standardized as these vectors were."""
@@ -64,15 +97,20 @@ class Dataset:
     @cached_property
     def repeated(self) -> NDArray[np.bool_]:
         """Which queries are also training rows."""
-        own, found = fingerprints(self.test), np.zeros(len(self.test), bool)
+        if is_sparse(self.train):
+            weights = np.random.default_rng(0).random(self.train.shape[1])
+            return np.isin(self.test @ weights, self.train @ weights)
+        with np.errstate(all="ignore"):
+            narrowed = self.test.astype(self.train.dtype)
+        own, found = fingerprints(narrowed), np.zeros(len(self.test), bool)
         for block in in_blocks(self.train):
             prints = np.sort(fingerprints(block))
             found |= prints[np.searchsorted(prints[:-1], own)] == own
-        return found
+        return np.asarray(found & (narrowed == self.test).all(axis=1))
 
     def with_queries(self, rows: slice | Ids) -> Self:
         """Just these of the queries."""
-        names = "test", "test_labels", "test_rows", "test_ids", "truth"
+        names = "test", "test_labels", "test_rows", "test_ids", "truth", "filter"
         parts = {n: part[rows] for n in names if (part := getattr(self, n)) is not None}
         attributes = {name: cells[rows] for name, cells in self.test_attributes.items()}
         return replace(self, test_attributes=attributes, **parts)
@@ -94,6 +132,10 @@ class Dataset:
         """Why an algorithm cannot run here under another metric of its own, if it cannot."""
         if metric.name == self.metric:
             return None
+        if self.vector_type == "bits" or metric.needs or metric_named(self.metric).needs:
+            return f"it has no {self.metric} metric"
+        if self.vector_type == "sparse":
+            return None if metric.takes_sparse else f"{metric} takes only dense rows"
         if self.centred:
             return f"the data was centred to fit float32, which changes {metric} neighbours"
         blocks = chain(in_blocks(self.train), [self.test])

@@ -19,12 +19,14 @@ import numpy as np
 from annbench._util.cache import cache_folder
 from annbench._util.terminal import counted
 from annbench.datasets import readers
+from annbench.datasets.attribute_cells import joined_cells
 from annbench.datasets.named_arrays import listed
 from annbench.datasets.request import ReadRequest
-from annbench.datasets.rows import Array, StackedRows
+from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents, Table
 from annbench.datasets.tables.columns import Column
 from annbench.datasets.tables.lookalikes import LABEL_NAMES, has_classes
+from annbench.datasets.vector_types import stacked
 from annbench.errors import InputError
 
 # The first that fits a word of a file's path, below the folder that all share.
@@ -127,8 +129,7 @@ def _joined(tables: Sequence[Table], origin: str) -> Table:
 
     def joined(parts: Sequence[Array | None]) -> Array | None:
         present = [part for part in parts if part is not None]
-        whole = len(present) == len(parts) and len({part.shape[1:] for part in present}) == 1
-        return np.concatenate(present) if whole else None
+        return joined_cells(present) if len(present) == len(parts) else None
 
     def place(row: int) -> str:
         shard = bisect_right(starts, row) - 1
@@ -148,7 +149,7 @@ def _joined(tables: Sequence[Table], origin: str) -> Table:
     return replace(
         first,
         origin=origin,
-        rows=StackedRows([table.rows for table in tables]),
+        rows=stacked([table.rows for table in tables]),
         labels=labels,
         label_column=label,
         ids=joined([table.ids for table in tables]),

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from annbench._util.arrays import is_sparse
 from annbench.datasets.dataset import Dataset
 from annbench.datasets.named_arrays import contents_of_arrays
 from annbench.datasets.request import ReadRequest
@@ -13,6 +14,7 @@ from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents
 from annbench.datasets.tables.column_roles import contents_of_sheet
 from annbench.datasets.tables.columns import Sheet, columns_of_frame
+from annbench.datasets.vector_types import as_sparse
 from annbench.errors import InputError
 
 UNNAMED = "arrays"
@@ -22,7 +24,10 @@ def contents_of(source: Any, origin: str, request: ReadRequest) -> tuple[str, Co
     """The name and contents of vectors, a DataFrame, a tuple, a mapping or a `Dataset`."""
     if isinstance(source, Dataset):
         contents = contents_of(_mapping(source), source.name, request)[1]
-        return source.name, replace(contents, classes_known=True)
+        train = replace(contents.train, attributes=source.train_attributes, ids=source.train_ids)
+        test = contents.test and replace(contents.test, attributes=source.test_attributes)
+        contents = replace(contents, train=train, test=test)
+        return source.name, replace(contents, task=source.task)
     if hasattr(source, "iloc") and source.ndim == 2:
         return UNNAMED, contents_of_sheet(Sheet(origin, columns_of_frame(source)), request)
     if isinstance(source, tuple) and len(source) == 2:
@@ -35,14 +40,15 @@ def contents_of(source: Any, origin: str, request: ReadRequest) -> tuple[str, Co
         if value is not None and not isinstance(value, str)
     }
     contents = contents_of_arrays(arrays, origin, request)
-    return UNNAMED, replace(contents, metric=source.get("metric") or source.get("distance"))
+    metric = source.get("metric") or source.get("distance")
+    return UNNAMED, replace(contents, metric=metric, task=source.get("task"))
 
 
 def as_array(values: Any, origin: str) -> Array:
-    """Any dense array-like as a NumPy array, without a copy where it is one already."""
-    if hasattr(values, "toarray"):
-        raise InputError(f"{origin} is sparse, which is not supported; call its .toarray()")
+    """Any array-like as a NumPy array or sparse rows, without a copy where it is an array already."""
     try:
+        if is_sparse(values):
+            return as_sparse(values)  # type: ignore[no-any-return]
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         array: Array = np.asarray(values)

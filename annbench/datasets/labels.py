@@ -1,4 +1,4 @@
-"""Labels of any kind as class numbers."""
+"""Labels of any kind as class numbers, or as the targets of a regression."""
 
 import unicodedata
 from dataclasses import replace
@@ -30,13 +30,19 @@ def as_label_list(labels: Any, origin: object) -> Array:
 
 
 def with_class_numbers(
-    contents: Contents, surely_classes: bool = False
+    contents: Contents, task: str | None = None
 ) -> tuple[Contents, tuple[str, ...]]:
-    """The contents with their labels numbered in sorted order, and the text of each number."""
+    """The contents with their labels numbered in sorted order, and the text of each number.
+
+    Quantities become float64 instead, and have no texts.
+    """
     train, test = contents.train, contents.test
     if train.labels is None or (test is not None and test.labels is None):
         return _unlabelled(contents), ()
     tables = [train] if test is None else [train, test]
+    task = task or contents.task
+    if task == "regression" and all(np.asarray(t.labels).dtype.kind in "iuf" for t in tables):
+        return _with_targets(contents, [np.asarray(table.labels) for table in tables]), ()
     distinct = [_distinct(table) for table in tables]
     every = {text for found, _ in distinct for text in found}
     keys = _sort_keys(every - MISSING_TEXTS)
@@ -49,25 +55,37 @@ def with_class_numbers(
         own = [number_of[keys[text]] if text in keys else MISSING for text in found]
         numbered.append(replace(table, labels=np.array(own, np.int32)[positions]))
     numbers = np.concatenate([np.asarray(table.labels) for table in numbered])
-    surely_classes |= contents.classes_known
+    surely_classes = task is not None
     counts = np.bincount(numbers[numbers != MISSING])
     if not surely_classes and (slip := _miscapitalised(classes, counts)):
         raise InputError(
             f"{train.origin}: the rare label {slip[0]!r} differs from {slip[1]!r} only in case; "
             "mend it, or pass --task classification to keep them apart"
         )
-    if not surely_classes and _are_quantities(classes, counts):
-        name = f"column {train.label_column!r}" if train.label_column else "the labels"
-        ignore = f"; to search without it, --ignore {train.label_column!r}" * bool(
-            train.all_columns
+    if task == "regression" or (not task and _are_quantities(classes, counts)):
+        if classes and isinstance(classes[0], str):
+            word = next(text for text in classes if isinstance(_sort_keys({text})[text], str))
+            raise InputError(
+                f"{train.origin}: regression needs numbers as labels, not {word[:40]!r}"
+            )
+        values = np.array([*classes, np.nan], np.float64)
+        note = (
+            f"Regression: the labels are {len(classes):,} different numbers from {values[0]:g} to "
+            f"{values[-2 if classes else 0]:g}. If they are classes, pass --task classification"
         )
-        raise InputError(
-            f"{train.origin}: {name} cannot be classes: {len(classes):,} different numbers from "
-            f"{classes[0]:g} to {classes[-1]:g} look like a quantity, and there is no regression. "
-            f"If they are classes, number them from 0 or pass --task classification{ignore}"
-        )
+        contents = replace(contents, notes=[*contents.notes, *[note] * (not task)])
+        return _with_targets(contents, [values[table.labels] for table in numbered]), ()
     test = None if test is None else numbered[1]
     return replace(contents, train=numbered[0], test=test), tuple(map(str, classes))
+
+
+def _with_targets(contents: Contents, targets: list[Array]) -> Contents:
+    train, *test = (
+        replace(table, labels=own.astype(np.float64))
+        for table, own in zip((contents.train, contents.test), targets, strict=False)
+        if table
+    )
+    return replace(contents, train=train, test=test[0] if test else None)
 
 
 def _miscapitalised(classes: list[Any], counts: Array) -> tuple[str, str] | None:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from annbench._util.arrays import BLOCK_VALUES, Ids, Labels, Vectors
+from annbench._util.arrays import BLOCK_VALUES, Ids, Labels, Vectors, is_sparse, read_only
 from annbench.datasets.rows import Array, require_memory
 from annbench.datasets.table import Table
+from annbench.plugin.protocol import NARROW
 
 
 @dataclass(frozen=True, eq=False)
 class LazyRows:
-    """Rows that become float32 vectors only when they are read or indexed."""
+    """Rows that are converted only when they are read or indexed: to float32, unless narrow."""
 
     table: Table
     numbers: Array
@@ -37,8 +38,9 @@ class LazyRows:
         return len(self), self.dimensions
 
     @property
-    def dtype(self) -> np.dtype[np.float32]:
-        return np.dtype(np.float32)
+    def dtype(self) -> np.dtype[Any]:
+        name = self.table.rows.dtype.name
+        return np.dtype(name if name in NARROW and self.shift is None else np.float32)
 
     @property
     def dimensions(self) -> int:
@@ -47,6 +49,10 @@ class LazyRows:
     @property
     def labels(self) -> Labels | None:
         return None if self.table.labels is None else self.table.labels[self.numbers]
+
+    @property
+    def classes(self) -> Labels | None:
+        return None if self.table.classes is None else self.labels
 
     @property
     def ids(self) -> Array | None:
@@ -74,14 +80,16 @@ class LazyRows:
             start = stop
 
     def read(self, start: int = 0, stop: int | None = None) -> Vectors:
-        """A range of the chosen rows, read-only. Consecutive float32 rows are not copied."""
+        """A range of the chosen rows, read-only. Consecutive rows of that type are not copied."""
         part = self.take(slice(start, stop))
-        require_memory(self.table.origin, (len(part), self.dimensions), 4)
+        if is_sparse(self.table.rows):
+            return read_only(self.table.rows[part.numbers])  # type: ignore[index,no-any-return]
+        require_memory(self.table.origin, (len(part), self.dimensions), self.dtype.itemsize)
         vectors: Vectors
-        if self.shift is None and self.table.rows.dtype == np.float32 and is_range(part.numbers):
+        if self.shift is None and self.table.rows.dtype == self.dtype and is_range(part.numbers):
             vectors = np.require(self._stored(part.numbers), requirements=("C", "A")).view()
         else:
-            vectors = np.empty((len(part), self.dimensions), np.float32)
+            vectors = np.empty((len(part), self.dimensions), self.dtype)
             for positions, block in part.blocks():
                 vectors[positions] = self.transformed(block)
         vectors.flags.writeable = False

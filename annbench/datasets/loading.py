@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from annbench._util.arrays import Ids
+from annbench._util.arrays import Ids, is_sparse, widened
 from annbench._util.terminal import counted
 from annbench.datasets import precision
 from annbench.datasets.dataset import Dataset
@@ -16,6 +16,7 @@ from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
 from annbench.datasets.table import Contents
 from annbench.datasets.validation import valid_rows
+from annbench.datasets.vector_types import typed_for
 from annbench.errors import InputError
 from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
@@ -52,7 +53,9 @@ def datasets_of(
 ) -> list[Dataset]:
     """The one path of all vectors, be they for a run, a tuning or `annbench.build`."""
     metric = _metric(contents, options)
-    contents, classes = with_class_numbers(contents, options.task == "classification")
+    contents, classes = with_class_numbers(
+        typed_for(contents, metric, options.standardize), options.task
+    )
     stored_metric = None if options.standardize else metric
     drop = options.drop_invalid if may_drop else None
     splitter = Splitter(options, stored_metric, in_memory, drop, list(contents.notes))
@@ -64,8 +67,8 @@ def datasets_of(
         folds.append(
             Dataset(
                 name,
-                train,
-                test.read(),
+                train.read() if is_sparse(train.table.rows) else train,
+                test.read() if metric.needs else widened(test.read()),
                 metric.name,
                 train.labels,
                 test.labels,
@@ -75,11 +78,12 @@ def datasets_of(
                 centred=train.shift is not None and not options.standardize,
                 train_rows=train.source_rows,
                 test_rows=test.source_rows,
-                held_out=contents.test is None,
+                held_out=contents.test is None or bool(options.folds),
                 train_ids=train.ids,
                 test_ids=test.ids,
                 train_attributes=train.attributes,
                 test_attributes=test.attributes,
+                label_column=train.table.label_column,
                 shift=train.shift,
                 scale=train.scale,
             )
@@ -102,9 +106,11 @@ def _summary(
 ) -> str:
     queries = "1 query" if len(test) == 1 else f"{len(test):,} queries"
     labels = f"{len(classes):,} class{'es' * (len(classes) > 1)}" if classes else "no labels"
+    labels = "a numeric target" if not classes and train.table.labels is not None else labels
+    width = counted(train.dimensions, "byte" if metric.needs == "bits" else "dimension")
     return (
         f"{name}: {counted(len(train), 'training row')}, {queries}, "
-        f"{counted(train.dimensions, 'dimension')}, {metric}, {labels}"
+        f"{width}{', sparse' * is_sparse(train.table.rows)}, {metric}, {labels}"
     )
 
 
@@ -142,6 +148,8 @@ def _truth(
         reason = "it is for other queries"
     elif len(train) < len(contents.train):
         reason = "it is for more training rows"
+    elif options.filter:
+        reason = "it takes no account of the filter"
     elif options.standardize:
         reason = "it is for unscaled features"
     elif contents.metric and options.metric and metric_named(options.metric) is not stated:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.errors import unknown
-from annbench.plugin.protocol import METRICS, MetricName
+from annbench.plugin.protocol import METRICS, MetricName, VectorType
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -23,6 +23,9 @@ class Metric:
     """Moving all vectors alike changes no distance."""
     is_distance = True
     """It is never negative, and 0 between equal vectors."""
+    needs: VectorType | None = None
+    """The one type of vectors that it is defined on."""
+    takes_sparse = True
 
     def __str__(self) -> str:
         return self.name
@@ -37,10 +40,14 @@ class Metric:
         """(queries, rows): the distances, or a little less, by one matrix product."""
         return self.distances(rows, queries.T).T
 
+    def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
+        """For sparse rows: (queries, rows) distances, given both sides' squared lengths."""
+        raise NotImplementedError
+
     def rounding(self, rows: NDArray[Any], queries: NDArray[Any], distances: Floats) -> Floats:
         """How far apart two float64 computations of each query's distance to its row may lie."""
-        size = self._magnitude(rows, queries, distances)
-        return size * float(4 * (queries.shape[1] + 16) * np.finfo(np.float64).eps)
+        size, terms = self._magnitude(rows, queries, distances), min(queries.shape[1], 2**16)
+        return size * float(4 * (terms + 16) * np.finfo(np.float64).eps)
 
     def _magnitude(self, rows: NDArray[Any], queries: NDArray[Any], distances: Floats) -> Floats:
         return distances
@@ -62,6 +69,9 @@ class Euclidean(Metric):
         squares += shrink * np.einsum("ij,ij->i", queries, queries)[:, None]
         return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
 
+    def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.maximum(rows + queries - 2 * products, 0)))
+
 
 class Cosine(Metric):
     name, aliases, needs_length = "cosine", ("angular", "normalized"), True
@@ -75,6 +85,9 @@ class Cosine(Metric):
     def distances(self, rows: Floats, query: Floats) -> Floats:
         return 1 - rows @ query
 
+    def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
+        return np.asarray(1 - products / np.maximum(np.sqrt(rows * queries), 1e-300))
+
     def _magnitude(self, rows: NDArray[Any], queries: NDArray[Any], distances: Floats) -> Floats:
         return np.ones_like(distances)
 
@@ -85,13 +98,58 @@ class InnerProduct(Metric):
     def distances(self, rows: Floats, query: Floats) -> Floats:
         return -(rows @ query)
 
+    def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
+        return -products
+
     def _magnitude(self, rows: NDArray[Any], queries: NDArray[Any], distances: Floats) -> Floats:
-        return np.asarray(np.einsum("ij,ij->i", np.abs(queries), np.abs(rows), dtype=np.float64))
+        return np.asarray(
+            (abs(queries.astype(np.float64)) * abs(rows.astype(np.float64))).sum(axis=1)
+        )
+
+
+class Manhattan(Metric):
+    name, aliases = "manhattan", ("l1", "cityblock")
+    ignores_shift, takes_sparse = True, False
+
+    def distances(self, rows: Floats, query: Floats) -> Floats:
+        return np.asarray(np.abs(rows - query).sum(axis=1))
+
+    def lower_bounds(self, rows: Floats, queries: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return np.asarray(cdist(queries, rows, "cityblock") * (1 - 1e-10))
+
+
+class Hamming(Manhattan):
+    """The number of bits that differ."""
+
+    name, aliases, needs, ignores_shift = "hamming", (), "bits", False  # type: ignore[assignment]
+
+    def prepared(self, rows: NDArray[Any]) -> Floats:
+        return np.unpackbits(rows, axis=1).astype(np.float64)
+
+    def lower_bounds(self, rows: Floats, queries: Floats) -> Floats:
+        return np.asarray(queries.sum(axis=1)[:, None] + (1 - 2 * queries) @ rows.T)
+
+
+class Jaccard(Metric):
+    """Between the sets of columns that are not zero. An empty set is at 1 from every set."""
+
+    name, needs = "jaccard", "sparse"
+
+    def prepared(self, rows: NDArray[Any]) -> Floats:
+        return np.asarray(rows != 0, np.float64)
+
+    def distances(self, rows: Floats, query: Floats) -> Floats:
+        return self.from_products(rows @ query, rows.sum(axis=1), query.sum())
+
+    def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
+        return np.asarray(1 - products / np.maximum(rows + queries - products, 1))
 
 
 BY_NAME = {
     name: metric
-    for metric in (Euclidean(), Cosine(), InnerProduct())
+    for metric in (Euclidean(), Cosine(), InnerProduct(), Manhattan(), Hamming(), Jaccard())
     for name in (metric.name, *metric.aliases)
 }
 

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from annbench.datasets import readers
 from annbench.datasets.folders import read_path
 from annbench.datasets.in_memory import contents_of
@@ -16,6 +18,7 @@ from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import with_row_numbers
 from annbench.datasets.splitting import rows_needed
 from annbench.datasets.table import Contents, Table
+from annbench.datasets.vector_types import as_sparse
 from annbench.errors import InputError, unknown
 from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
@@ -115,10 +118,27 @@ def _with_separate_files(contents: Contents, request: ReadRequest) -> Contents:
         raise InputError("--query-label-file and --truth-file need queries: pass --query-file")
     if test is not None and options.query_label_file is not None:
         test = _labelled(test, Path(options.query_label_file).expanduser(), notes, request)
+    if options.tag_file is not None and options.query_tag_file is not None:
+        if test is None:
+            raise InputError("--query-tag-file needs queries: pass --query-file")
+        train = _tagged(train, Path(options.tag_file).expanduser(), request)
+        test = _tagged(test, Path(options.query_tag_file).expanduser(), request)
     if options.truth_file is not None:
         truth = readers.read_truth(Path(options.truth_file).expanduser(), request)
     truth = with_row_numbers(truth, train.ids)
     return replace(contents, train=train, test=test, truth=truth, notes=notes)
+
+
+def _tagged(table: Table, path: Path, request: ReadRequest) -> Table:
+    matrix = as_sparse(readers.read(path, ReadRequest(readers=request.readers)).train.rows)
+    if len(matrix) < len(table):  # more may belong to a file that was cropped
+        raise InputError(
+            f"{path} has tags for {len(matrix):,} rows, but {table.origin} has {len(table):,}"
+        )
+    tags = np.split(matrix.indices, matrix.indptr[1 : len(table) + 1])[:-1]
+    return replace(
+        table, attributes={**table.attributes, "tags": np.fromiter(tags, object, len(table))}
+    )
 
 
 def _labelled(table: Table, path: Path, notes: list[str], request: ReadRequest) -> Table:

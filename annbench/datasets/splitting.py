@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from annbench._util.arrays import is_sparse
+from annbench.datasets.attribute_cells import joined_cells
 from annbench.datasets.lazy_rows import LazyRows
 from annbench.datasets.metrics import Metric
 from annbench.datasets.readers.hdf5_rows import ChunkedRows
-from annbench.datasets.rows import Array, StackedRows, require_memory
+from annbench.datasets.rows import Array, require_memory
 from annbench.datasets.table import Contents, Table
 from annbench.datasets.validation import valid_rows
+from annbench.datasets.vector_types import stacked
 from annbench.errors import InputError
 from annbench.options import DataOptions
 
@@ -63,8 +66,8 @@ class Splitter:
                 "leaves none to index"
             )
         held_out = np.zeros(len(pool), bool)
-        held_out[self._sample(pool.labels, len(pool), count)] = True
-        manner = "at random" if pool.labels is None else "at random, stratified by label"
+        held_out[self._sample(pool.classes, len(pool), count)] = True
+        manner = "at random" if pool.classes is None else "at random, stratified by label"
         self.notes.append(f"Queries: held out {manner} (seed {self.options.seed}); never indexed")
         return pool.take(~held_out), pool.take(held_out)
 
@@ -77,13 +80,20 @@ class Splitter:
             return train
         upper, test = train.table, self._chosen(contents.test, None)
         labels = None if upper.labels is None else np.r_[upper.labels, test.table.labels]
-        table = Table(upper.origin, StackedRows([upper.rows, test.table.rows]), labels)
+        shared = upper.attributes.keys() & test.table.attributes.keys()
+        attributes = {
+            n: joined_cells([upper.attributes[n], test.table.attributes[n]]) for n in shared
+        }
+        rows = stacked([upper.rows, test.table.rows])
+        table = Table(
+            upper.origin, rows, labels, label_column=upper.label_column, attributes=attributes
+        )
         return LazyRows(table, np.r_[train.numbers, test.numbers + len(upper)])
 
     def _folds(self, pool: LazyRows, folds: int) -> list[tuple[LazyRows, LazyRows]]:
         from sklearn.model_selection import KFold, StratifiedKFold
 
-        labels = pool.labels
+        labels = pool.classes
         kind = KFold if labels is None else StratifiedKFold
         try:
             with warnings.catch_warnings(action="ignore"):  # a rare class is noted below
@@ -104,15 +114,17 @@ class Splitter:
         ]
 
     def _shortened(self, rows: LazyRows, count: int | None) -> LazyRows:
-        return rows.take(self._first(rows.labels, len(rows), min(count or len(rows), len(rows))))
+        return rows.take(self._first(rows.classes, len(rows), min(count or len(rows), len(rows))))
 
     def _chosen(self, table: Table, count: int | None) -> LazyRows:
         """The valid ones among `count` of the table's rows. No other row is read."""
         count = min(count or len(table), len(table))
-        if self.in_memory:
-            require_memory(table.origin, (count, table.dimensions), 4)
+        if self.in_memory and not is_sparse(table.rows):
+            require_memory(
+                table.origin, (count, table.dimensions), min(table.rows.dtype.itemsize, 4)
+            )
         require_memory(table.origin, (count,), 8)
-        numbers = self._first(table.labels, len(table), count)
+        numbers = self._first(table.classes, len(table), count)
         if self.in_memory and isinstance(table.rows, ChunkedRows):
             table = replace(table, rows=table.rows.holding(int(numbers[-1]) + 1))
         chosen = LazyRows(table, numbers)

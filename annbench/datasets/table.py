@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from annbench._util.arrays import is_sparse
 from annbench.datasets.rows import Array, Rows, shape_text
 from annbench.errors import InputError
 
 NUMBER_KINDS = "biuf"
-MOST_DIMENSIONS = 2**20
+MOST_DIMENSIONS, MOST_SPARSE_DIMENSIONS = 2**20, 2**27
 
 
 def row_number(row: int) -> str:
@@ -52,10 +53,11 @@ class Table:
             )
         if 0 in shape:
             raise InputError(f"{self.origin} is empty: its shape is {shape_text(shape)}")
-        if self.dimensions > MOST_DIMENSIONS:
+        if self.dimensions > (
+            most := MOST_SPARSE_DIMENSIONS if is_sparse(self.rows) else MOST_DIMENSIONS
+        ):
             raise InputError(
-                f"{self.origin} has {self.dimensions:,} dimensions; "
-                f"the limit is {MOST_DIMENSIONS:,}"
+                f"{self.origin} has {self.dimensions:,} dimensions; the limit is {most:,}"
             )
         if self.labels is not None and len(self.labels) != len(self):
             raise InputError(
@@ -64,6 +66,11 @@ class Table:
 
     def __len__(self) -> int:
         return self.rows.shape[0]
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels, once they are numbered, unless they are targets."""
+        return None if self.labels is None or self.labels.dtype.kind == "f" else self.labels
 
     @property
     def dimensions(self) -> int:
@@ -79,4 +86,5 @@ class Contents:
     truth: Rows | None = None
     metric: str | None = None
     notes: Sequence[str] = ()
-    classes_known: bool = False
+    task: str | None = None
+    """What the labels are for, if the source knows."""

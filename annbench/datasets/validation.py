@@ -1,7 +1,10 @@
 """Finding the rows that no algorithm can be given."""
 
+from typing import Any, cast
+
 import numpy as np
 
+from annbench._util.arrays import is_sparse
 from annbench._util.terminal import counted
 from annbench.datasets.labels import MISSING
 from annbench.datasets.lazy_rows import LazyRows
@@ -14,8 +17,10 @@ LARGEST = np.finfo(np.float32).max
 
 def invalid_rows(rows: LazyRows, metric: Metric | None) -> Array:
     """Which rows have a value that is no finite float32, no label or, under cosine, no length."""
-    labels = rows.labels
-    invalid = np.zeros(len(rows), bool) if labels is None else labels == MISSING
+    invalid = np.zeros(len(rows), bool) if rows.labels is None else _missing(rows.labels)
+    if is_sparse(matrix := cast(Any, rows.table.rows)):  # an empty row is valid, and far from all
+        owners = np.searchsorted(matrix.indptr, np.flatnonzero(~np.isfinite(matrix.data)), "right")
+        return invalid | np.isin(rows.numbers, owners - 1)
     floating = rows.table.rows.dtype.kind == "f" or rows.shift is not None
     needs_length = metric is not None and metric.needs_length
     if floating or needs_length:
@@ -35,14 +40,17 @@ def first_fault(rows: LazyRows, invalid: Array) -> str:
     table = rows.table
     first = rows.take(np.flatnonzero(invalid)[:1])
     row = int(first.numbers[0])
-    [(_, stored)] = first.blocks()
-    [values] = first.transformed(stored)
+    if is_sparse(table.rows):
+        [values] = cast(Any, first.read()).toarray()
+    else:
+        [(_, stored)] = first.blocks()
+        [values] = first.transformed(stored)
     where = f"{table.origin}, {table.place(row)}{'' if first.shift is None else ' once scaled'}"
     for column in np.flatnonzero(~_finite(values)).tolist():
         name = repr(table.columns[column]) if table.columns else column
         written = table.texts[column][row] if column in table.texts else None
         return f"{where}, column {name}: {_value_fault(values[column], written)}"
-    if table.labels is not None and table.labels[row] == MISSING:
+    if table.labels is not None and _missing(table.labels[row]):
         column_name = f", column {table.label_column!r}" if table.label_column else ""
         return f"{where}{column_name}: the label is missing"
     return f"{where}: a zero vector has no cosine"
@@ -64,6 +72,10 @@ def valid_rows(
         raise InputError(f"{fault}; pass --drop-invalid to drop {counted(count, 'invalid row')}")
     notes.append(f"Dropped {counted(count, 'invalid row')}. The first: {fault}")
     return rows.take(~invalid)
+
+
+def _missing(labels: Array) -> Array:
+    return np.asarray(~np.isfinite(labels) if labels.dtype.kind == "f" else labels == MISSING)
 
 
 def _single(values: Array) -> Array:

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from annbench._util.arrays import Vectors
+from annbench._util.arrays import Vectors, widened
 from annbench.datasets.in_memory import as_array
 from annbench.datasets.labels import as_label_list
 from annbench.datasets.lazy_rows import all_rows
 from annbench.datasets.metrics import Metric
-from annbench.datasets.table import Table
+from annbench.datasets.table import Contents, Table
 from annbench.datasets.validation import valid_rows
+from annbench.datasets.vector_types import typed_for
 
 
 def as_table(values: Any, name: str, labels: Any = None) -> Table:
@@ -21,11 +22,15 @@ def as_table(values: Any, name: str, labels: Any = None) -> Table:
 
 
 def as_vectors(values: Any, name: str = "vectors", metric: Metric | None = None) -> Vectors:
-    """Read-only, finite float32 rows in C order, each valid under `metric`.
+    """Read-only, finite float32 rows in C order, each valid under `metric`; or bits, or sets.
 
     Images are flattened. An array that already qualifies is not copied.
     """
     shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) == 2 and shape[0] == 0:
         return np.empty(shape, np.float32)
-    return valid_rows(all_rows(as_table(values, name)), metric, None, []).read()
+    table = as_table(values, name)
+    if metric and metric.needs:
+        table = typed_for(Contents(table), metric, False).train
+    rows = valid_rows(all_rows(table), metric, None, []).read()
+    return rows if metric and metric.needs else widened(rows)  # type: ignore[no-any-return]

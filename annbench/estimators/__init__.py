@@ -1,6 +1,20 @@
-"""scikit-learn estimators over any algorithm."""
+"""scikit-learn estimators over any algorithm. Those with scikit-learn's names stand in for its own."""
 
-from annbench.estimators.predictors import NeighborsClassifier, NeighborsRegressor
-from annbench.estimators.transformer import NeighborsTransformer
+from annbench.estimators.predictors import (
+    KNeighborsClassifier,
+    NeighborsClassifier,
+    NeighborsRegressor,
+)
+from annbench.estimators.transformer import NearestNeighbors, NeighborsTransformer
 
-__all__ = ["NeighborsClassifier", "NeighborsRegressor", "NeighborsTransformer"]
+KNeighborsRegressor, KNeighborsTransformer = NeighborsRegressor, NeighborsTransformer
+
+__all__ = [
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
+    "NeighborsClassifier",
+    "NeighborsRegressor",
+    "NeighborsTransformer",
+]

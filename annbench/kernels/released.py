@@ -26,6 +26,20 @@ class Released(NamedTuple):
     structure: Any
     copied_rows: bool
 
+    def build_params(self, algorithm: str) -> dict[str, Any]:
+        """Those that give the same shape."""
+        structure, copy = self.structure, {"copy_rows": self.copied_rows}
+        if algorithm == "graph":
+            return copy | {"degree": structure[1].shape[1]}
+        _, _, sizes, _, copies = structure[2]
+        if algorithm == "kmeans-tree":
+            return copy | {
+                "leaf_size": -(-len(self.train.vectors) // len(sizes)),
+                "spill": copies > 1,
+            }
+        leaves = {"leaf_size": int(sizes.max())}
+        return leaves if algorithm == "kd-tree" else copy | leaves | {"trees": len(structure[1])}
+
 
 def released_index(state: dict[str, Any]) -> Released | None:
     """What is in the pickled attributes of an index, if they are that release's."""

@@ -9,8 +9,10 @@ from numbers import Integral, Real
 from typing import Any
 
 from annbench.errors import InputError, unknown
-from annbench.plugin.protocol import Algorithm, Grid, Params
+from annbench.plugin.protocol import Algorithm, Grid, Params, implements
 
+OVERFETCH = "overfetch"
+"""Under a filter, a query parameter of each algorithm that has none: how many times k to ask for."""
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 _SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off")
 """As text, each of these is true."""
@@ -50,15 +52,19 @@ def check_build_params(algorithm: type[Algorithm], params: Params) -> None:
     _check(algorithm, "build", algorithm.__init__, build_parameters(algorithm), params)
 
 
-def check_query_params(algorithm: type[Algorithm], params: Params) -> None:
+def check_query_params(algorithm: type[Algorithm], params: Params, filtered: bool = False) -> None:
     """Raise InputError for a name that `search` lacks, or a value of the wrong kind."""
+    if filtered and OVERFETCH in params and not implements(algorithm, "search_filtered"):
+        params = dict(params)
+        if not isinstance(factor := params.pop(OVERFETCH), Integral) or int(factor) < 1:
+            raise InputError(f"{OVERFETCH} must be a whole number of 1 or more, not {factor!r}")
     _check(algorithm, "query", algorithm.search, query_parameters(algorithm), params)
 
 
 def split_params(algorithm: type[Algorithm], given: Mapping[str, Any]) -> tuple[Grid, Grid]:
     """Sort a user's values into a checked build grid and a checked query grid."""
     build_names = {*build_parameters(algorithm), *algorithm.build_grid}
-    query_names = {*query_parameters(algorithm), *algorithm.query_grid}
+    query_names = {*query_parameters(algorithm), *algorithm.query_grid, OVERFETCH}
     build: dict[str, tuple[Any, ...]] = {}
     query: dict[str, tuple[Any, ...]] = {}
     for name, values in given.items():
@@ -69,11 +75,13 @@ def split_params(algorithm: type[Algorithm], given: Mapping[str, Any]) -> tuple[
         elif _takes_any_name(algorithm.search):
             query[name] = values_of(name, values)
         else:
-            raise unknown(f"{algorithm.name} parameter", name, build_names | query_names)
+            raise unknown(
+                f"{algorithm.name} parameter", name, build_names | query_names - {OVERFETCH}
+            )
     for params in combinations(build):
         check_build_params(algorithm, params)
     for params in combinations(query):
-        check_query_params(algorithm, params)
+        check_query_params(algorithm, params, filtered=True)
     return build, query
 
 
@@ -92,13 +100,18 @@ def parse_params(texts: Mapping[str, Any] | str | Iterable[str]) -> Mapping[str,
     return given
 
 
-def _parse_value(word: str) -> Any:
-    for number in (int, float):
+def parse_number(word: Any) -> Any:
+    """The number that a text spells, or else the same."""
+    for number in (int, float) if isinstance(word, str) else ():
         try:
             return number(word)
         except ValueError:
             continue
-    return _WORDS.get(word.lower(), word)
+    return word
+
+
+def _parse_value(word: str) -> Any:
+    return _WORDS.get(word.lower(), parse_number(word))
 
 
 def _named(method: Callable[..., Any], skip: int) -> dict[str, inspect.Parameter]:
@@ -146,7 +159,7 @@ def _unmet_kind(parameter: inspect.Parameter, value: Any) -> str | None:
 def is_exact(algorithm: type[Algorithm], query_params: Params) -> bool:
     """Whether the algorithm declares this setting exact."""
     if not isinstance(algorithm.exact, Mapping):
-        return bool(algorithm.exact)
+        return bool(algorithm.exact) and OVERFETCH not in query_params
     defaults = {name: each.default for name, each in query_parameters(algorithm).items()}
     setting = defaults | dict(query_params)
     return all(setting.get(name) == value for name, value in algorithm.exact.items())

@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, get_args
 
 if TYPE_CHECKING:
-    from annbench._util.arrays import Ids, Labels, Vectors
+    from pathlib import Path
 
-MetricName: TypeAlias = Literal["euclidean", "cosine", "ip"]
+    from numpy.typing import NDArray
+
+    from annbench._util.arrays import Ids, Labels, Vectors
+    from annbench.plugin.attributes import Attributes
+    from annbench.plugin.filters import Filter
+
+MetricName: TypeAlias = Literal["euclidean", "cosine", "ip", "manhattan", "hamming", "jaccard"]
 METRICS: tuple[MetricName, ...] = get_args(MetricName)
+
+VectorType: TypeAlias = Literal["float32", "float16", "uint8", "int8", "bits", "sparse"]
+VECTOR_TYPES: tuple[VectorType, ...] = get_args(VectorType)
+NARROW: tuple[VectorType, ...] = ("float16", "uint8", "int8")
+"""These are widened to float32 for an algorithm that does not take them."""
 
 Params: TypeAlias = Mapping[str, Any]
 """A value for each parameter; values are numbers, text, booleans or None."""
@@ -28,6 +39,12 @@ class TrainingSet:
     metric: MetricName = "euclidean"
     seed: int = 0
     threads: int = 1
+    attributes: Attributes | None = None
+    """What filters may ask about."""
+    targets: NDArray[Any] | None = None
+    """A number for each row, in place of `labels`, for regression."""
+    live: NDArray[Any] | None = None
+    """In an update: which rows the index is to hold. In a build, it holds all."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,9 @@ class Problem:
     k: int = 10
     metric: MetricName = "euclidean"
     labelled: bool = False
+    vector_type: VectorType = "float32"
+    filtered: bool = False
+    has_targets: bool = False
 
 
 class Algorithm:
@@ -51,6 +71,10 @@ class Algorithm:
     name: ClassVar[str]
     metrics: ClassVar[Sequence[str]] = ("euclidean",)
     """The metrics that it can search under; the first is preferred."""
+    vector_types: ClassVar[Sequence[str]] = ("float32",)
+    """The kinds of training rows that it takes."""
+    thread_safe: ClassVar[bool] = False
+    """Searches with one k and the same parameters may run at once. If not, they take turns."""
     requires: ClassVar[Sequence[str]] = ()
     """Import names. If one is missing, the algorithm is skipped with a reason."""
     groups: ClassVar[Sequence[str]] = ()
@@ -77,12 +101,53 @@ class Algorithm:
         """(len(queries), k) row numbers, nearest first, -1 for none."""
         raise NotImplementedError
 
+    def search_filtered(self, queries: Vectors, k: int, filter: Filter) -> Ids:
+        """As `search`, among the rows that pass. Without it, a longer answer is filtered."""
+        raise NotImplementedError
+
+    def search_with_distances(self, queries: Vectors, k: int) -> tuple[Ids, NDArray[Any]]:
+        """For `annbench.Index`, which otherwise works the distances out. A run never calls it."""
+        raise NotImplementedError
+
+    def insert(self, train: TrainingSet, rows: Ids) -> bool:
+        """Add these rows of `train`. False asks for a fresh build instead.
+
+        A row's number is one past the last, or that of a deleted row.
+        """
+        return False
+
+    def delete(self, train: TrainingSet, rows: Ids) -> bool:
+        """Remove these rows. False asks for a fresh build instead."""
+        return False
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        """Write files from which `load` restores the index. Without it, loading builds again."""
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        """None if the files do not suit this machine or version, so that it is built again."""
+        return None
+
+    def size(self) -> int | None:
+        """The bytes of an index that lives outside this process, its rows included."""
+        return None
+
     def describe(self) -> Mapping[str, Any]:
         """What the build chose by itself, as plain values. It goes into the results."""
         return {}
 
     def close(self) -> None:
         """Release what would outlast the process. It is also called after a failed build."""
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        """Python that finds `rows` from `vectors` and `queries` with a wrapped library alone."""
+        return ""
+
+    @classmethod
+    def shut_down(cls) -> None:
+        """Release what all its indexes share, such as a server, as a worker ends."""
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
@@ -98,3 +163,16 @@ class Algorithm:
     def skip_reason(cls, problem: Problem) -> str | None:
         """Why the algorithm cannot run on this problem or this machine, if it cannot."""
         return None
+
+
+def implements(algorithm: type[Algorithm], method: str) -> bool:
+    """Whether it has an optional method.
+
+    A subclass that changes `search` does not inherit the other searches, which would bypass that.
+    """
+    for each in algorithm.__mro__[: algorithm.__mro__.index(Algorithm)]:
+        if method in vars(each):
+            return True
+        if "search" in vars(each) and method.startswith("search"):
+            return False
+    return False

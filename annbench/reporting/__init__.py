@@ -2,7 +2,7 @@
 
 from annbench.reporting.comparison import Comparison, compare
 from annbench.reporting.files import rebuild_reports, write_reports
-from annbench.reporting.terminal import print_comparison, print_summary, print_table
+from annbench.reporting.terminal import print_comparison, print_summary, print_table, say
 
 __all__ = [
     "Comparison",
@@ -11,5 +11,6 @@ __all__ = [
     "print_summary",
     "print_table",
     "rebuild_reports",
+    "say",
     "write_reports",
 ]

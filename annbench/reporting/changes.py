@@ -15,7 +15,7 @@ from annbench.scoring import paired_p_value
 
 TOLERANCE = 0.15
 """The share of throughput that may be lost to noise."""
-SCORE_MARGINS = {"recall": 0.01, "accuracy": 0.005}
+SCORE_MARGINS = {"recall": 0.01, "accuracy": 0.005, "r2": 0.01}
 SIGNIFICANCE = 0.01
 # A build is timed once, so it gets more room than a search.
 BUILD_FACTOR = 1.25
@@ -38,6 +38,7 @@ class Change:
     memory: float | None = None
     scores: dict[str, float] = field(default_factory=dict)
     worse: list[str] = field(default_factory=list)
+    better: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -45,8 +46,10 @@ def identity(row: Row) -> tuple[str, str, str]:
     return row.algorithm, params_json(row.build_params), params_json(row.query_params)
 
 
-def measure(change: Change, base: Sequence[Point], new: Sequence[Point], tolerance: float) -> None:
-    """Fill in `change` from one algorithm's settings in both runs."""
+def measure(
+    change: Change, base: Sequence[Point], new: Sequence[Point], tolerance: float | None
+) -> None:
+    """Fill in `change` from one algorithm's settings in both runs. With no `tolerance`, quality alone."""
     learned = base[0].row.learns_metric
     successors = {identity(point.row): point for point in new}
     pairs = [(old, successors[key]) for old in base if (key := identity(old.row)) in successors]
@@ -59,19 +62,28 @@ def measure(change: Change, base: Sequence[Point], new: Sequence[Point], toleran
             return geometric_mean(speed(after) / speed(before) for before, after in pairs)
         return _at_equal_recall(*([replace(p, qps=speed(p)) for p in run] for run in (base, new)))
 
-    change.throughput = ratio(lambda point: point.qps)
-    before, after = _build_seconds(pairs, lambda point: point.build_seconds)
-    change.build = after / before if before else None
-    if len({point.row.machine for point in (*base, *new)}) > 1:
-        change.remarks.append("times not judged: the machines differ")
-    else:
-        _judge_times(change, pairs, ratio, 1 - tolerance)
-    _judge_memory(change, pairs)
+    if tolerance is not None:
+        change.throughput = ratio(lambda point: point.qps)
+        before, after = _build_seconds(pairs, lambda point: point.build_seconds)
+        change.build = after / before if before else None
+        if len({point.row.machine for point in (*base, *new)}) > 1:
+            change.remarks.append("times not judged: the machines differ")
+        else:
+            _judge_times(change, pairs, ratio, 1 - tolerance)
+        _judge_memory(change, pairs)
     if not learned:
         tops = [(frontier(base)[-1], frontier(new)[-1])]
         _judge_score(change, "recall", pairs, lambda p: np.asarray(p.row.hits), tops)
     if base[0].row.accuracy is not None:
         _judge_score(change, "accuracy", pairs, Point.right, [])
+    elif base[0].row.r2 is not None:
+        _judge_score(
+            change,
+            "r2",
+            pairs,
+            lambda p: -abs(p.row.votes - p.results.per_query("labels", p.row)),
+            [],
+        )  # type: ignore[operator]
 
 
 def _at_equal_recall(base: Sequence[Point], new: Sequence[Point]) -> float:
@@ -120,7 +132,9 @@ def _judge_times(
     if not change.worse and any(seen for seen, _ in losses.values()):
         change.remarks.append("too noisy to call")
     elif min(median, ratio(lambda point: point.best_qps)) > 1 / floor:
-        change.remarks.append("faster")
+        change.better.append("faster")
+    if before > after * max(BUILD_FACTOR, 1 / floor) + BUILD_SECONDS:
+        change.better.append("faster build")
 
 
 def _judge_memory(change: Change, pairs: Sequence[Pair]) -> None:
@@ -134,6 +148,8 @@ def _judge_memory(change: Change, pairs: Sequence[Pair]) -> None:
         change.memory = now / old if max(old, now) > MEMORY_BYTES and old else None
         if now > MEMORY_FACTOR * old + MEMORY_BYTES:
             change.worse.append("more memory")
+        elif old > MEMORY_FACTOR * now + MEMORY_BYTES:
+            change.better.append("less memory")
 
 
 def _judge_score(
@@ -161,4 +177,4 @@ def _judge_score(
     if losses:
         change.worse.append(f"lower {name}")
     elif real:
-        change.remarks.append(f"higher {name}")
+        change.better.append(f"higher {name}")

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import Any, NamedTuple
 
+from annbench.reporting.choice import limited_by
 from annbench.reporting.ranking import Point
 from annbench.reporting.words import duration, number, score, setting
 
 Spec = dict[str, Any]
 
-# Okabe and Ito's colour-blind-safe palette, less its yellow, which is faint on white.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
-# Five shapes by seven colours tell 35 algorithms apart.
+# Okabe and Ito's colour-blind-safe palette, with grey and violet for its black and yellow.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#777777", "#8e5bd0")
+# Five shapes by eight colours tell 40 algorithms apart.
 SHAPES = (
     "M-1,0A1,1 0 1,0 1,0A1,1 0 1,0 -1,0Z",
     "M-.9,-.9H.9V.9H-.9Z",
@@ -32,6 +33,12 @@ CONFIG = {
         "labelSeparation": 6,
     },
     "legend": {"title": None, "labelFontSize": 12, "labelLimit": 260, "symbolLimit": 0},
+}
+_PARAMETERS = {"hidden": [], "recall": 0, "memory": 1e300, "latency": 1e300, "build": 1e300}
+_OUTSIDE = "datum.recall < recall || datum.memory > memory || datum.latency > latency || datum.build > build"
+FADING = {
+    "condition": [{"test": _OUTSIDE, "value": 0.18}, {"test": "datum.best", "value": 1}],
+    "value": 0.35,
 }
 
 
@@ -67,10 +74,12 @@ def datum(point: Point, tips: Mapping[str, str] | None = None, **fields: object)
         "accuracy": "" if row.accuracy is None else score(row.accuracy),
         "queries/s": number(point.qps),
         "build": duration(point.build_seconds),
+        "method": row.method,
         **(tips or {}),
     }
     tooltip = {name: text for name, text in tooltip.items() if text}
-    return {"algorithm": point.algorithm, "run": point.run_name, "tip": tooltip, **fields}
+    own = {"algorithm": point.algorithm, "run": point.run_name, "tip": tooltip, "best": True}
+    return own | limited_by(point) | fields
 
 
 def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:
@@ -92,10 +101,10 @@ def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:
 
 
 def layered(data: Sequence[Spec], layers: Sequence[Spec], height: int) -> Spec:
-    """The page's legend filters a chart by setting its `hidden` parameter."""
+    """The page's legend filters a chart by its `hidden` parameter, and the controls set the others."""
     return {
         "data": {"values": data},
-        "params": [{"name": "hidden", "value": []}],
+        "params": [{"name": name, "value": value} for name, value in _PARAMETERS.items()],
         "transform": [{"filter": "indexof(hidden, datum.algorithm) < 0"}],
         "layer": layers,
         "height": height,

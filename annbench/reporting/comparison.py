@@ -1,11 +1,12 @@
 """Comparing two runs, algorithm by algorithm."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from annbench.errors import InputError
 from annbench.reporting.changes import TOLERANCE, Change, identity, measure
-from annbench.reporting.ranking import grouped, points_of
+from annbench.reporting.ranking import grouped, points_of, workload_words
 from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.verdict import missing
 from annbench.results import Results, Row, ScenarioResults
@@ -20,6 +21,27 @@ class Comparison:
     def regressed(self) -> bool:
         return any(change.worse for change in self.changes)
 
+    @property
+    def summary(self) -> str:
+        """The losses and the gains, each with its algorithm."""
+
+        def named(kind: str) -> str:
+            found = grouped((c for c in self.changes if getattr(c, kind)), lambda c: c.algorithm)
+            words = {
+                n: dict.fromkeys(w.partition(":")[0] for c in own for w in getattr(c, kind))
+                for n, own in found.items()
+            }
+            return ", ".join(f"{name} ({', '.join(own)})" for name, own in words.items())
+
+        losses, gains = named("worse"), named("better")
+        return (
+            f"Regression in {losses}." if losses else "No regression."
+        ) + f" Gains in {gains}." * bool(gains)
+
+    def as_json(self) -> str:
+        record = {"regressed": self.regressed, "summary": self.summary} | asdict(self)
+        return json.dumps(record, indent=2)
+
     def table(self, base: str = "the base run", new: str = "the new one") -> TextTable:
         rows = [
             [
@@ -30,7 +52,10 @@ class Comparison:
                     figure(ratio, _percent)
                     for ratio in (change.throughput, change.build, change.memory)
                 ),
-                *(figure(change.scores.get(s), "{:+.4f}".format) for s in ("recall", "accuracy")),
+                *(
+                    figure(change.scores.get(s), "{:+.4f}".format)
+                    for s in ("recall", "accuracy", "r2")
+                ),
                 Cell(_verdict(change)),
             ]
             for change in self.changes
@@ -44,13 +69,16 @@ class Comparison:
             "memory",
             "recall",
             "accuracy",
+            "R²",
             "verdict",
         ]
         caption = f"Change from {base} to {new}; throughput is at equal recall."
         return TextTable(columns, rows, caption).without_empty_columns()
 
 
-def compare(base: Results, new: Results, tolerance: float | None = None) -> Comparison:
+def compare(
+    base: Results, new: Results, tolerance: float | None = None, quality_only: bool = False
+) -> Comparison:
     tolerance = TOLERANCE if tolerance is None else tolerance
     if not 0 <= tolerance < 1:
         raise InputError(f"--tolerance is a share from 0 to under 1, such as 0.15, not {tolerance}")
@@ -62,9 +90,14 @@ def compare(base: Results, new: Results, tolerance: float | None = None) -> Comp
     changes = []
     for before in base.scenarios:
         after, own = successors.get(_conditions(before), replace(before, jobs=[])), before.scenario
-        name = f"{own.dataset}, {own.rows:,} rows, k={own.k}" * (len(base.scenarios) > 1)
-        changes += [replace(each, scenario=name) for each in _changes(before, after, tolerance)]
-    if not any(change.worse or change.throughput for change in changes):
+        words = own.dataset, f"{own.rows:,} rows", f"k={own.k}", *workload_words(own)
+        words += "standardized" * own.standardized, f"{before.vote} vote" * (len(own.votes) > 1)
+        name = ", ".join(filter(None, words)) * (len(base.scenarios) > 1)
+        changes += [
+            replace(each, scenario=name)
+            for each in _changes(before, after, None if quality_only else tolerance)
+        ]
+    if not any(change.worse or change.throughput or change.scores for change in changes):
         raise InputError(f"no algorithm was measured in both {base.path} and {new.path}")
     return Comparison(changes, list(_notes(base, new)))
 
@@ -72,10 +105,17 @@ def compare(base: Results, new: Results, tolerance: float | None = None) -> Comp
 def _conditions(results: ScenarioResults) -> tuple[tuple[str, object], ...]:
     run, scenario = results.run, results.scenario
     own = {"data": f"hash {scenario.data_hash[:16]}", "k": scenario.k, "metric": scenario.metric}
+    own |= {
+        "filter or updates": scenario.workload_hash[:8] or None,
+        "clients": scenario.clients,
+        "vote": results.vote,
+    }
     return tuple((own | {"threads": run.threads, "ties": run.ties}).items())
 
 
-def _changes(base: ScenarioResults, new: ScenarioResults, tolerance: float) -> Iterator[Change]:
+def _changes(
+    base: ScenarioResults, new: ScenarioResults, tolerance: float | None
+) -> Iterator[Change]:
     before, after = (
         grouped(points_of(results), lambda point: _key(point.row)) for results in (base, new)
     )
@@ -137,5 +177,5 @@ def _percent(ratio: float) -> str:
 
 
 def _verdict(change: Change) -> str:
-    words = "; ".join([*change.worse, *change.remarks])
+    words = "; ".join([*change.worse, *change.better, *change.remarks])
     return f"REGRESSION: {words}" if change.worse else words or "no change beyond noise"

@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-from annbench.reporting.chart_style import Looks, Spec, by_algorithm, datum, layered, log_axis
+from annbench.reporting.chart_style import (
+    FADING,
+    Looks,
+    Spec,
+    by_algorithm,
+    datum,
+    layered,
+    log_axis,
+)
 from annbench.reporting.ranking import BASELINE, BRUTE_FORCE, Arena, Point, payback_queries
 from annbench.reporting.sections import Chart
-from annbench.reporting.words import duration, listed, number, size
+from annbench.reporting.words import listed, milliseconds, number, size
 
 SHORTEST_SECONDS = 1e-6
 """A log axis has no zero."""
@@ -26,13 +34,17 @@ def cost_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
         yield Chart("memory", "Memory", caption, _dots(data, "megabytes", looks, log=False))
 
     if data := [
-        datum(point, {"p50": duration(p50 / 1e3), "p99": duration(p99 / 1e3)}, low=p50, high=p99)
-        for point in points
-        if (p50 := point.row.latency_p50_ms) and (p99 := point.row.latency_p99_ms)
-    ]:
-        caption = (
-            "One query at a time. The dot is the median; the line ends at the 99th percentile."
+        datum(
+            point,
+            {"p50": milliseconds(p50), "p99": milliseconds(p99) if p99 else "too few calls"},
+            low=p50,
+            high=p99 or p50,
         )
+        for point in points
+        for p50, p99 in [(point.row.latency_p50_ms, point.row.latency_p99_ms)]
+        if p50
+    ]:
+        caption = "One query at a time. The dot is the median; the line ends at the 99th percentile, where enough calls support one."
         yield Chart("latency", "Latency", caption, _dots(data, "milliseconds", looks))
 
     yield from _payback_chart(points, looks)
@@ -77,7 +89,8 @@ def _payback_chart(points: Sequence[Point], looks: Looks) -> Iterator[Chart]:
 def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
     """A line for each algorithm, with a dot at `low` and, if there is one, a tail to `high`."""
     data.sort(key=lambda each: each["low"])
-    for each in data:
+    for place, each in enumerate(data):
+        each["place"] = place
         each["label"] = "\n".join(filter(None, [each["algorithm"], each["run"]]))
     values = [each[end] for each in data for end in ("low", "high") if end in each]
     values.append(min(values) * 10)  # at least a decade, so that small differences look small
@@ -89,12 +102,17 @@ def _dots(data: list[Spec], unit: str, looks: Looks, log: bool = True) -> Spec:
     by_line = {"labelExpr": "split(datum.value, '\\n')"}
     shared = {
         "x": log_axis("low", unit, values) if log else linear,
-        "y": {"field": "label", "sort": None, "title": None, "axis": axis | by_line},
+        "y": {
+            "field": "label",
+            "sort": {"field": "place", "op": "min"},
+            "title": None,
+            "axis": axis | by_line,
+        },
         "color": by_algorithm(names, (looks[name].colour for name in names)) | {"legend": None},
-        "tooltip": {"field": "tip"},
+        "opacity": FADING,
     }
     shape = by_algorithm(names, (looks[name].shape for name in names)) | {"legend": None}
-    dot = {"type": "point", "filled": True, "size": 90, "opacity": 1}
+    dot = {"type": "point", "filled": True, "size": 90}
     layers = [{"mark": dot, "encoding": shared | {"shape": shape}}]
     if "high" in data[0]:
         tail = {"type": "rule", "strokeWidth": 2}

@@ -1,6 +1,7 @@
 """Writing a report's files, beside one run or in a folder of their own."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from annbench.results.writing import holds_nothing, sole_writer
 SIDE_BY_SIDE = Path("reports", "side-by-side")
 MARKER = ".annbench-report"
 """Marks a folder that holds only a report, and so may be written again."""
+_PICTURE = re.compile(
+    r"(accuracy|build|memory|latency|payback|models|(recall|filter|updates|load)-[a-z]+\d*)(-\d+)?\.(png|svg)"
+)
 
 
 def write_reports(results: Results) -> None:
@@ -52,6 +56,11 @@ def _write(runs: Mapping[str, Results], out: Path) -> None:
 
     report = document.compose(runs)
     write_atomically(out / "report.html", rendering.as_html(report))
+    obsolete = {path for path in out.glob("charts/*") if _PICTURE.fullmatch(path.name)}
     for chart in report.charts:
-        write_atomically(out / "charts" / f"{chart.kind}.png", rendering.as_png(chart))
+        for suffix, picture in rendering.as_pictures(chart).items():
+            write_atomically(path := out / "charts" / f"{chart.kind}.{suffix}", picture)
+            obsolete.discard(path)
+    for path in obsolete:
+        path.unlink()
     write_atomically(out / "report.md", rendering.as_markdown(report))

@@ -13,6 +13,7 @@ from annbench.reporting.ranking import (
     fastest_at,
     frontier,
     grouped,
+    workload_words,
 )
 from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.words import duration, number, size
@@ -34,7 +35,16 @@ def growth_tables(arenas: Sequence[Arena]) -> Iterator[TextTable]:
 
     def other_conditions(point: Point) -> tuple[object, ...]:
         own, row = point.results.scenario, point.row
-        return own.dataset, own.dimensions, own.metric, own.k, row.threads, row.machine
+        return (
+            own.dataset,
+            own.dimensions,
+            own.metric,
+            own.k,
+            row.threads,
+            row.machine,
+            own.standardized,
+            workload_words(own),
+        )
 
     ranked = [point for arena in arenas for own in arena.by_metric().values() for point in own]
     for (dataset, _, metric, k, *_), points in grouped(ranked, other_conditions).items():

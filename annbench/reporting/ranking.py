@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from annbench._util.terminal import counted, printable
 from annbench.reporting.words import setting
 from annbench.results import Results, Row, ScenarioResults
+from annbench.workloads import Scenario
 
 HEADLINE_RECALL = 0.95
 BASELINE = "sklearn"
@@ -47,18 +48,31 @@ class Point:
     def name(self) -> str:
         return f"{self.series} ({params})" if (params := setting(self.row)) else self.series
 
+    @property
+    def model_score(self) -> float | None:
+        """Its accuracy or R²."""
+        return self.row.r2 if self.row.accuracy is None else self.row.accuracy
+
+    @property
+    def memory(self) -> int | None:
+        return self.row.index_bytes if self.row.serving_bytes is None else self.row.serving_bytes
+
     def right(self) -> NDArray[np.bool_]:
         """Whether each query was classified correctly."""
         return np.asarray(self.row.votes == self.results.per_query("labels", self.row))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arena:
     """Settings measured on the same data, metric, k, threads and kind of machine."""
 
     name: str
     """What sets it apart from the report's other arenas, if there are any."""
     points: Sequence[Point]
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.points[0].results.scenario
 
     def by_metric(self) -> dict[str, list[Point]]:
         """The points whose recall can be ranked, the data set's own metric first."""
@@ -114,11 +128,23 @@ def arenas(points: Iterable[Point]) -> list[Arena]:
         scenario, threads = point.results.scenario, counted(point.row.threads, "thread")
         goal = scenario.goal and f"tuned for {scenario.goal['score']} {scenario.goal['target']:g}"
         words = scenario.dataset, counted(scenario.rows, "row"), scenario.metric, f"k={scenario.k}"
-        return (*words, threads, point.row.machine, goal or "", f"hash {scenario.data_hash[:6]}")
+        model = "standardized" if scenario.standardized else "raw", f"{point.results.vote} vote"
+        hashed = f"hash {scenario.data_hash[:6]}{scenario.workload_hash[:3]}"
+        return (
+            *words,
+            *model,
+            *workload_words(scenario),
+            threads,
+            point.row.machine,
+            goal or "",
+            hashed,
+        )
 
-    groups = grouped(
-        points, lambda point: (*conditions(point)[1:], str(point.results.scenario.goal))
+    places = grouped(points, lambda point: (id(point.results), point.row.machine)).values()
+    alike = grouped(
+        places, lambda own: (*conditions(own[0])[1:], str(own[0].results.scenario.goal))
     )
+    groups = {key: [point for own in parts for point in own] for key, parts in alike.items()}
     keys = [conditions(group[0]) for group in groups.values()]
     varying = [len(set(values)) > 1 for values in zip(*keys, strict=True)]
     if len({key[:-1] for key in keys}) == len(keys):
@@ -127,6 +153,14 @@ def arenas(points: Iterable[Point]) -> list[Arena]:
     return [
         Arena(printable(name), group) for name, group in zip(names, groups.values(), strict=True)
     ]
+
+
+def workload_words(scenario: Scenario) -> tuple[str, ...]:
+    return (
+        scenario.filter and f"filter {scenario.filter}",
+        scenario.updates and f"updates {scenario.updates}",
+        counted(scenario.clients, "client") if scenario.clients else "",
+    )
 
 
 def reaches(point: Point, recall: float) -> bool:
@@ -139,7 +173,7 @@ def fastest_at(points: Iterable[Point], recall: float) -> Point | None:
 
 
 def most_accurate(points: Iterable[Point]) -> Point:
-    return max(points, key=lambda point: (point.row.accuracy or 0, point.qps))
+    return max(points, key=lambda point: (point.model_score or 0, point.qps))
 
 
 def headline(points: Sequence[Point]) -> Point:
@@ -164,3 +198,8 @@ def payback_queries(point: Point, baseline: Point) -> float | None:
     """After how many queries the index has cost less time in all. None means never."""
     saved = 1 / baseline.qps - 1 / point.qps
     return max(point.build_seconds - baseline.build_seconds, 0) / saved if saved > 0 else None
+
+
+def timed_arenas(points: Iterable[Point]) -> list[Arena]:
+    """Without those that differ from another only in their vote, and so have the same times."""
+    return arenas(p for p in points if p.results.vote == p.results.scenario.votes[0])

@@ -9,8 +9,11 @@ import vl_convert
 
 from annbench._util.cache_entries import read_entry, write_entry
 from annbench._util.terminal import printable
+from annbench.reporting.choice import page_data
+from annbench.reporting.comparison import Comparison
 from annbench.reporting.document import Document
-from annbench.reporting.sections import Chart
+from annbench.reporting.ranking import HEADLINE_RECALL
+from annbench.reporting.sections import Chart, Finding, Section
 
 PICTURE_WIDTH = 620
 
@@ -24,18 +27,42 @@ def markdown_text(text: str) -> str:
 
 
 def as_html(document: Document) -> str:
-    specs = [chart.spec for chart in document.charts]
-    return _render("report.html", document=document, specs=specs, vega=_vega())
+    data = {
+        "specs": [chart.spec for chart in document.charts],
+        "arenas": list(map(page_data, document.choices)),
+    }
+    return _render(
+        "report.html", document=document, data=data, vega=_vega(), recall=HEADLINE_RECALL
+    )
 
 
 def as_markdown(document: Document) -> str:
-    return _render("report.md", document=document)
+    return _render("report.md", document=document, sections=document.sections)
 
 
-def as_png(chart: Chart) -> bytes:
-    title = {"text": chart.title, "anchor": "start", "fontSize": 15, "limit": PICTURE_WIDTH + 200}
+def as_pictures(chart: Chart) -> dict[str, bytes | str]:
+    """By suffix."""
+    title = {
+        "text": chart.title,
+        "subtitle": printable(chart.about),
+        "anchor": "start",
+        "fontSize": 15,
+        "subtitleFontSize": 12,
+        "limit": PICTURE_WIDTH + 200,
+    }
     spec = chart.spec | {"width": PICTURE_WIDTH, "title": title, "padding": 12}
-    return vl_convert.vegalite_to_png(spec, scale=1.5, allowed_base_urls=[])
+    drawing = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    return {"svg": drawing, "png": vl_convert.svg_to_png(drawing, scale=1.5)}
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    """For a pull request."""
+    section = Section(
+        "annbench",
+        [Finding(comparison.summary, " ".join(comparison.notes))],
+        tables=[comparison.table()],
+    )
+    return _render("sections.md", sections=[section]).lstrip()
 
 
 def _vega() -> str:

@@ -1,7 +1,7 @@
 """The parts of a report, free of any markup. Each output format escapes their text itself."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 
@@ -29,6 +29,7 @@ class TextTable:
     caption: str = ""
     algorithms: Sequence[str] = ()
     """Whose each row is, in a table that the legend filters."""
+    arena: int | None = None
 
     def numeric(self) -> list[bool]:
         return [
@@ -39,7 +40,7 @@ class TextTable:
     def without_empty_columns(self) -> "TextTable":
         kept = [i for i in range(len(self.columns)) if any(row[i].text for row in self.rows)]
         rows = [[row[i] for i in kept] for row in self.rows]
-        return TextTable([self.columns[i] for i in kept], rows, self.caption, self.algorithms)
+        return replace(self, columns=[self.columns[i] for i in kept], rows=rows)
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Chart:
     spec: dict[str, Any]
     """In Vega-Lite. The page and the picture are both drawn from it."""
     legend: Sequence[str] = ()
+    about: str = ""
+    """Its data set and k."""
+    arena: int | None = None
+    """The page shows it while that scenario is selected."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Section:
     charts: Sequence[Chart] = ()
     tables: Sequence[TextTable] = ()
     commands: Sequence[str] = ()
+    cards: Sequence[Any] = ()
 
     def __bool__(self) -> bool:
-        return any((self.findings, self.paragraphs, self.charts, self.tables))
+        return any((self.findings, self.paragraphs, self.charts, self.tables, self.cards))

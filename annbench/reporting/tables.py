@@ -10,12 +10,24 @@ from annbench.reporting.ranking import (
     arenas,
     grouped,
     reaches,
+    workload_words,
 )
 from annbench.reporting.sections import Cell, TextTable, figure
-from annbench.reporting.words import duration, number, params_text, score, setting, size
+from annbench.reporting.words import (
+    duration,
+    milliseconds,
+    number,
+    params_text,
+    percent,
+    score,
+    setting,
+    size,
+    times,
+)
 from annbench.results import Results, Row, ScenarioResults
 
 LEARNED = "A recall in brackets is agreement with exact search: that algorithm learns its metric."
+MOST_COLUMNS = 6
 
 
 def summary_table(arena: Arena) -> TextTable:
@@ -32,10 +44,18 @@ def summary_table(arena: Arena) -> TextTable:
             "run": Cell(point.run_name),
             "recall": _recall(point),
             "queries/s": figure(point.qps, number),
-            f"vs {BASELINE}": figure(speed_up, lambda ratio: f"{number(ratio)}x"),
+            f"vs {BASELINE}": figure(speed_up, times),
             "accuracy": figure(point.row.accuracy, score),
+            "R²": figure(point.row.r2, score),
+            "latency": figure(point.row.latency_p50_ms, milliseconds),
+            "p99": figure(point.row.latency_p99_ms if point.row.clients else None, milliseconds),
+            "memory": figure(point.memory, size),
             "build": figure(point.build_seconds, duration),
+            "short answers": figure(point.row.short_answers if point.row.filter else None, percent),
+            "inserts/s": figure(point.row.inserts_per_second, number),
+            "deletes/s": figure(point.row.deletes_per_second, number),
             "metric": Cell(point.row.metric if several_metrics else ""),
+            "method": Cell(point.row.method),
             "setting": Cell(setting(point.row)),
         }
 
@@ -58,22 +78,31 @@ def settings_table(points: Sequence[Point]) -> TextTable:
             "run": Cell(point.run_name),
             "recall": _recall(point),
             "queries/s": figure(row.qps, number),
-            "setting": Cell(setting(row)),
+            "built with": Cell(params_text(row.build_params)),
+            "searched with": Cell(params_text(row.query_params)),
             "scenario": Cell(scenarios[point]),
             "metric": Cell(row.metric if several_metrics else ""),
             "accuracy": figure(row.accuracy, score),
+            "R²": figure(row.r2, score),
+            "RMSE": figure(row.rmse, number),
             "build": figure(row.build_seconds, duration),
             "single queries/s": figure(row.single_qps, number),
-            "latency p50": figure(row.latency_p50_ms, lambda ms: duration(ms / 1e3)),
-            "latency p99": figure(row.latency_p99_ms, lambda ms: duration(ms / 1e3)),
+            "latency p50": figure(row.latency_p50_ms, milliseconds),
+            "latency p99": figure(row.latency_p99_ms, milliseconds),
             "serving": figure(row.serving_bytes, size),
             "index": figure(row.index_bytes, size),
             "peak": figure(row.peak_bytes, size),
             "balanced accuracy": figure(row.balanced_accuracy, score),
-            "tail recall": figure(row.tail_recall, score),
+            "queries under recall 0.5": figure(row.tail_recall, percent),
+            "short answers": figure(row.short_answers if row.filter else None, percent),
+            "inserts/s": figure(row.inserts_per_second, number),
+            "deletes/s": figure(row.deletes_per_second, number),
+            "method": Cell(row.method),
             "recall, 95%": _range(row.recall_low, row.recall_high, score),
             "accuracy, 95%": _range(row.accuracy_low, row.accuracy_high, score),
-            "queries/s, all passes": _range(row.qps_low, row.qps_high, number),
+            "queries/s, all passes": Cell("one pass")
+            if row.passes == 1
+            else _range(row.qps_low, row.qps_high, number),
             "chosen": Cell(params_text(row.chosen)),
             "host": Cell(row.host if several_hosts else ""),
             "flags": Cell("; ".join(filter(None, ["outdated" * row.outdated, row.flags]))),
@@ -130,6 +159,12 @@ def conditions_table(runs: Mapping[str, Results]) -> TextTable:
             )
             columns.append(_conditions(each))
     names = dict.fromkeys(name for column in columns for name, text in column.items() if text)
+    if len(columns) > MOST_COLUMNS:
+        merged = {
+            name: "; ".join(dict.fromkeys(column.get(name, "") for column in columns))
+            for name in names
+        }
+        titles, columns = ["over all scenarios"], [merged]
     rows = [[Cell(name), *(Cell(column.get(name, "")) for column in columns)] for name in names]
     return TextTable(["condition", *(title or "value" for title in titles)], rows)
 
@@ -144,6 +179,7 @@ def _conditions(results: ScenarioResults) -> dict[str, str]:
         "data hash": scenario.data_hash,
         "notes": "; ".join(scenario.notes),
         **{name: str(getattr(scenario, name)) for name in ("metric", "k", "folds")},
+        "workload": ", ".join(filter(None, workload_words(scenario))),
         **{name: str(getattr(run, name)) for name in ("threads", "seed")},
         "tied votes": run.ties if scenario.classes else "",
         **{name: str(value) for name, value in run.options.items() if value is not None},

@@ -6,7 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from annbench.reporting.chart_style import Looks, Spec, by_algorithm, datum, layered, log_axis
+from annbench.reporting.chart_style import (
+    FADING,
+    Looks,
+    Spec,
+    by_algorithm,
+    datum,
+    layered,
+    log_axis,
+)
 from annbench.reporting.ranking import Arena, Point, by_series, frontier
 from annbench.reporting.sections import Chart
 from annbench.reporting.words import score
@@ -14,6 +22,8 @@ from annbench.reporting.words import score
 DASHES = ((1, 0), (8, 3), (2, 2), (8, 3, 2, 3), (4, 5), (1, 5), (14, 3), (4, 2, 4, 7))
 RECALL_TICKS = (0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999, 0.99999, 0.999999)
 LEAST_TICKS = 4
+MOST_POINTS = 400
+"""Beyond this, only each algorithm's best settings are drawn."""
 
 
 def tradeoff_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
@@ -76,7 +86,9 @@ def _recall_chart(metric: str, points: Sequence[Point], looks: Looks) -> Chart:
 
 def _accuracy_chart(points: Sequence[Point], looks: Looks) -> Chart:
     sources = {point.row.metric: point.results for point in points}
-    exact = {metric: results.exact_accuracy(metric) or 0 for metric, results in sources.items()}
+    exact = {
+        m: own for m, results in sources.items() if (own := results.exact_accuracy(m)) is not None
+    }
     axis = _SpreadAxis([*exact.values(), *(point.row.accuracy or 0 for point in points)])
     x = axis.spec("accuracy", axis.round_ticks())
     spec, legend = _scatter(points, lambda point: axis.place(point.row.accuracy or 0), x, looks)
@@ -89,11 +101,13 @@ def _accuracy_chart(points: Sequence[Point], looks: Looks) -> Chart:
         }
         label = {"text": f"exact k-NN, {metric}", "align": side, "dx": offset, "y": 8 + 14 * line}
         spec["layer"] += [
-            shared | {"mark": {"type": "rule", "strokeDash": [4, 3], "color": "#555"}},
-            shared | {"mark": {"type": "text", "color": "#555", **label}},
+            shared | {"mark": {"type": "rule", "strokeDash": [4, 3], "color": "#888"}},
+            shared | {"mark": {"type": "text", "color": "#888", **label}},
         ]
     marked = " and ".join(f"{score(value)} ({metric})" for metric, value in exact.items())
-    caption = f"Up and to the right is better. Exact k-NN, dashed, scores {marked}."
+    caption = "Up and to the right is better." + f" Exact k-NN, dashed, scores {marked}." * bool(
+        marked
+    )
     return Chart("accuracy", "Accuracy against throughput", caption, spec, legend)
 
 
@@ -101,7 +115,10 @@ def _scatter(
     points: Sequence[Point], position: Callable[[Point], float], x: Spec, looks: Looks
 ) -> tuple[Spec, list[str]]:
     best = {point for series in by_series(points) for point in frontier(series, position)}
-    data = [datum(point, x=position(point), qps=point.qps, best=point in best) for point in points]
+    drawn = sorted(
+        (p for p in points if p in best or len(points) <= MOST_POINTS), key=best.__contains__
+    )
+    data = [datum(point, x=position(point), qps=point.qps, best=point in best) for point in drawn]
     shown = {point.algorithm for point in points}
     names = [name for name in looks if name in shown]
     shared = {
@@ -121,8 +138,7 @@ def _scatter(
         "encoding": {
             **shared,
             "shape": by_algorithm(names, (looks[name].shape for name in names)),
-            "opacity": {"condition": {"test": "datum.best", "value": 1}, "value": 0.3},
-            "tooltip": {"field": "tip"},
+            "opacity": FADING,
         },
     }
     return layered(data, [lines, marks], height=400 if len(points) > 2 else 190), names

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from annbench.reporting.accuracy import SIGNIFICANCE, in_context
+from annbench.reporting.accuracy import SIGNIFICANCE
+from annbench.reporting.models import p_value, score_sentences, units_caveat
 from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, grouped, most_accurate
 from annbench.reporting.sections import Finding
 from annbench.reporting.words import listed, number, score
 from annbench.results import Results
-from annbench.scoring import paired_p_value
 
 TARGETS = (0.9, 0.95, 0.99)
 TIMING_NOISE = 0.05
@@ -20,7 +20,7 @@ SAME_QUERIES = (
 )
 
 
-def findings(arena: Arena) -> Iterator[Finding]:
+def findings(arena: Arena, with_model: bool = True) -> Iterator[Finding]:
     if tuned := arena.points[0].results.scenario.verdict:
         yield Finding(tuned[0], " ".join(tuned[1:]))
         return
@@ -33,7 +33,7 @@ def findings(arena: Arena) -> Iterator[Finding]:
                 f"Levelled off{f' ({where})' if where else ''}: {plateaus}.",
                 "More effort had stopped raising the recall, so the sweep ended there.",
             )
-    if classifiers := [point for point in arena.points if point.row.accuracy is not None]:
+    if with_model and (classifiers := [p for p in arena.points if p.model_score is not None]):
         yield _most_accurate(classifiers, f" ({arena.name})" if arena.name else "")
 
 
@@ -120,25 +120,25 @@ def _rivals(winner: Point, points: Sequence[Point], target: float) -> Iterator[s
 
 def _most_accurate(points: Sequence[Point], where: str) -> Finding:
     best = most_accurate(points)
-    row = best.row
-    accuracy, low, high = (
-        score(value or 0) for value in (row.accuracy, row.accuracy_low, row.accuracy_high)
-    )
-    sentences = [f"Its accuracy is {accuracy} (95% interval {low} to {high})."]
-    sentences += in_context(best)
+    sentences = score_sentences(best)
     rivals = [most_accurate(series) for series in by_series(points) if best not in series]
-    rivals.sort(key=lambda rival: -(rival.row.accuracy or 0))
-    right = best.right()
-    if close := [rival for rival in rivals if paired_p_value(right, rival.right()) > SIGNIFICANCE]:
+    rivals.sort(key=lambda rival: -(rival.model_score or 0))
+    if close := [rival for rival in rivals if p_value(best, rival) > SIGNIFICANCE]:
         names = listed(rival.series for rival in close)
         quickest = max([best, *close], key=lambda point: point.qps)
         sentences.append(f"By a paired test it is too close to call against {names}.")
         sentences.append(
             "It is the fastest of these."
             if quickest is best
-            else f"The fastest of these is {quickest.name}, at {score(quickest.row.accuracy or 0)}."
+            else f"The fastest of these is {quickest.name}, at {score(quickest.model_score or 0)}."
         )
     elif rivals:
-        runner_up = f"{rivals[0].series}, at {score(rivals[0].row.accuracy or 0)}"
-        sentences.append(f"A paired test confirms its lead over {runner_up}.")
-    return Finding(f"Most accurate classifier{where}: {best.name}.", " ".join(sentences))
+        runner_up = f"{rivals[0].series}, at {score(rivals[0].model_score or 0)}"
+        caveat = units_caveat(points)
+        sentences.append(
+            f"It leads {runner_up}. {caveat}"
+            if caveat
+            else f"A paired test confirms its lead over {runner_up}."
+        )
+    kind = "regressor" if best.row.accuracy is None else "classifier"
+    return Finding(f"Most accurate {kind}{where}: {best.name}.", " ".join(sentences))

@@ -26,6 +26,18 @@ def duration(seconds: float) -> str:
     return f"{number(seconds * 1e6)} µs"
 
 
+def milliseconds(value: float) -> str:
+    return duration(value / 1e3)
+
+
+def times(ratio: float) -> str:
+    return f"{number(ratio)}x"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
 def size(count: float) -> str:
     for unit, step in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= step:
@@ -41,7 +53,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
 
 
 def setting(row: Row) -> str:
-    return params_text(row.build_params, row.query_params)
+    build, search = params_text(row.build_params), params_text(row.query_params)
+    return f"build {build}; search {search}" if build and search else build or search
 
 
 def params_text(*params: Params) -> str:

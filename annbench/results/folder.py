@@ -101,6 +101,8 @@ class Folder:
         del record["marks"]
         arrays = {name: record.pop(name) for name in ("ids", "distances")}
         arrays |= {name: np.asarray(record.pop(name), dtype=np.float64) for name in _TIMES}
+        loads = np.asarray(record.pop("load_seconds"), np.float32)
+        arrays |= {"load_seconds": loads} if loads.size else {}
         record["machine"] = answer.machine and asdict(answer.machine)
         record["shard_machines"] = [asdict(machine) for machine in answer.shard_machines]
         _write_arrays(
@@ -115,6 +117,8 @@ class Folder:
                 record = _known(Answer, json.loads(file.attrs["record"]))
                 record.setdefault("versions", job.versions)
                 record |= {name: _array(file, name) for name in _TIMES}
+                if record.get("loads"):
+                    record["load_seconds"] = _array(file, "load_seconds")
                 record["machine"] = record["machine"] and _machine(record["machine"])
                 record["shard_machines"] = tuple(map(_machine, record.get("shard_machines", ())))
                 if (distances := _optional(file, "distances")) is None:

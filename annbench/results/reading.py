@@ -18,7 +18,7 @@ from annbench.plugin.protocol import MetricName, Params
 from annbench.results.folder import Failures, Folder
 from annbench.results.records import Job, Run, params_json, same_code
 from annbench.results.rows import Row, measures
-from annbench.results.spreadsheet import COLUMNS, cells
+from annbench.results.spreadsheet import COLUMNS, cells, lines_of
 from annbench.scoring import Reference, estimate
 from annbench.workloads import Scenario
 
@@ -32,7 +32,8 @@ class ScenarioResults:
     scenario: Scenario
     jobs: Sequence[tuple[Job, Sequence[Row]]]
     references: dict[MetricName, list[Reference]]
-    """Per metric, one for each fold."""
+    """Per metric, one for each fold or search step."""
+    vote: str = "uniform"
 
     @property
     def rows(self) -> list[Row]:
@@ -48,7 +49,7 @@ class ScenarioResults:
         ]
 
     def per_query(
-        self, name: Literal["labels", "votes", "repeated"], row: Row
+        self, name: Literal["labels", "votes", "repeated", "typical"], row: Row
     ) -> NDArray[Any] | None:
         """That part of the reference, for the queries that a row answered, fold after fold."""
         folds = [getattr(fold, name) for fold in self.references[row.metric]]
@@ -57,7 +58,11 @@ class ScenarioResults:
     def exact_accuracy(self, metric: MetricName) -> float | None:
         folds = self.references[metric]
         right = [np.asarray(fold.votes == fold.labels) for fold in folds if fold.labels is not None]
-        return estimate(right).value if right else None
+        return (
+            estimate(right).value
+            if right and self.scenario.classes and self.vote == "uniform"
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,14 @@ class Results:
 
     @property
     def unfinished_jobs(self) -> list[Job]:
-        return [job for each in self.scenarios for job in each.unfinished_jobs]
+        own = (each for each in self.scenarios if each.vote == each.scenario.votes[0])
+        return [job for each in own for job in each.unfinished_jobs]
 
     def frame(self) -> pd.DataFrame:
         """The columns of results.csv."""
         import pandas as pd  # slow to import
 
-        frame = pd.DataFrame([cells(row) for row in self.rows], columns=list(COLUMNS))
+        frame = pd.DataFrame([cells(row) for row in lines_of(self.rows)], columns=list(COLUMNS))
         return frame.fillna(np.nan).infer_objects()
 
 
@@ -90,7 +96,7 @@ class Reader:
         self.run = folder.read_run()
         self._references: dict[str, dict[MetricName, list[Reference]]] = defaultdict(dict)
         self._jobs: dict[Path, tuple[Job, list[Row]]] = {}
-        self._measured: dict[tuple[Path, str], dict[str, Any] | None] = {}
+        self._measured: dict[tuple[Path, str], dict[str, dict[str, Any]]] = {}
 
     def forget(self, job: Job, sweep: Iterable[Params] = ()) -> None:
         path = self._folder.job_path(job)
@@ -109,16 +115,39 @@ class Reader:
         jobs = sorted((self._jobs[path] for path in paths), key=lambda entry: _order(entry[0]))
         parts = [
             ScenarioResults(
-                self.run, scenario, [j for j in jobs if j[0].scenario == key], self._references[key]
+                self.run,
+                scenario,
+                [
+                    (job, [row for row in rows if row.vote in (None, vote)])
+                    for job, rows in jobs
+                    # One that learns its metric would have to weigh its vote by distances of its own.
+                    if job.scenario == key and not (job.learns_metric and vote == "distance")
+                ],
+                self._references[key],
+                vote,
             )
             for key, scenario in scenarios.items()
+            for vote in scenario.votes
         ]
         return Results(self._folder.path, self.run, parts)
 
     def _rows(self, scenario: Scenario, job: Job, failures: Failures) -> Iterator[Row]:
         run, log = self.run, self._folder.log_path(job)
         shared: dict[str, Any] = {
-            **{name: getattr(scenario, name) for name in ("dataset", "rows", "k", "folds")},
+            **{
+                name: getattr(scenario, name)
+                for name in (
+                    "dataset",
+                    "rows",
+                    "k",
+                    "folds",
+                    "standardized",
+                    "selectivity",
+                    "clients",
+                )
+            },
+            "filter": scenario.filter or None,
+            "updates": scenario.updates or None,
             **{name: getattr(job, name) for name in ("algorithm", "metric", "build_params")},
             "threads": run.threads,
             "learns_metric": job.learns_metric,
@@ -129,23 +158,40 @@ class Reader:
             key = self._folder.job_path(job), params_json(params)
             if key not in self._measured:
                 self._measured[key] = self._measures(scenario, job, params)
-            if measured := self._measured[key]:
-                outdated = not same_code(measured["versions"], job.versions)
-                yield Row(**shared, query_params=params, status="ok", outdated=outdated, **measured)
+            for vote, measured in self._measured[key].items():
+                own = shared | {
+                    "query_params": params,
+                    "status": "ok",
+                    "vote": vote if scenario.labelled else None,
+                }
+                own["outdated"] = not same_code(measured["versions"], job.versions)
+                steps = [Row(**own | step) for step in measured["steps"]]
+                yield Row(**own | measured | {"steps": steps})
             if failure := failures.get(params_json(params)):
                 yield Row(**shared, query_params=params, versions=job.versions, **vars(failure))
 
-    def _measures(self, scenario: Scenario, job: Job, params: Params) -> dict[str, Any] | None:
-        """From the latest attempt at which every fold has its answer, if there is one."""
-        folder, folds, known = self._folder, range(scenario.folds), self._references[scenario.key]
+    def _measures(self, scenario: Scenario, job: Job, params: Params) -> dict[str, dict[str, Any]]:
+        """By vote, from the latest attempt at which every part has its answer, if there is one."""
+        folder, parts, known = self._folder, range(scenario.parts), self._references[scenario.key]
         for attempt in folder.attempts(job, params):
-            answers = [a for fold in folds if (a := folder.read_answer(job, params, fold, attempt))]
-            if len(answers) == len(folds):
+            answers = [a for part in parts if (a := folder.read_answer(job, params, part, attempt))]
+            if len(answers) == len(parts):
                 if job.metric not in known:
                     read = partial(folder.read_reference, scenario.key, job.metric)
-                    known[job.metric] = list(map(read, folds))
-                return measures(self.run, job, answers, known[job.metric])
-        return None
+                    known[job.metric] = list(map(read, parts))
+                measure, references = partial(measures, self.run, job), known[job.metric]
+                return {
+                    vote: measure(answers, references, vote)
+                    | {
+                        "steps": [
+                            measure([answers[step]], [references[step]], vote)
+                            | {"step": step, "rows": rows}
+                            for step, rows in enumerate(scenario.live_rows)
+                        ]
+                    }
+                    for vote in scenario.votes
+                }
+        return {}
 
 
 def read_results(path: str | Path) -> Results:

@@ -95,13 +95,13 @@ class Failure:
 
 @dataclass(frozen=True)
 class Answer:
-    """What one setting returned on one fold, and what that cost."""
+    """What one setting returned on one fold or search step, and what that cost."""
 
     query_params: Params
     fold: int
     ids: Ids
     distances: NDArray[Any] | None
-    """The true distance of each id. Format 1 has `marks` in their place."""
+    """The true distance of each id, or inf if it was not eligible. Format 1 has `marks` in their place."""
     build_seconds: float
     pass_seconds: ArrayLike
     """Each pass over all queries that counts; their median is the query time."""
@@ -128,3 +128,13 @@ class Answer:
     chosen: Mapping[str, Any] = field(default_factory=dict)
     """What the index says that it chose by itself."""
     marks: Marks | None = None
+    method: Sequence[str] = ()
+    """What stood in for an ability that the algorithm lacks, or for a search of its own."""
+    updated: Mapping[str, float] = field(default_factory=dict)
+    """Since the last search step: `inserts`, `deletes`, their `*_seconds`, and `rebuilds`."""
+    served_qps: float | None = None
+    """With every client asking again at once."""
+    loads: Sequence[tuple[float, int]] = ()
+    """Each rate that was offered, and its number of calls."""
+    load_seconds: ArrayLike = ()
+    """The latency of each of those calls, load after load."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,17 @@ from annbench._util.terminal import counted
 from annbench.plugin.protocol import MetricName, Params
 from annbench.results.records import Answer, Job, Run, Status
 from annbench.scoring import Marks, Reference, balanced_accuracy, estimate
-from annbench.scoring.statistics import without_stall
+from annbench.scoring.statistics import mean_estimate, r_squared, without_stall
 
 TAIL_RECALL = 0.5
+CALLS_FOR_P99 = 200
 NOT_A_COLUMN = {"column": False}
+
+
+class Load(NamedTuple):
+    offered_qps: float
+    p50_ms: float | None
+    p99_ms: float | None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,6 +72,27 @@ class Row:
     balanced_accuracy: float | None = None
     outdated: bool = False
     """The algorithm's code has changed since, and this setting was not measured again."""
+    vote: str | None = None
+    rmse: float | None = None
+    r2: float | None = None
+    r2_low: float | None = None
+    r2_high: float | None = None
+    standardized: bool = False
+    filter: str | None = None
+    selectivity: float | None = None
+    short_answers: float | None = None
+    """The share of the queries that got fewer eligible rows than there are, up to k."""
+    updates: str | None = None
+    step: int | None = None
+    inserts_per_second: float | None = None
+    deletes_per_second: float | None = None
+    clients: int | None = None
+    offered_qps: float | None = None
+    """The load under which the latencies were measured."""
+    method: str = ""
+    loads: Sequence[Load] = field(default=(), metadata=NOT_A_COLUMN)
+    steps: Sequence["Row"] = field(default=(), repr=False, metadata=NOT_A_COLUMN)
+    """Under updates, this row is the mean of these, which results.csv has in its place."""
     swept_to: float = field(default=1.0, metadata=NOT_A_COLUMN)
     steady_qps_low: float | None = field(default=None, metadata=NOT_A_COLUMN)
     """The slowest pass, apart from a lone stall."""
@@ -76,11 +104,11 @@ class Row:
 
 
 def measures(
-    run: Run, job: Job, answers: Sequence[Answer], references: Sequence[Reference]
+    run: Run, job: Job, answers: Sequence[Answer], references: Sequence[Reference], vote: str
 ) -> dict[str, Any]:
     """The fields of a `Row` that come from one setting's answers on every fold."""
     marks = [
-        answer.marks or each.mark(answer.ids, answer.distances, run.ties, job.learns_metric)  # type: ignore[arg-type]
+        answer.marks or each.mark(answer.ids, answer.distances, run.ties, job.learns_metric, vote)  # type: ignore[arg-type]
         for answer, each in zip(answers, references, strict=True)
     ]
     places = [answer.shard_machines or [answer.machine or run.machine] for answer in answers]
@@ -88,6 +116,10 @@ def measures(
         **_scores(marks, references),
         "chosen": answers[0].chosen,
         **_times(answers),
+        **_under_load(answers),
+        **_update_rates(answers),
+        "short_answers": _short_answers(answers, references),
+        "method": _joined(words for answer in answers for words in answer.method),
         "index_bytes": _mean_bytes([answer.index_bytes for answer in answers]),
         "serving_bytes": _mean_bytes([answer.serving_bytes for answer in answers]),
         "interference": max(answer.interference for answer in answers),
@@ -113,18 +145,92 @@ def _hardware(run: Run, answer: Answer) -> str:
 def _scores(marks: Sequence[Marks], references: Sequence[Reference]) -> dict[str, Any]:
     hits, k = [fold.hits for fold in marks], references[0].truth.shape[1]
     scores: dict[str, Any] = {"hits": np.concatenate(hits)}
+    if any(each.truth.min() < 0 for each in references):
+        found = (each.recalls(own) for each, own in zip(references, hits, strict=True))
+        hits = [k * own[np.isfinite(own)] for own in found if np.isfinite(own).any()] or [
+            np.full(1, k)
+        ]
     scores["recall"], scores["recall_low"], scores["recall_high"] = estimate(hits, out_of=k)
     scores["tail_recall"] = fmean((fold < TAIL_RECALL * k).mean() for fold in hits)
-    if folds := [
+    folds = [
         (each.labels[: len(fold.hits)], fold.votes)
         for fold, each in zip(marks, references, strict=True)
         if each.labels is not None and fold.votes is not None
-    ]:
-        right = [labels == votes for labels, votes in folds]
-        scores["accuracy"], scores["accuracy_low"], scores["accuracy_high"] = estimate(right)
-        scores["balanced_accuracy"] = fmean(balanced_accuracy(*fold) for fold in folds)
-        scores["votes"] = np.concatenate([votes for _, votes in folds])
-    return scores
+    ]
+    if not folds:
+        return scores
+    scores["votes"] = np.concatenate([votes for _, votes in folds])
+    if scores["votes"].dtype.kind == "f":
+        errors = [np.square(targets - votes) for targets, votes in folds]
+        shares = [
+            own / (targets.var() or 1) for own, (targets, _) in zip(errors, folds, strict=True)
+        ]
+        r2 = mean_estimate(fmean(r_squared(*fold) for fold in folds), np.concatenate(shares))
+        scores["r2"], scores["r2_low"], scores["r2_high"] = r2.value, r2.low, min(r2.high, 1.0)
+        return scores | {"rmse": fmean(np.sqrt(own.mean()) for own in errors)}
+    right = [labels == votes for labels, votes in folds]
+    scores["accuracy"], scores["accuracy_low"], scores["accuracy_high"] = estimate(right)
+    return scores | {"balanced_accuracy": fmean(balanced_accuracy(*fold) for fold in folds)}
+
+
+def _short_answers(answers: Sequence[Answer], references: Sequence[Reference]) -> float | None:
+    shares = [
+        (np.isfinite(answer.distances).sum(axis=1) < each.wanted[: len(answer.ids)]).mean()
+        for answer, each in zip(answers, references, strict=True)
+        if answer.distances is not None
+    ]
+    return fmean(shares) if shares else None
+
+
+def _update_rates(answers: Sequence[Answer]) -> dict[str, Any]:
+    def total(name: str) -> float:
+        return sum(answer.updated.get(name, 0) for answer in answers)
+
+    kinds = (kind for kind in ("insert", "delete") if total(f"{kind}s"))
+    return {
+        f"{kind}s_per_second": total(f"{kind}s") / max(total(f"{kind}_seconds"), 1e-9)
+        for kind in kinds
+    }
+
+
+def _under_load(answers: Sequence[Answer]) -> dict[str, Any]:
+    """With clients, throughput is theirs, and latency is that under the middle load."""
+    if not (served := [answer.served_qps for answer in answers if answer.served_qps]):
+        return {}
+    rate = fmean(served)
+    times: dict[str, Any] = dict.fromkeys(("qps", "qps_low", "qps_high", "steady_qps_low"), rate)
+    times |= {
+        "query_seconds": len(answers[0].ids) / rate,
+        "passes": 1,
+        "latency_p50_ms": None,
+        "latency_p99_ms": None,
+    }
+    if loaded := [answer for answer in answers if answer.loads]:
+        parts = (
+            np.split(np.asarray(a.load_seconds), np.cumsum([n for _, n in a.loads])[:-1])
+            for a in loaded
+        )
+        times["loads"] = loads = [
+            Load(fmean(answer.loads[at][0] for answer in loaded), *percentiles_ms(own))
+            for at, own in enumerate(zip(*parts, strict=True))
+        ]
+        times["offered_qps"], times["latency_p50_ms"], times["latency_p99_ms"] = loads[
+            len(loads) // 2
+        ]
+    return times
+
+
+def latencies_ms(answer: Answer) -> tuple[float | None, float | None]:
+    """The median and the 99th percentile, as its row has them."""
+    times = _times([answer]) | _under_load([answer])
+    return times.get("latency_p50_ms"), times.get("latency_p99_ms")
+
+
+def percentiles_ms(parts: Sequence[NDArray[Any]]) -> tuple[float | None, float | None]:
+    """The median, and the 99th if enough calls support it."""
+    seconds = np.concatenate(parts)
+    p50, p99 = (1e3 * np.percentile(seconds, (50, 99))).tolist()
+    return p50, p99 if len(seconds) >= CALLS_FOR_P99 else None
 
 
 def _times(answers: Sequence[Answer]) -> dict[str, Any]:
@@ -141,9 +247,8 @@ def _times(answers: Sequence[Answer]) -> dict[str, Any]:
         "passes": min(len(fold) for fold in passes),
     }
     latencies = [np.asarray(answer.latency_seconds) for answer in answers]
-    if percentiles := [np.percentile(fold, (50, 99)) for fold in latencies if fold.size]:
-        milliseconds = (1e3 * np.mean(percentiles, axis=0)).tolist()
-        times["latency_p50_ms"], times["latency_p99_ms"] = milliseconds
+    if any(fold.size for fold in latencies):
+        times["latency_p50_ms"], times["latency_p99_ms"] = percentiles_ms(latencies)
         times["single_qps"] = 1 / fmean(mean_call(fold) for fold in latencies if fold.size)
     return times
 

@@ -15,6 +15,11 @@ COLUMNS = tuple(each.name for each in fields(Row) if each.metadata.get("column",
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+def lines_of(rows: Iterable[Row]) -> list[Row]:
+    """With a line for each step between updates."""
+    return [line for row in rows for line in row.steps or [row]]
+
+
 def cells(row: Row) -> dict[str, Any]:
     values = {name: getattr(row, name) for name in COLUMNS}
     return {
@@ -31,7 +36,7 @@ def write_csv(path: Path, runs: Mapping[str, Iterable[Row]]) -> None:
     writer.writerow([*COLUMNS, "run"] if several else COLUMNS)
     for name, rows in runs.items():
         last = [name] if several else []
-        writer.writerows(map(_inert, [*cells(row).values(), *last]) for row in rows)
+        writer.writerows(map(_inert, [*cells(row).values(), *last]) for row in lines_of(rows))
     write_atomically(path, text.getvalue())
 
 

@@ -159,7 +159,7 @@ class RunWriter:
         self._reader.forget(job)
 
     def _folds(self, job: Job) -> range:
-        return range(next(each.folds for each in self.run.scenarios if each.key == job.scenario))
+        return range(next(each.parts for each in self.run.scenarios if each.key == job.scenario))
 
     def _has_all(self, job: Job, params: Params) -> bool:
         return len(list(self.answers(job, [params]))) == len(self._folds(job))
@@ -187,7 +187,10 @@ def continued(path: Path, wanted: Run) -> Run:
         _require_alike(path, stored, wanted)
     except InputError as error:
         raise InputError(f"{error}; it is left as it is, so choose another --out") from error
-    scenarios = {each.key: each for each in (*stored.scenarios, *wanted.scenarios)}
+    scenarios = {each.key: each for each in stored.scenarios}
+    for each in wanted.scenarios:
+        votes = dict.fromkeys((*scenarios.get(each.key, each).votes, *each.votes))
+        scenarios[each.key] = replace(each, votes=tuple(votes))
     commands = tuple(dict.fromkeys((*stored.commands, *wanted.commands)))
     return replace(
         stored, commands=commands, versions=wanted.versions, scenarios=list(scenarios.values())
@@ -207,7 +210,8 @@ def _require_alike(path: Path, stored: Run, wanted: Run) -> None:
             conditions["data"] = f"hash {first.data_hash[:16]}"
             conditions["command"] = "tune" if first.goal else "run"
             conditions |= {
-                n: getattr(first, n) for n in ("rows", "queries", "folds", "metric", "k")
+                n: getattr(first, n)
+                for n in ("rows", "queries", "folds", "metric", "k", "filter", "updates", "clients")
             }
     if differences := [
         f"{name} ({there.get(name)} there, {here.get(name)} now)"

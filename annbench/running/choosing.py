@@ -1,7 +1,11 @@
 """From what the user typed to the algorithms of a run and their given values."""
 
+import shlex
 from collections.abc import Iterable, Mapping
+from importlib import metadata
 from typing import Any
+
+from packaging.requirements import Requirement
 
 from annbench.errors import InputError
 from annbench.plugin import grids
@@ -9,17 +13,17 @@ from annbench.plugin.registry import Choice, Registered, Registry, Selection
 from annbench.running.plan import Given
 from annbench.running.progress import Progress
 
-EXTRAS = ("peers", "gpu")
+EXTRAS = ("peers", "databases", "gpu")
 """The groups that an extra of the same name installs."""
 
 
 def choose(registry: Registry, algos: Choice | Iterable[Choice], progress: Progress) -> Selection:
-    """Costs-ins that await an extra get one line in all; a third party's get a skipped row."""
+    """Built-ins that await an extra get one line in all; a third party's get a skipped row."""
     selection = registry.select(algos)
     wanted = list(filter(awaits_extra, selection.algorithms + selection.uninstalled))
     selection.algorithms += [entry for entry in selection.uninstalled if entry not in wanted]
     if wanted:
-        if not (selection.algorithms or selection.faults):
+        if all(map(awaits_extra, selection.algorithms)) and not selection.faults:
             raise InputError(install_hint(wanted))
         progress.hold(install_hint(wanted))
     for fault in registry.faults:
@@ -32,9 +36,22 @@ def awaits_extra(entry: Registered) -> bool:
 
 
 def install_hint(entries: Iterable[Registered]) -> str:
-    by_name = {entry.name: _extras(entry) for entry in entries}
-    extras = ",".join(extra for extra in EXTRAS if any(extra in own for own in by_name.values()))
-    return f'Not installed: {", ".join(by_name)}. To add: pip install "annbench[{extras}]"'
+    """It names the packages themselves, which works however annbench was installed."""
+    by_name = {entry.name: entry.missing for entry in entries}
+    wanted = {name.replace("_", "-") for names in by_name.values() for name in names}
+    packages = dict.fromkeys(
+        shlex.quote(f"{each.name}[{','.join(each.extras)}]" if each.extras else each.name)
+        for each in map(Requirement, metadata.requires("annbench") or ())
+        if each.name.startswith(tuple(wanted))
+        and each.marker
+        and any(each.marker.evaluate({"extra": extra}) for extra in EXTRAS)
+    )
+    advice = (
+        f"To add: pip install {' '.join(packages)}"
+        if packages
+        else "There is none for this system."
+    )
+    return f"Not installed: {', '.join(by_name)}. {advice}"
 
 
 def given_values(

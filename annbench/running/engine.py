@@ -1,20 +1,27 @@
 """The one engine: an index that is built when it is needed, and asked setting by setting."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from annbench._util.processes.child import ChildError
 from annbench.datasets import Dataset, metric_named
 from annbench.plugin.protocol import Params
 from annbench.results import Answer, Job, Machine, Status
-from annbench.running.handle import Handle, Watch
+from annbench.running.clients import LOADS
+from annbench.running.handle import Handle, Watch, WorkerHandle
 from annbench.running.meters import BUSY
 from annbench.running.timing import Sampling
 from annbench.running.worker import Costs, IndexSpec
-from annbench.scoring import true_distances
-from annbench.workloads import Build, Search
+from annbench.scoring import Eligible, true_distances
+from annbench.workloads import Build, Insert, Search, Step, Update
+from annbench.workloads.schedule import apply_to
 
 NOTABLE_INTERFERENCE = 1.25
 
@@ -75,7 +82,12 @@ class Engine:
         self._context, self._spec, self._seconds = context, spec, seconds
         self._watch = Watch(context.cancelled, compiled)
         self._handle: Handle | None = None
-        self._fold = 0
+        self._build = Build(0)
+        self._live: NDArray[np.bool_] | None = None
+        self._waiting: list[Update] = []
+        self._searched = 0
+        """How many of the waiting updates came before the last search step."""
+        self._updated: Mapping[str, float] = {}
         self._costs: Costs | None = None
         self.lost, self.stage, self.log = False, "starting", ""
         self.most_build_seconds = math.inf
@@ -86,9 +98,23 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self.log = (self._handle.close() if self._handle else "") + self.log
 
-    def apply(self, step: Build) -> None:
-        """It is carried out only if a search follows that is not stored yet."""
-        self._fold, self._costs = step.fold, None
+    def apply(self, step: Step) -> None:
+        """A change is carried out only if a search follows that is not stored yet."""
+        if isinstance(step, Search):
+            self._searched = len(self._waiting)
+            return
+        if isinstance(step, Build):
+            self._build, self._costs, self._waiting, self._searched = step, None, [], 0
+            self._live = (
+                None
+                if step.rows is None
+                else np.zeros(len(self._context.folds[step.fold].train), bool)
+            )
+        else:
+            self._waiting.append(step)
+        self._updated = {}
+        if self._live is not None:
+            apply_to(self._live, step)
 
     def build(self, params: Params, k: int) -> Costs:
         """The index as it stands. A warm-up with this setting comes before the first build."""
@@ -97,32 +123,76 @@ class Engine:
             if self._handle is None:
                 self._enter("importing")
                 self._handle = self._context.open(self._spec, self._watch)
-                self._handle.warm_up(self._fold, k, params, self._seconds())
+                self._handle.warm_up(self._build.fold, k, params, self._seconds())
             self._enter("building")
             self._costs = self._handle.build(
-                self._fold, min(self._seconds(), self.most_build_seconds)
+                self._build, min(self._seconds(), self.most_build_seconds)
             )
-            self.lost = False
+        if self._waiting:
+            self.lost = True
+            self._update(self._waiting[: self._searched])
+            self._updated = self._update(self._waiting[self._searched :]) or self._updated
+            self._waiting, self._searched = [], 0
+        self.lost = False
         return self._costs
 
-    def evaluate(self, params: Params, step: Search, sampling: Sampling) -> Answer:
+    def _update(self, steps: Sequence[Update]) -> dict[str, float]:
+        """The rows and seconds of each kind. What was put off is shared out by the rows."""
+        if not steps:
+            return {}
+        self._enter("updating")
+        handle, totals = cast(WorkerHandle, self._handle), defaultdict[str, float](float)
+        for step in steps:
+            kind = "insert" if isinstance(step, Insert) else "delete"
+            totals[f"{kind}s"] += len(step.rows)
+            totals[f"{kind}_seconds"] += handle.update(step, self._seconds()).seconds
+        last, rows = handle.update(None, self._seconds()), sum(len(step.rows) for step in steps)
+        for kind in ("insert", "delete"):
+            totals[f"{kind}_seconds"] += last.seconds * totals[f"{kind}s"] / rows
+        return {**totals, "rebuilds": int(last.result)}
+
+    def under_load(self, answer: Answer, step: Search) -> Answer:
+        """With the latencies at each offered rate."""
+        assert answer.served_qps
+        handle, rates = (
+            cast(WorkerHandle, self._handle),
+            [share * answer.served_qps for share in LOADS],
+        )
+        with self._noting_failure(answer.query_params, step):
+            latencies = [
+                handle.offer_load(answer.query_params, step, rate, self._seconds())
+                for rate in rates
+            ]
+        loads = [(rate, len(own)) for rate, own in zip(rates, latencies, strict=True)]
+        return replace(answer, loads=loads, load_seconds=np.concatenate(latencies))
+
+    @contextmanager
+    def _noting_failure(self, params: Params, step: Search) -> Iterator[None]:
         try:
+            yield
+        except ChildError as error:
+            self.lost |= not (self._handle and self._handle.alive)
+            self.log += f"annbench: {error.status} at {dict(params)}, part {step.part}: {error}\n"
+            raise
+
+    def evaluate(self, params: Params, step: Search, sampling: Sampling) -> Answer:
+        with self._noting_failure(params, step):
             self.build(params, step.k)
             assert self._handle
             self._enter("searching", " ".join(f"{name}={value}" for name, value in params.items()))
             measured = self._handle.measure(params, step, sampling, self._seconds())
-        except ChildError as error:
-            self.lost |= not (self._handle and self._handle.alive)
-            self.log += f"annbench: {error.status} at {dict(params)}, fold {step.fold}: {error}\n"
-            raise
         timing, costs, data = measured.timing, measured.costs, self._context.folds[step.fold]
         busy = {BUSY} if measured.interference > NOTABLE_INTERFERENCE else set()
         metric = metric_named(self._spec.metric)
+        eligible = Eligible(data.attributes, data.filter, self._live).of_queries(step.queries)
+        ids = np.where(eligible.holds(timing.ids), timing.ids, -1) if eligible else timing.ids
         return Answer(
             params,
-            step.fold,
+            step.part,
             timing.ids,
-            true_distances(data.train, data.test[step.queries], timing.ids, metric),
+            true_distances(data.train, data.test[step.queries], ids, metric),
+            served_qps=measured.served_qps,
+            updated=self._updated,
             build_seconds=costs.seconds,
             pass_seconds=timing.pass_seconds,
             latency_seconds=timing.latency_seconds,

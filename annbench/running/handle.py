@@ -10,12 +10,12 @@ from annbench._util.cache import CACHE_VARIABLE, cache_folder
 from annbench._util.processes.child import Child, over_memory_limit
 from annbench.plugin.protocol import Params
 from annbench.results import Machine
-from annbench.running.meters import COMPILED
+from annbench.running.meters import COMPILED, Timed
 from annbench.running.resources import claim_cores, thread_environment
 from annbench.running.shared import SharedFold
 from annbench.running.timing import Sampling
 from annbench.running.worker import Costs, IndexSpec, Measurement, Worker
-from annbench.workloads import Search
+from annbench.workloads import Build, Search, Update
 
 NO_OWN_CORES = "had fewer free cores than threads"
 
@@ -43,7 +43,7 @@ class Handle(Protocol):
 
     def warm_up(self, fold: int, k: int, query_params: Params, seconds: float) -> None: ...
 
-    def build(self, fold: int, seconds: float) -> Costs: ...
+    def build(self, step: Build, seconds: float) -> Costs: ...
 
     def measure(
         self, query_params: Params, step: Search, sampling: Sampling, seconds: float
@@ -62,7 +62,7 @@ class WorkerHandle:
         environment = {CACHE_VARIABLE: str(cache_folder()), "PYTHONHASHSEED": "0"}
         environment |= thread_environment(spec.threads)
         with ExitStack() as stack:
-            cores = stack.enter_context(claim_cores(spec.threads))
+            cores = stack.enter_context(claim_cores(max(spec.threads, spec.clients)))
             crowded = cores is not None and len(cores) < spec.threads
             self._flags = {NO_OWN_CORES} if crowded else set()
             make = partial(Worker, spec, None if crowded else cores)
@@ -86,11 +86,11 @@ class WorkerHandle:
         self.child.seconds = seconds
         self.child.call(Worker.warm_up_other, spec, self._folds[0])
 
-    def build(self, fold: int, seconds: float) -> Costs:
+    def build(self, step: Build, seconds: float) -> Costs:
         self.child.seconds = seconds
-        costs = self.child.call(Worker.build, self._folds[fold])
+        costs = self.child.call(Worker.build, self._folds[step.fold], step.rows)
         if COMPILED in costs.flags:  # the warm-up was too small to reach that code
-            costs = self.child.call(Worker.build, self._folds[fold])
+            costs = self.child.call(Worker.build, self._folds[step.fold], step.rows)
         return self.checked(costs)
 
     def measure(
@@ -99,6 +99,16 @@ class WorkerHandle:
         self.child.seconds = seconds
         measured = self.child.call(Worker.measure, query_params, step, sampling)
         return replace(measured, costs=self.checked(measured.costs))
+
+    def update(self, step: Update | None, seconds: float) -> Timed[bool]:
+        self.child.seconds = seconds
+        return self.child.call(Worker.update, step)
+
+    def offer_load(
+        self, query_params: Params, step: Search, rate: float, seconds: float
+    ) -> list[float]:
+        self.child.seconds = seconds
+        return self.child.call(Worker.offer_load, query_params, step, rate)
 
     def checked(self, costs: Costs) -> Costs:
         """Catches a spike that fell between two looks at the worker's memory."""

@@ -9,9 +9,13 @@ from typing import Any, Literal
 from annbench._util.processes.child import Child, ChildError, FailureStatus
 from annbench._util.processes.supervisor import summarize
 from annbench.plugin import grids
-from annbench.plugin.protocol import Algorithm, Grid, Params, Problem
+from annbench.plugin.grids import OVERFETCH
+from annbench.plugin.protocol import Algorithm, Grid, Params, Problem, implements
 from annbench.plugin.registry import Registered
 from annbench.running.source import AlgorithmSource, source_of
+from annbench.serving.fitting import unfit_reason
+from annbench.serving.overfetch import overfetch_grid
+from annbench.workloads import Scenario
 
 Given = tuple[Grid, Grid]
 """The user's build and query values, as `grids.split_params` returns them."""
@@ -25,6 +29,22 @@ class JobPlan:
     """The parameter that is swept adaptively. Without one, every combination is measured."""
     narrowed: bool = False
     """The user gave query values, so the algorithm may be able to do better."""
+    exact: Sequence[Params] = ()
+    """The settings whose answer for a smaller k is the start of that for a larger one."""
+    updates_itself: bool = False
+    thread_safe: bool = False
+
+    def serves_smaller_k(self, params: Params) -> bool:
+        return params in self.exact
+
+    def method(self, scenario: Scenario) -> list[str]:
+        """What stands in for an ability that the algorithm lacks."""
+        stand_ins = {
+            "over-fetched": OVERFETCH in self.query_grid,
+            "rebuilt at each step": scenario.updates and not self.updates_itself,
+            "one call at a time": (scenario.clients or 0) > 1 and not self.thread_safe,
+        }
+        return [words for words, applies in stand_ins.items() if applies]
 
     @property
     def lines(self) -> list[dict[str, Any]]:
@@ -62,6 +82,8 @@ def plan_jobs(
     if problem.metric not in entry.algorithm.metrics:
         offered = ", ".join(entry.algorithm.metrics)
         return NoPlan("skipped", f"it has no {problem.metric} metric, only {offered}; see --metric")
+    if reason := unfit_reason(entry.algorithm, problem):
+        return NoPlan("skipped", reason)
     trusted_here = entry.plugin and entry.plugin.built_in and not remote
     if trusted_here or not _has_planning_code(entry.algorithm):
         return _plan(entry.algorithm, problem, given)
@@ -95,11 +117,23 @@ def _plan(algorithm: type[Algorithm], problem: Problem, given: Given) -> Sequenc
         if algorithm.compact_build and not given[0]:
             builds += grids.combinations({**builds[0], **algorithm.compact_build})
         return [
-            _job(algorithm, build_params, algorithm.query_grid_for(problem, build_params), given[1])
+            _job(algorithm, build_params, _query_grid(algorithm, problem, build_params), given[1])
             for build_params in builds
         ]
     except Exception as error:
         return NoPlan("failed", f"on planning, {summarize(error)}", traceback.format_exc())
+
+
+def _query_grid(algorithm: type[Algorithm], problem: Problem, build_params: Params) -> Grid:
+    """If it must be over-fetched, that becomes the knob, at the middle and the top of its own."""
+    grid = algorithm.query_grid_for(problem, build_params)
+    if not problem.filtered or implements(algorithm, "search_filtered"):
+        return grid
+    axes = {name: grids.values_of(name, values) for name, values in grid.items()}
+    thinned = {name: values[-1:] for name, values in axes.items()}
+    for name, values in [*axes.items()][-1:]:
+        thinned[name] = values[len(values) // 2], values[-1]
+    return thinned | {OVERFETCH: overfetch_grid(problem)}
 
 
 def _job(algorithm: type[Algorithm], build_params: Params, own: Grid, given: Grid) -> JobPlan:
@@ -108,12 +142,27 @@ def _job(algorithm: type[Algorithm], build_params: Params, own: Grid, given: Gri
     }
     grids.check_build_params(algorithm, build_params)
     for query_params in grids.combinations(grid):
-        grids.check_query_params(algorithm, query_params)
+        grids.check_query_params(algorithm, query_params, filtered=OVERFETCH in own)
     knob = next(reversed(list(own)), None)
     adaptive = (
         knob is not None
         and knob not in given
-        and not algorithm.learns_metric
+        and (knob == OVERFETCH or not algorithm.learns_metric)
         and not any(isinstance(effort, str | bool) for effort in grid[knob])
     )
-    return JobPlan(build_params, grid, knob if adaptive else None, bool(given))
+    exact = [
+        params
+        for params in grids.combinations(grid)
+        if OVERFETCH not in own
+        and (grids.is_exact(algorithm, params) or (algorithm.learns_metric and not own))
+    ]
+    updates = all(implements(algorithm, method) for method in ("insert", "delete"))
+    return JobPlan(
+        build_params,
+        grid,
+        knob if adaptive else None,
+        bool(given),
+        exact,
+        updates,
+        algorithm.thread_safe,
+    )

@@ -1,6 +1,8 @@
 """Telling the user, on standard error, what a run is doing."""
 
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,14 +14,14 @@ from annbench._util.terminal import printable
 
 class Progress:
     def __init__(self, shown: bool = True) -> None:
-        self._shown = shown
+        self.shown = shown
         self._bar: tqdm[Any] | None = None
         self._held: list[object] = []
 
     def note(self, text: object) -> None:
         """A line that stays."""
         lines, self._held = [*self._held, text], []
-        if self._shown:
+        if self.shown:
             tqdm.write("\n".join(map(printable, lines)), file=sys.stderr)
 
     def hold(self, text: object) -> None:
@@ -33,15 +35,42 @@ class Progress:
 
     @contextmanager
     def counting(self, total: int, unit: str) -> Iterator[Callable[[], object]]:
-        """Gives what to call as each one ends."""
+        """Gives what to call as each one ends. On a terminal, the clock ticks meanwhile."""
+        started, ended = time.monotonic(), threading.Event()
+        finish: list[float] = []
+
+        def show_time_left() -> None:
+            left = (
+                f", about {tqdm.format_interval(max(finish[-1] - time.monotonic(), 1))} left"
+                if finish
+                else ""
+            )
+            bar.set_description_str(left, refresh=False)
+
+        def count() -> None:
+            finish.append(started + (time.monotonic() - started) * total / (bar.n + 1))
+            show_time_left()
+            bar.update()
+
+        def tick() -> None:
+            while not ended.wait(1):
+                show_time_left()
+                bar.refresh()
+
         with tqdm(
             total=total,
             unit=unit,
-            disable=not self._shown,
+            disable=not self.shown,
             leave=False,
             mininterval=0,
             dynamic_ncols=True,
-            bar_format="{percentage:3.0f}%|{bar:20}| {n}/{total} {unit} [{elapsed}{postfix}]",
-        ) as self._bar:
-            yield self._bar.update
-        self._bar = None
+            bar_format="{bar:10}| {n}/{total} {unit} [{elapsed}{desc}{postfix}]",
+        ) as bar:
+            self._bar, ticker = bar, threading.Thread(target=tick, daemon=True)
+            if self.shown and sys.stderr.isatty():
+                ticker.start()
+            try:
+                yield count
+            finally:
+                ended.set()
+                self._bar = None

@@ -13,14 +13,16 @@ from annbench._util.arrays import Ids, Readable, Vectors, in_blocks
 from annbench._util.machine import free_memory
 from annbench._util.processes.child import SHARE_OF_FREE_MEMORY, ChildError
 from annbench.datasets import Dataset
+from annbench.errors import InputError
 from annbench.plugin.protocol import Params
 from annbench.results import Machine
 from annbench.running.handle import Watch, WorkerHandle
+from annbench.running.queries import Queries
 from annbench.running.shared import SharedArray, SharedFile, SharedFold
 from annbench.running.timing import Sampling, Stopwatch
 from annbench.running.worker import Costs, IndexSpec, Measurement, Worker
 from annbench.scoring.answers import merged
-from annbench.workloads import Search
+from annbench.workloads import Build, Search
 
 _ALL = slice(None)
 
@@ -80,6 +82,8 @@ class Shard:
 
 def split(folds: Sequence[Dataset], shards: int) -> list[tuple[range, ...]]:
     """For each shard, its consecutive rows in each fold. Their lengths differ by one at most."""
+    if folds[0].vector_type == "sparse":
+        raise InputError("--shards does not work with sparse rows")
     bounds = ([len(fold.train) * n // shards for n in range(shards + 1)] for fold in folds)
     return list(zip(*([range(*pair) for pair in pairwise(own)] for own in bounds), strict=True))
 
@@ -101,10 +105,10 @@ class ShardedHandle:
             self._on_shards(step, slice(1))  # it fills the cache of compiled code for the others
             self._on_shards(step, slice(1, None))
 
-    def build(self, fold: int, seconds: float) -> Costs:
-        self._fold = fold
+    def build(self, step: Build, seconds: float) -> Costs:
+        self._fold = step.fold
         self._stopwatches: dict[int, Stopwatch] = {}
-        return _together(self._on_shards(methodcaller("build", fold, seconds)))
+        return _together(self._on_shards(methodcaller("build", step, seconds)))
 
     def measure(
         self, query_params: Params, step: Search, sampling: Sampling, seconds: float
@@ -122,7 +126,7 @@ class ShardedHandle:
         self._on_shards(partial(_call, seconds, Worker.finish_build, step.k, query_params))
         fresh = Stopwatch(len(data.train), step.k, self._spec.threads)
         stopwatch = self._stopwatches.setdefault(step.k, fresh)
-        timing = stopwatch.measure(search, data.test[step.queries], sampling)
+        timing = stopwatch.measure(search, Queries(data.test[step.queries]), sampling)
         costs = _together(self._on_shards(_costs))
         return Measurement(timing, replace(costs, flags=costs.flags | flags))
 

@@ -8,15 +8,18 @@ import math
 import mmap
 import os
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench._util.arrays import Readable, in_blocks
+from annbench._util.arrays import Readable, in_blocks, is_sparse
 from annbench.datasets import Dataset
 from annbench.errors import InputError
+from annbench.plugin.attributes import Attribute
+from annbench.plugin.filters import Filter
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class SharedArray:
 
     def map(self, *, preload: bool = False) -> NDArray[Any]:
         """A read-only view. Preloading keeps page faults out of what is timed or weighed next."""
+        if not self.nbytes:
+            return np.empty(self.shape, self.dtype)
         mapping = mmap.mmap(self.descriptor, self.nbytes, prot=mmap.PROT_READ, offset=self.offset)
         if preload:
             np.frombuffer(mapping, np.uint8)[:: mmap.PAGESIZE].sum()
@@ -39,12 +44,33 @@ class SharedArray:
 
 
 @dataclass(frozen=True)
+class SharedSparse:
+    parts: tuple[SharedArray, ...]
+    shape: tuple[int, ...]
+
+    @property
+    def descriptor(self) -> int:
+        return self.parts[0].descriptor
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.parts)
+
+    def map(self, *, preload: bool = False) -> Any:
+        from annbench._util.sparse import SparseRows
+
+        return SparseRows(tuple(part.map(preload=preload) for part in self.parts), shape=self.shape)
+
+
+@dataclass(frozen=True)
 class SharedFold:
     """All that a worker sees of the data: no test labels and no truth."""
 
-    train: SharedArray
-    labels: SharedArray | None
-    test: SharedArray
+    train: SharedArray | SharedSparse
+    labels: SharedArray | SharedSparse | None
+    test: SharedArray | SharedSparse
+    attributes: Mapping[str, Attribute] | None = None
+    filter: Filter | None = None
 
     @property
     def nbytes(self) -> int:
@@ -58,7 +84,14 @@ class SharedFile:
         os.unlink(name)  # noqa: PTH108
         self._file = os.fdopen(writing, "wb", buffering=0)
 
-    def add(self, array: Readable) -> SharedArray:
+    def add(self, array: Any) -> SharedArray | SharedSparse:
+        if not is_sparse(array):
+            return self._add_array(array)
+        return SharedSparse(
+            tuple(map(self._add_array, (array.data, array.indices, array.indptr))), array.shape
+        )
+
+    def _add_array(self, array: Readable) -> SharedArray:
         shared = self.begin(array.shape, array.dtype)
         for block in in_blocks(array):
             self.write(block)
@@ -66,7 +99,13 @@ class SharedFile:
 
     def add_fold(self, fold: Dataset) -> SharedFold:
         labels = None if fold.train_labels is None else self.add(fold.train_labels)
-        return SharedFold(self.add(fold.train), labels, self.add(fold.test))
+        return SharedFold(
+            self.add(fold.train),
+            labels,
+            self.add(fold.test),
+            fold.attributes and dict(fold.attributes),
+            fold.filter,
+        )
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> SharedArray:
         """Start an array, whose rows `write` then takes block by block."""

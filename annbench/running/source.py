@@ -17,7 +17,7 @@ from annbench.plugin.protocol import Algorithm
 from annbench.plugin.registry import Plugin, Registered
 
 _CODE = (".py", ".so", ".dylib")
-_MEASURING = ("worker.py", "timing.py", "meters.py")
+_MEASURING = ("worker.py", "timing.py", "meters.py", "clients.py", "queries.py")
 _SEARCHING = re.compile(r"\bannbench_plugins\b[\w.]*")
 _BUILDS_BY_NAME = re.compile(r"annbench\.(build|estimators)\b|from annbench import[^\n]*\bbuild\b")
 _IMPORTED = re.compile(r"^[ \t]*(?:from (\w+)|import ([\w,. ]+))", re.MULTILINE)

@@ -5,7 +5,7 @@ that looks too good is checked against queries that the index cannot have seen.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -14,12 +14,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench._util.arrays import Vectors
 from annbench.running.meters import COMPILED, Timed, timed
+from annbench.running.queries import Queries
 from annbench.scoring.answers import checked_ids
 from annbench.scoring.statistics import without_stall
 
-Search: TypeAlias = Callable[[Vectors, int], Any]
+Search: TypeAlias = Callable[..., Any]
 Found: TypeAlias = NDArray[np.int32]
 
 ANSWERS_VARY = "passes answered differently"
@@ -50,9 +50,11 @@ class Sampling:
     """One-query calls go on until there are ten and they add up to this; 0 for none."""
     patience_seconds: float = 0.35
     """Either stops once it has taken this long, however few there are."""
+    least_calls: int = 0
+    """So many one-query calls are made however long they take."""
 
     def divided(self, parts: int) -> "Sampling":
-        return Sampling(*(seconds / parts for seconds in vars(self).values()))
+        return Sampling(*(each / parts for each in astuple(self)[:3]), self.least_calls)
 
 
 @dataclass(frozen=True)
@@ -73,16 +75,16 @@ class Stopwatch:
         self._fastest_per_query: float | None = None
         self._nudges = 0
 
-    def late_build_seconds(self, search: Search, rows: Vectors) -> float:
+    def late_build_seconds(self, search: Search, rows: Queries) -> float:
         """What an index put off until it was searched. `rows` are a few training rows."""
         first, second = (
-            timed(partial(search, queries, self._k), self._threads)
+            timed(partial(search, *queries.arguments(self._k)), self._threads)
             for queries in (rows, self._unseen(rows))
         )
         late = first.seconds - first.compiling - second.seconds
         return late if late > LATE_WORK_RATIO * second.seconds + LATE_WORK_SECONDS else 0.0
 
-    def measure(self, search: Search, queries: Vectors, sampling: Sampling) -> Timing:
+    def measure(self, search: Search, queries: Queries, sampling: Sampling) -> Timing:
         flags: set[str] = set()
         ids, passes, ignored = self._passes(search, queries, sampling, flags)
         if honest := self._unflattered(search, queries, ids, passes):
@@ -98,7 +100,7 @@ class Stopwatch:
         return Timing(ids, passes, ignored, latencies, frozenset(flags))
 
     def _passes(
-        self, search: Search, queries: Vectors, sampling: Sampling, flags: set[str]
+        self, search: Search, queries: Queries, sampling: Sampling, flags: set[str]
     ) -> tuple[Found, list[float], list[float]]:
         """The first pass's ids, the seconds that count, and those that do not."""
         first = self._pass(search, queries)
@@ -125,15 +127,17 @@ class Stopwatch:
             (counted if same or again.seconds >= first.seconds else ignored).append(again.seconds)
         return first.result, counted, ignored
 
-    def _stalled(self, search: Search, queries: Vectors, seconds: float) -> bool:
+    def _stalled(self, search: Search, queries: Queries, seconds: float) -> bool:
         """Whether a few of the queries show that all of them need not take this long."""
         few = self._unseen(queries[::SPOT_CHECK])
         expected = self._pass(search, few).seconds * len(queries) / len(few)
         return PLAUSIBLE_PASS_GAIN * expected < seconds
 
-    def _pass(self, search: Search, queries: Vectors) -> Timed[Found]:
+    def _pass(self, search: Search, queries: Queries) -> Timed[Found]:
+        arguments = queries.arguments(self._k)
+
         def answer() -> Any:
-            found = search(queries, self._k)
+            found = search(*arguments)
             # A lazy object would do its work when it is read, so reading it is timed too.
             return found if type(found) is np.ndarray else self._checked(found, len(queries))
 
@@ -141,7 +145,7 @@ class Stopwatch:
         return Timed(self._checked(done.result, len(queries)), done.seconds, done.flags)
 
     def _unflattered(
-        self, search: Search, queries: Vectors, ids: Found, passes: Sequence[float]
+        self, search: Search, queries: Queries, ids: Found, passes: Sequence[float]
     ) -> list[float]:
         """The seconds to use instead, if repeating the queries made the passes faster."""
         first, usual = passes[0], median(passes[1:] or passes)
@@ -151,7 +155,7 @@ class Stopwatch:
             return []
         fresh: list[float] = []
         for _ in range(FRESH_TRIES):
-            done = self._pass(search, self._unseen(np.roll(queries, 1, axis=0)))
+            done = self._pass(search, self._unseen(queries[np.roll(np.arange(len(queries)), 1)]))
             if np.array_equal(done.result, ids) and (ids != ids[0]).any():
                 return [max(first, earlier)]  # it repeats its answer whatever it is asked
             if done.seconds <= plausible:
@@ -162,7 +166,7 @@ class Stopwatch:
     def _latencies(
         self,
         search: Search,
-        queries: Vectors,
+        queries: Queries,
         ids: Found,
         batch_per_query: float,
         sampling: Sampling,
@@ -170,19 +174,24 @@ class Stopwatch:
     ) -> list[float]:
         if not sampling.latency_seconds:
             return []
-        sample = queries[:MAX_CALLS]
+        sample = queries[
+            np.arange(max(min(len(queries), MAX_CALLS), sampling.least_calls)) % len(queries)
+        ]
         done = timed(lambda: self._calls(search, sample, sampling), self._threads)
         flags |= done.flags
         seconds, found = done.result
         if self._faster_when_seen(search, sample, seconds):
             flags.add(FASTER_ON_REPEATS)
             return self._calls(search, self._unseen(sample), sampling)[0]
-        if median(seconds) < batch_per_query and _overlap(found, ids[: len(found)]) < 0.5:
+        if (
+            median(seconds) < batch_per_query
+            and _overlap(found[: len(ids)], ids[: len(found)]) < 0.5
+        ):
             flags.add(SINGLES_DIFFER)
             return []
         return seconds
 
-    def _faster_when_seen(self, search: Search, queries: Vectors, seconds: Sequence[float]) -> bool:
+    def _faster_when_seen(self, search: Search, queries: Queries, seconds: Sequence[float]) -> bool:
         usual = median(seconds)
         plausible = PLAUSIBLE_CALL_GAIN * usual + CALL_JITTER_SECONDS
         # Queries that were quick, asked again in a form that is new: an honest index is as quick.
@@ -193,15 +202,16 @@ class Stopwatch:
         )
 
     def _calls(
-        self, search: Search, queries: Vectors, sampling: Sampling
+        self, search: Search, queries: Queries, sampling: Sampling
     ) -> tuple[list[float], Found]:
         clock, k, array = perf_counter, self._k, np.ndarray
         seconds: list[float] = []
         answers = []
         spent = 0.0
-        for query in queries[:, None]:
+        for at in range(len(queries)):
+            arguments = queries[at : at + 1].arguments(k)
             start = clock()
-            found = search(query, k)
+            found = search(*arguments)
             if type(found) is not array:
                 found = self._checked(found, 1)
             end = clock()
@@ -210,22 +220,16 @@ class Stopwatch:
             seconds.append(end - start)
             spent += end - start
             enough = len(seconds) >= 10 and spent >= sampling.latency_seconds
-            if enough or spent >= sampling.patience_seconds:
+            if (enough or spent >= sampling.patience_seconds) and at >= sampling.least_calls - 1:
                 break
         return seconds, np.concatenate(answers)
 
     def _checked(self, found: object, count: int) -> Found:
         return checked_ids(found, count, self._k, self._rows)
 
-    def _unseen(self, queries: Vectors) -> Vectors:
-        """The same work in other bytes: each row's largest value moves by a few last places."""
+    def _unseen(self, queries: Queries) -> Queries:
         self._nudges += 1
-        unseen = queries.copy()
-        largest = np.arange(len(unseen)), np.abs(unseen).argmax(axis=1)
-        values = unseen[largest]
-        unseen[largest] = values - self._nudges * np.spacing(values)
-        unseen.flags.writeable = False
-        return unseen
+        return queries.nudged(self._nudges)
 
 
 def _overlap(first: Found, second: Found) -> float:

@@ -19,11 +19,35 @@ def hit_radius(
     train: Readable, queries: Vectors, truth: Ids, metric: Metric, threads: int = 1
 ) -> NDArray[np.float64]:
     """Per query, the greatest distance at which a point is as near as the true k-th."""
-    last = truth[:, -1]
+    distances = true_distances(train, queries, truth, metric, threads)
+    typical = typical_distances(train, queries, metric, threads)
+    return hit_radii(train, queries, truth, distances, typical, metric)[:, -1]
+
+
+def typical_distances(
+    train: Readable, queries: Vectors, metric: Metric, threads: int
+) -> NDArray[np.float64]:
     spread = np.linspace(0, len(train) - 1, TYPICAL_POINTS).astype(np.int32)
-    probes = np.column_stack([last, np.tile(spread, (len(queries), 1))]).astype(np.int32)
-    distances = true_distances(train, queries, probes, metric, threads)
-    kth = distances[:, 0]
-    gap = np.maximum(np.median(distances[:, 1:], axis=1) - kth, 0)
-    storage = np.minimum(STORAGE_ROUNDING * np.abs(kth), SHARE_OF_GAP * gap)
-    return np.asarray(kth + storage + metric.rounding(train[last], queries, kth))
+    distances = true_distances(train, queries, np.tile(spread, (len(queries), 1)), metric, threads)
+    return np.asarray(np.median(distances, axis=1))
+
+
+def hit_radii(
+    train: Readable,
+    queries: Vectors,
+    truth: Ids,
+    distances: NDArray[np.float64],
+    typical: NDArray[np.float64],
+    metric: Metric,
+) -> NDArray[np.float64]:
+    """As `hit_radius`, for every k. Past a query's last true neighbour, that one's stands."""
+    kth = np.where(truth < 0, 0, distances)
+    storage = np.minimum(
+        STORAGE_ROUNDING * np.abs(kth), SHARE_OF_GAP * np.maximum(typical[:, None] - kth, 0)
+    )
+    if metric.is_distance:
+        rounding = metric.rounding(queries, queries, kth)
+    else:  # it depends on the rows, of which the nearest are the longest
+        rounding = metric.rounding(train[np.maximum(truth[:, 0], 0)], queries, kth)[:, None]
+    radii = np.where(truth < 0, -np.inf, kth + storage + rounding)
+    return np.where(truth < 0, radii.max(axis=1, keepdims=True), radii)

@@ -57,3 +57,26 @@ def paired_p_value(first: NDArray[Any], second: NDArray[Any]) -> float:
     if wins == losses:
         return 1.0
     return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
+def r_squared(targets: NDArray[Any], predicted: NDArray[Any]) -> float:
+    """As scikit-learn's: with constant targets it is 1 or 0."""
+    missed, spread = np.square(targets - predicted).mean(), targets.var()
+    return float(1 - missed / spread if spread else missed == 0)
+
+
+def mean_estimate(value: float, per_query: NDArray[Any]) -> Estimate:
+    """With the normal interval of a mean of these."""
+    margin = Z_95 * float(per_query.std()) / math.sqrt(max(len(per_query) - 1, 1))
+    return Estimate(value, value - margin, value + margin)
+
+
+def gain_p_value(gains: NDArray[Any]) -> float:
+    """The two-sided paired t-test, on each query's gain."""
+    from scipy.special import stdtr  # slow to import
+
+    if len(gains) < 2 or not np.ptp(gains):
+        return float(len(gains) < 6 or not gains.any())
+    return 2 * float(
+        stdtr(len(gains) - 1, -abs(gains.mean()) / gains.std(ddof=1) * math.sqrt(len(gains)))
+    )

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from annbench._util.arrays import Ids, Readable, Vectors
+from annbench._util.arrays import Ids, Readable, Vectors, is_sparse
 from annbench._util.cache_entries import read_entry, write_entry
 from annbench.datasets.metrics import Metric
 from annbench.errors import InputError
@@ -13,13 +14,15 @@ from annbench.kernels import kernel_version
 from annbench.scoring.answers import distinct, merged
 from annbench.scoring.audit import audit
 from annbench.scoring.distances import true_distances
+from annbench.scoring.eligibility import Eligible
 from annbench.scoring.hashing import content_hash
 from annbench.scoring.recall import hit_radius
 
 AFFORDABLE_WORK = 2e12
 """Rows x queries x dimensions that exact search does in well under a minute."""
-SEARCHED_VALUES = 2**25
-"""Rows that stay in their file are searched this many values at a time."""
+SEARCHED_VALUES = 2**26
+"""Rows that are narrow or stay in their file are searched this many values at a time."""
+_DISAGREEMENT = "exact search disagrees with plain float64 NumPy; please report this"
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,25 @@ def find_truth(
     return Truth(exact.ids, f"{exact.origin}; the file's own {finding}")
 
 
+def find_eligible_truth(
+    train: Any, test: Vectors, metric: Metric, k: int, eligible: Eligible, threads: int = 1
+) -> Truth:
+    """Among the eligible rows alone. Where there are fewer than k, -1 follows them."""
+    from annbench.kernels import ExactIndex  # loads Numba
+
+    rows = np.arange(len(train), dtype=np.int32)
+    rows, attributes = rows if eligible.live is None else rows[eligible.live], eligible.attributes
+    index = ExactIndex(train[:] if eligible.live is None else train[rows], metric.name, threads)
+    if attributes and eligible.filter:
+        attributes = attributes if eligible.live is None else attributes.take(rows)
+        found = index.search_filtered(test, k, attributes, eligible.filter)
+    else:
+        found = index.search(test, k)
+    if not audit(train, test, ids := np.append(rows, np.int32(-1))[found], metric, eligible):
+        raise RuntimeError(_DISAGREEMENT)
+    return Truth(ids, "computed among the eligible rows")
+
+
 def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:
     if claimed.ndim != 2 or len(claimed) != queries:
         return "is for other queries"
@@ -80,7 +102,7 @@ def _exact(train: Readable, test: Vectors, metric: Metric, k: int, threads: int)
             return Truth(ids, "from the cache")
     ids = np.asarray(_search(train, test, metric, k, threads), dtype="<i4")
     if not audit(train, test, ids, metric):
-        raise RuntimeError("exact search disagrees with plain float64 NumPy; please report this")
+        raise RuntimeError(_DISAGREEMENT)
     write_entry("truth", name, ids.tobytes())
     return Truth(ids, "computed")
 
@@ -88,7 +110,8 @@ def _exact(train: Readable, test: Vectors, metric: Metric, k: int, threads: int)
 def _search(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:
     from annbench.kernels import ExactIndex  # loads Numba
 
-    step = len(train) if isinstance(train, np.ndarray) else SEARCHED_VALUES // train.shape[1]
+    whole = is_sparse(train) or (isinstance(train, np.ndarray) and train.itemsize >= 4)
+    step = len(train) if whole else SEARCHED_VALUES // train.shape[1]
     nearest = np.empty((len(test), 0), np.int32), np.empty((len(test), 0))
     for start in range(0, len(train), step):
         rows = train[start : start + step]

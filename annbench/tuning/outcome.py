@@ -36,6 +36,7 @@ class Finalist:
     qps_range: tuple[float, float]
     """The slowest and the fastest pass."""
     latency_p50_ms: float | None
+    latency_p99_ms: float | None
     build_seconds: float
     index_bytes: int
     serving_bytes: int
@@ -46,6 +47,8 @@ class Finalist:
     second_try: bool
     """A lesser effort missed the target on the fresh queries, so they had a say in this one."""
     flags: list[str]
+    chosen: dict[str, Any]
+    """What the build chose by itself."""
     accuracy_notes: list[str]
     """What guessing scores, and what remains without queries that are training rows."""
 
@@ -105,6 +108,8 @@ def finalist_from(job: Job, point: Point, exact: bool) -> Finalist:
         qps=row.qps,
         qps_range=(row.qps_low, row.qps_high),
         latency_p50_ms=row.latency_p50_ms,
+        latency_p99_ms=row.latency_p99_ms,
+        chosen=dict(row.chosen),
         build_seconds=row.build_seconds,
         index_bytes=row.index_bytes,
         serving_bytes=row.serving_bytes,

@@ -100,6 +100,7 @@ def _subsample(data: Dataset, rows: int, seed: int) -> Dataset:
         data.with_queries(slice(-min(PILOT_QUERIES, len(data.test) // 2), None)),
         train=data.train[chosen],
         train_labels=None if data.train_labels is None else data.train_labels[chosen],
+        attributes=data.attributes and data.attributes.take(chosen),
         truth=None,
     )
 

@@ -3,26 +3,56 @@
 from collections.abc import Iterator, Sequence
 
 from annbench._util.terminal import printable
-from annbench.reporting import print_table
+from annbench.reporting import print_table, say
 from annbench.reporting.ranking import BRUTE_FORCE, grouped
 from annbench.reporting.sections import Cell, TextTable, figure
-from annbench.reporting.words import duration, listed, number, params_text, score, size
+from annbench.reporting.words import (
+    duration,
+    listed,
+    milliseconds,
+    number,
+    params_text,
+    score,
+    size,
+)
+from annbench.tuning.models import Selected
 from annbench.tuning.outcome import Dropped, Finalist, Tuning
 
 COLUMNS = ("Algorithm", "Setting", "Recall", "Accuracy", "Queries/s", "Latency", "Build", "Memory")
 
 
-def print_tuning(tuning: Tuning) -> None:
+def print_tuning(tuning: Tuning | Selected) -> None:
     """The code comes last, and as it is, so that it can be copied."""
+    if isinstance(tuning, Selected):
+        _print_selected(tuning)
+        return
     if tuning.choice:
         print_table(_table([tuning.choice, *tuning.runners_up]))
     for line in (*_dropped(tuning.dropped), "", *verdict(tuning)):
-        print(printable(line))
+        say(line)
     compiling = f", of which {duration(tuning.compiling_seconds)} on compiling"
     took = duration(tuning.seconds) + compiling * (tuning.compiling_seconds > 1)
     print(printable(f"Took {took}. Written: {tuning.path} and {tuning.folder / 'report.html'}"))
     if tuning.python:
         print(f"\n{tuning.python}", end="")
+
+
+def _print_selected(found: Selected) -> None:
+    rows = [
+        [Cell(str(model)), figure(model.score, score)] for model in (found.best, *found.runners_up)
+    ]
+    print_table(TextTable(("Model", found.objective), rows, "Over the folds"))
+    result = f"{found.objective} {_with_interval(found.confirmed_score, found.interval)}"
+    against = f"the baseline has {score(found.baseline_score)} (p = {found.p_value:.2g})"
+    print(
+        f"\nChoice: {found.choice}."
+        if found.choice
+        else "\nNo model is confirmed as better than the baseline."
+    )
+    print(f"On {found.queries:,} rows that had no say: {result}; {against}.")
+    print(printable(f"Written: {found.path} and {found.folder / 'report.html'}"))
+    if found.choice:
+        print(f"\n{found.python}", end="")
 
 
 def _table(finalists: Sequence[Finalist]) -> TextTable:
@@ -32,8 +62,11 @@ def _table(finalists: Sequence[Finalist]) -> TextTable:
             Cell(params_text(each.build_params, each.query_params)),
             Cell(_with_interval(each.confirmed_recall, each.recall_interval)),
             Cell(_with_interval(each.confirmed_accuracy, each.accuracy_interval)),
-            Cell(f"{number(each.qps)} ({' to '.join(map(number, each.qps_range))})"),
-            figure(each.latency_p50_ms, lambda ms: duration(ms / 1000)),
+            Cell(
+                number(each.qps)
+                + f" ({' to '.join(map(number, each.qps_range))})" * (len(set(each.qps_range)) > 1)
+            ),
+            figure(each.latency_p50_ms, milliseconds),
             figure(each.build_seconds, duration),
             figure(each.serving_bytes, size),
         ]

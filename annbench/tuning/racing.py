@@ -20,6 +20,7 @@ from annbench.tuning.efforts import brackets, has_time, least_effort
 from annbench.tuning.goal import Goal
 from annbench.tuning.pilot import Candidate
 from annbench.tuning.trials import PILOT_QUERIES, Exam, Trial, Trials
+from annbench.workloads import Scenario
 
 STARTING_SECONDS = 1.0
 CONTENDING, HOPELESS = 1.75, 4.0
@@ -40,6 +41,7 @@ class Race:
     """How each job fares is its `tuned` record: its `params` and costs, or `why` it was dropped."""
 
     runner: Runner
+    scenario: Scenario
     exams: Mapping[MetricName, Exam]
     """By metric."""
     deadline: Deadline
@@ -79,7 +81,9 @@ class Race:
             started[job.algorithm, str(job.build_params)] = candidate
             exam = replace(self.exams[job.metric], own_order=job.learns_metric)
             spec, plan = self.runner.spec(candidate.planned), candidate.planned.plan
-            yield partial(_attempt, job, spec, plan, exam, self._pace, seconds)
+            yield partial(
+                _attempt, job, spec, plan, exam, self._pace, seconds, plan.method(self.scenario)
+            )
 
     def _next(self) -> Candidate:
         """The first answer must be a safe one, so until there is one, a quick build goes first."""
@@ -148,16 +152,21 @@ def _attempt(
     exam: Exam,
     pace: float,
     seconds: float,
+    method: Sequence[str],
     context: RunContext,
 ) -> Job:
     # Pilots have filled the caches, and some libraries compile anew in every large build.
     trials, goal = Trials(context, spec, exam, seconds, patient=math.isinf(pace)), exam.goal
+
+    def store(trial: Trial) -> None:
+        context.tell(Answered(job, replace(trial.answer, method=method)))
+
     with trials.engine as engine:
         try:
             engine.most_build_seconds = (goal.max_build_seconds or math.inf) + STARTING_SECONDS
             costs = engine.build(plan.setting(plan.lines[0], plan.efforts[0]), trials.k)
             _require_within_limits(goal, costs.seconds, costs.serving_bytes)
-            outcome = _tuned(trials, plan, pace, lambda t: context.tell(Answered(job, t.answer)))
+            outcome = _tuned(trials, plan, pace, store)
         except DropError as drop:
             outcome = drop.outcome
         except ChildError as error:
@@ -199,6 +208,13 @@ def _tuned(
     trial, misses = confirmed(trials, *min(settled, key=lambda result: result[0].cost), store)
     # It may have built more while it was searched.
     _require_within_limits(trials.goal, trial.answer.build_seconds, trial.answer.serving_bytes or 0)
+    if (most := trials.goal.max_p99_ms) and (trial.p99_ms or math.inf) > most:
+        found_p99 = (
+            f"its p99 is {duration(trial.p99_ms / 1000)}"
+            if trial.p99_ms
+            else "it is too slow to have a p99"
+        )
+        raise DropError("over a limit", found_p99)
     costs = {"cost": trial.cost, "pace": max(found[0].cost, trial.cost)}
     return {"params": trial.params, "second_try": misses > 0, **costs}
 

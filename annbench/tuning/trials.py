@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from annbench._util.processes.child import ChildError
 from annbench.plugin.protocol import Params
 from annbench.results import Answer
+from annbench.results.rows import CALLS_FOR_P99, latencies_ms
 from annbench.running.engine import Compiled, Engine, RunContext
 from annbench.running.timing import Sampling
 from annbench.running.worker import IndexSpec
@@ -68,10 +69,16 @@ class Trial:
         return float(np.median(np.asarray(self.answer.pass_seconds))) / len(self.recalls)
 
     @property
+    def p99_ms(self) -> float | None:
+        return latencies_ms(self.answer)[1]
+
+    @property
     def cost(self) -> float:
         """Seconds per query, as the goal's objective counts them."""
-        if self.goal.objective == "throughput":
+        if not self.goal.counts_calls:
             return self.batch_seconds
+        if self.answer.served_qps and self.goal.objective == "throughput":
+            return 1 / self.answer.served_qps
         calls = np.asarray(self.answer.latency_seconds)
         return float(np.median(calls)) if calls.size else math.inf
 
@@ -109,19 +116,25 @@ class Trials:
         self.error: ChildError | None = None
 
     def measure(self, params: Params, count: int = PILOT_QUERIES) -> Trial | None:
-        brief = Sampling(0, 0.01 if self.goal.objective == "latency" else 0, 0.03)
+        brief = Sampling(0, 0.01 if self.goal.counts_calls else 0, 0.03)
         if trial := self._trial(params, self._exam.fresh, min(count, self.usable), brief):
             self.made.append(trial)
         return trial
 
     def confirm(self, params: Params, count: int) -> Trial | None:
         """Timed as a run would time it."""
-        return self._trial(params, 0, count, Sampling())
+        sampling = Sampling(
+            least_calls=2 * CALLS_FOR_P99 * bool(self.goal.max_p99_ms and not self.goal.clients)
+        )
+        return self._trial(params, 0, count, sampling, self.goal.clients)
 
-    def _trial(self, params: Params, start: int, count: int, sampling: Sampling) -> Trial | None:
-        step, exam = Search(0, self.k, start, start + count), self._exam
+    def _trial(
+        self, params: Params, start: int, count: int, sampling: Sampling, clients: int | None = None
+    ) -> Trial | None:
+        step, exam = Search(0, self.k, start, start + count, clients), self._exam
         try:
             answer = self.engine.evaluate(params, step, sampling)
+            answer = self.engine.under_load(answer, step) if clients else answer
         except ChildError as error:
             if self.engine.lost:
                 raise
@@ -131,4 +144,4 @@ class Trials:
         reference = exam.reference.of_queries(step.queries)
         hits, votes = reference.mark(answer.ids, answer.distances, exam.ties, exam.own_order)
         right = None if votes is None else votes == reference.labels
-        return Trial(answer, hits / self.k, right, self.goal)
+        return Trial(answer, np.nan_to_num(reference.recalls(hits), nan=1), right, self.goal)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from annbench.datasets import Dataset
 from annbench.plugin.protocol import MetricName
 from annbench.scoring import content_hash
 
@@ -33,27 +32,46 @@ class Scenario:
     """What a tuning was asked for."""
     verdict: Sequence[str] = ()
     """What a tuning found."""
+    filter: str = ""
+    selectivity: float | None = None
+    """The mean share of the rows that pass a query's filter."""
+    updates: str = ""
+    live_rows: Sequence[int] = ()
+    """At each search between updates."""
+    clients: int | None = None
+    standardized: bool = False
+    unlike_units: bool = False
+    """One feature varies far more than most do."""
+    regression: bool = False
+    votes: Sequence[str] = ("uniform",)
+    """Each is worked out from the same answers, and is read as a scenario of its own."""
+    vector_type: str = "float32"
+    workload_hash: str = ""
+    """Of the filter and the updates."""
+    loading: Sequence[str] = ()
+    """Lines of Python that load the data again."""
+    plugin_files: Mapping[str, str] = field(default_factory=dict)
+    """By the name of each algorithm that came from a single file."""
+    untried: Sequence[str] = ()
+    """Algorithms that were asked for, and are not installed."""
     key: str = ""
     """What its jobs know it by. Format 1 has one scenario, and no key."""
 
-    def asking(self, k: int, goal: Mapping[str, Any] | None = None) -> Self:
-        identity = json.dumps([self.data_hash, self.metric, k, goal], sort_keys=True).encode()
+    @property
+    def parts(self) -> int:
+        """Its folds, or its searches between updates. Each has its own truth and answers."""
+        return len(self.live_rows) or self.folds
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.classes) or self.regression
+
+    def asking(
+        self, k: int, goal: Mapping[str, Any] | None = None, clients: int | None = None
+    ) -> Self:
+        beyond = [self.workload_hash, clients] if self.workload_hash or clients else []
+        identity = json.dumps(
+            [self.data_hash, self.metric, k, goal, *beyond], sort_keys=True
+        ).encode()
         key = content_hash(np.frombuffer(identity, np.uint8))[:8]
-        return replace(self, k=k, goal=goal or {}, key=key)
-
-
-def describe_scenario(folds: Sequence[Dataset], k: int) -> Scenario:
-    first = folds[0]
-    hashes = [content_hash(f.train, f.test, f.train_labels, f.test_labels) for f in folds]
-    return Scenario(
-        dataset=first.name,
-        data_hash=content_hash(np.array(hashes, dtype="S")),
-        rows=len(first.train),
-        dimensions=first.train.shape[1],
-        queries=sum(len(fold.test) for fold in folds),
-        folds=len(folds),
-        metric=first.metric,
-        classes=first.classes,
-        k=k,
-        notes=first.notes,
-    ).asking(k)
+        return replace(self, k=k, goal=goal or {}, clients=clients, key=key)

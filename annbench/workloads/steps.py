@@ -3,26 +3,50 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from annbench._util.arrays import Ids
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Build:
-    """Replace the index by one of this fold's training rows."""
+    """Replace the index by one of this fold's training rows: these, or all."""
 
     fold: int
+    rows: Ids | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Insert:
+    rows: Ids
+
+
+@dataclass(frozen=True, eq=False)
+class Delete:
+    rows: Ids
 
 
 @dataclass(frozen=True)
 class Search:
-    """Ask for k neighbours of some of the fold's queries. Each setting answers it."""
+    """Ask for k neighbours of some of the fold's queries, under its filter. Each setting answers."""
 
     fold: int
     k: int
     start: int = 0
     stop: int | None = None
+    clients: int | None = None
+    number: int = 0
+    """Among the searches between updates."""
+    rehearsal: bool = False
+    """It only decides which settings a sweep has, and its answers are not kept."""
 
     @property
     def queries(self) -> slice:
         return slice(self.start, self.stop)
 
+    @property
+    def part(self) -> int:
+        """What its truth and answers are stored under. A scenario has folds or updates, not both."""
+        return self.fold + self.number
 
-Step: TypeAlias = Build | Search
+
+Update: TypeAlias = Insert | Delete
+Step: TypeAlias = Build | Update | Search

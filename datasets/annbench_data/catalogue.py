@@ -14,7 +14,7 @@ FASHION_SHA256 = {
 }
 
 # Each collection: its name, the address that NAME.hdf5 is appended to, and each set's training
-# rows. Their publishers give no checksums.
+# rows, or 0 if that is not published. Their publishers give no checksums.
 HDF5_COLLECTIONS = (
     (
         "ann-benchmarks",
@@ -27,10 +27,14 @@ HDF5_COLLECTIONS = (
             "glove-50-angular": 1_183_514,
             "glove-100-angular": 1_183_514,
             "glove-200-angular": 1_183_514,
+            "kosarak-jaccard": 74_962,
             "lastfm-64-dot": 292_385,
             "mnist-784-euclidean": 60_000,
+            "movielens10m-jaccard": 69_363,
             "nytimes-256-angular": 290_000,
             "sift-128-euclidean": 1_000_000,
+            "sift-256-hamming": 0,
+            "word2bits-800-hamming": 0,
         },
     ),
     (

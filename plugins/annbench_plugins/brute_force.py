@@ -2,23 +2,40 @@
 
 import annbench
 from annbench.kernels.indexes.exact import ExactIndex
+from annbench.plugin.protocol import METRICS, VECTOR_TYPES
+from annbench_plugins.built_in import BuiltIn
 
 
-class BruteForce(annbench.Algorithm):
+class BruteForce(BuiltIn):
     """Exact search that scans compact codes and measures what they cannot rule out."""
 
     name = "brute-force"
     exact = True
-    metrics = ("euclidean", "cosine", "ip")
+    metrics, vector_types = METRICS, VECTOR_TYPES
 
     def __init__(self, train: annbench.TrainingSet) -> None:
         self._index = ExactIndex(train.vectors, train.metric, train.threads)
+        self._attributes = train.attributes
 
     def describe(self) -> dict[str, object]:
         return self._index.describe()
 
     def search(self, queries: annbench.Vectors, k: int) -> annbench.Ids:
         return self._index.search(queries, k)
+
+    def search_filtered(
+        self, queries: annbench.Vectors, k: int, filter: annbench.Filter
+    ) -> annbench.Ids:
+        assert self._attributes is not None
+        return self._index.search_filtered(queries, k, self._attributes, filter)
+
+    def insert(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
+        self._attributes = train.attributes
+        return self._index.update(train.vectors, rows, inserted=True)
+
+    def delete(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
+        self._attributes = train.attributes
+        return self._index.update(train.vectors, rows, inserted=False)
 
 
 @annbench.hookimpl

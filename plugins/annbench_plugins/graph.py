@@ -7,13 +7,15 @@ import numpy as np
 import annbench
 from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
 from annbench.kernels.indexes.approximate import ApproximateIndex, rerank_depth
-from annbench.kernels.indexes.graph import answer_by_walking, search_graph
+from annbench.kernels.indexes.graph import NO_NODES, search_graph, search_graph_filtered
 from annbench.kernels.indexes.graph_building import build_graph
 from annbench.kernels.indexes.probes import Probes
+from annbench.kernels.search.batches import NO_DISTANCES
 from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import doublings, whole_number
+from annbench.kernels.simd.memory import Array
 from annbench.plugin.protocol import Params
-from annbench_plugins.released import Migrating
+from annbench_plugins.built_in import BuiltIn
 
 _WIDE = 1024
 """From this beam on, all of it is re-ranked."""
@@ -21,9 +23,10 @@ _WIDE = 1024
 
 class _Index(ApproximateIndex):
     knob, kernel, whole_lines = "beam", search_graph, True
+    filtered_kernel = search_graph_filtered
 
-    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int]:
-        return min(max(effort, (k + 1) // 2), self.rows), depth
+    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int, Array]:
+        return min(max(effort, (k + 1) // 2), self.rows), depth, NO_NODES
 
     def _batch_size(self, effort: int, depth: int) -> int:
         return min(4096, most_queries(max(effort, depth)))
@@ -39,16 +42,15 @@ class _Index(ApproximateIndex):
         nodes[graph.rows] = np.arange(len(graph.rows))
         nodes[np.flatnonzero(graph.next_copy >= 0)] = -1  # its copies are its neighbours
         out, beam = np.empty((len(probes.rows), k), np.int32), max(effort, k // 2)
-        answer_by_walking(
-            self.searcher.handle, probes.queries, out, (beam, depth), nodes[probes.rows]
-        )
+        efforts = beam, depth, nodes[probes.rows]
+        search_graph(self.searcher.handle, probes.queries, out, NO_DISTANCES, efforts)
         return out
 
     def _efforts_range(self) -> tuple[int, int]:
         return 8, self.rows
 
 
-class Graph(Migrating):
+class Graph(BuiltIn):
     """Each point links to near points in all directions; a beam of the best walks the links."""
 
     name = "graph"
@@ -76,6 +78,21 @@ class Graph(Migrating):
         self, queries: annbench.Vectors, k: int, beam: int | None = None, rerank: int | None = None
     ) -> annbench.Ids:
         return self._index.search(queries, k, beam, rerank)
+
+    def search_filtered(
+        self,
+        queries: annbench.Vectors,
+        k: int,
+        filter: annbench.Filter,
+        beam: int | None = None,
+        rerank: int | None = None,
+    ) -> annbench.Ids:
+        return self._index.search_filtered(queries, k, filter, beam, rerank)
+
+    def search_with_distances(
+        self, queries: annbench.Vectors, k: int, beam: int | None = None, rerank: int | None = None
+    ) -> tuple[annbench.Ids, Array]:
+        return self._index.search_with_distances(queries, k, beam, rerank)
 
     def describe(self) -> Params:
         return self._index.describe()

@@ -12,14 +12,14 @@ from annbench.kernels.search.batches import Searcher
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.kernels.search.filter_refine import make_exact_store
 from annbench.plugin.protocol import Params
-from annbench_plugins.released import Migrating
+from annbench_plugins.built_in import BuiltIn
 
 
-class KdTree(Migrating):
+class KdTree(BuiltIn):
     """Exact without a limit on `checks`, approximate with one."""
 
     name = "kd-tree"
-    metrics = ("euclidean", "cosine")
+    metrics = ("euclidean", "cosine", "manhattan")
     groups = ("core",)
     exact = {"checks": None}
 

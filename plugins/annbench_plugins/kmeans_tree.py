@@ -1,23 +1,14 @@
 """`kmeans-tree`: the priority-search k-means tree of Muja and Lowe (2009)."""
 
 import math
-from functools import partial
 
 import annbench
 from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
-from annbench.kernels.indexes.approximate import LeafIndex
-from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree, search_kmeans_tree
+from annbench.kernels.indexes.kmeans_index import KMeansIndex
+from annbench.kernels.indexes.kmeans_tree import Shape
 from annbench.kernels.search.effort import checks_grid, whole_number
-from annbench.plugin.protocol import Params
+from annbench.plugin.protocol import NARROW, Params
 from annbench_plugins.leaf_search import LeafSearch
-
-
-class _Index(LeafIndex):
-    kernel = search_kmeans_tree
-
-
-class _SpilledIndex(_Index):
-    counted = 2
 
 
 class KMeansTree(LeafSearch):
@@ -26,9 +17,11 @@ class KMeansTree(LeafSearch):
     name = "kmeans-tree"
     compact_build = {"compact": True}
     warm_up_rows = ROWS_FOR_AXES
-    metrics = ("euclidean", "cosine", "ip")
+    metrics = ("euclidean", "cosine", "ip", "hamming")
+    vector_types = ("float32", *NARROW, "bits")
     groups = ("core",)
     build_grid = {"spill": (False, True)}
+    _index: KMeansIndex
 
     def __init__(
         self,
@@ -50,10 +43,23 @@ class KMeansTree(LeafSearch):
             whole_number("leaf_size", leaf_size),
             spill,
         )
-        build = partial(build_kmeans_tree, shape=shape)
-        self._index = (_SpilledIndex if spill else _Index)(
-            train, build, components, copy_rows, compact, bits
-        )
+        self._index = KMeansIndex(train, shape, components, copy_rows, compact, bits)
+
+    def search_filtered(
+        self,
+        queries: annbench.Vectors,
+        k: int,
+        filter: annbench.Filter,
+        checks: int | None = None,
+        rerank: int | None = None,
+    ) -> annbench.Ids:
+        return self._index.search_filtered(queries, k, filter, checks, rerank)
+
+    def insert(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
+        return self._index.update(train, rows, inserted=True)
+
+    def delete(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
+        return self._index.update(train, rows, inserted=False)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -29,6 +29,7 @@ FORMATS = {
     ),
     ("vecs", "read", True): (".fvecs", ".bvecs", ".ivecs"),
     ("big_ann", "read", True): (".fbin", ".u8bin", ".i8bin", ".ibin", ".f16bin"),
+    ("sparse_files", "read_spmat", False): (".spmat", ".csr"),
     ("word_vectors", "read_text", False): _or_gzipped(".vec"),
     ("word_vectors", "read_binary", False): _or_gzipped(".bin"),
     ("scientific", "read_safetensors", False): (".safetensors",),

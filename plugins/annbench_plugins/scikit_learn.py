@@ -8,7 +8,9 @@ class ScikitLearn(annbench.Algorithm):
 
     name = "sklearn"
     exact = True
-    metrics = ("euclidean", "cosine")
+    metrics = ("euclidean", "cosine", "manhattan")
+    vector_types = ("float32", "sparse")
+    thread_safe = True
     requires = ("sklearn",)
     groups = ("core",)
 

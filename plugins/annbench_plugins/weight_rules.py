@@ -86,13 +86,15 @@ def _middle_and_ranges(vectors: Vectors, survey: Array) -> tuple[Array, Array]:
 
 
 def _most_accurate(rivals: list[Array], vectors: Vectors, labels: Labels) -> Array:
-    """By the share of each row's neighbours in its class. A later rival must lead clearly."""
+    """By how well each row's neighbours agree with its label. A later rival must lead clearly."""
     if len(vectors) <= 2 * _VOTERS:
         return rivals[0]
 
     def agreement(weights: Array) -> Array:
         weighed = Weighing(weights, vectors)(vectors)
         ids = ExactIndex(weighed, "euclidean").search(weighed, _VOTERS + 1)
+        if labels.dtype.kind == "f":
+            return np.asarray(-np.square(labels[ids[:, 1:]].mean(axis=1) - labels))
         return np.asarray((labels[ids[:, 1:]] == labels[:, None]).mean(axis=1))
 
     best, marks = rivals[0], agreement(rivals[0])
@@ -125,7 +127,12 @@ def _loss_slope(points: Array, labels: Labels, weights: Array) -> Array:
     """The gradient in `weights` of the soft error rate plus the sparsity penalty."""
     chances = np.exp(-np.minimum(_distances(points, weights), 40))
     chances /= chances.sum(axis=1, keepdims=True)
-    alike = labels[:_ANCHORS, None] == labels
+    if labels.dtype.kind == "f":  # the gaps between targets, in standard deviations
+        alike = -np.abs(labels[:_ANCHORS, None] - labels).astype(np.float32) / np.float32(
+            2 * labels.std() or 1
+        )
+    else:
+        alike = labels[:_ANCHORS, None] == labels
     pulls = chances * (alike - (chances * alike).sum(axis=1, keepdims=True))
     slope = pulls.sum(axis=0) @ points**2 - 2 * (points[:_ANCHORS] * (pulls @ points)).sum(axis=0)
     return np.asarray(slope / len(pulls) + _SPARSITY / np.sqrt(len(weights)) * points.var(axis=0))

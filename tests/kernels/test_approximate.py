@@ -137,7 +137,7 @@ def test_threads_and_pickling_leave_the_answers_alone(name):
 
 def test_an_index_from_another_kind_of_cpu_is_refused(monkeypatch):
     stored = pickle.dumps(annbench.build("brute-force", np.eye(3)))
-    monkeypatch.setattr(batches, "_LAYOUT", 8)
+    monkeypatch.setattr(batches, "LAYOUT", 8)
     with pytest.raises(annbench.InputError, match="another kind of CPU"):
         pickle.loads(stored)
 
@@ -165,7 +165,7 @@ def test_a_compact_build_lets_the_rows_go_where_it_can_rank_without_them(name, s
     index = annbench.build(name, vectors[:9]).algorithm.__class__(train, compact=True)
     assert recall(index.search(queries, K, **EFFORTS[name]), vectors, queries, "euclidean") > 0.96
     del vectors, train
-    assert (kept() is None) == (index.describe()["refine"] != "float32")
+    assert (kept() is None) == (index.describe()["refine"] != "rows")
     assert kept() is None or shape != "plain"
 
 

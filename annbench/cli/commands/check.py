@@ -16,7 +16,7 @@ def command(
         float, typer.Option(metavar="SECONDS", help="The time limit of each check.")
     ] = 180,
 ) -> None:
-    """Check that an algorithm follows the plugin protocol, and say what to change if not."""
+    """Check that an algorithm follows the plugin protocol."""
     from annbench.checking import check_registered, conforms
     from annbench.plugin.registry import load_registry
 

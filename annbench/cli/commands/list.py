@@ -1,12 +1,12 @@
 """`annbench list`."""
 
-from __future__ import annotations
-
 import inspect
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from annbench._util.terminal import printable
 from annbench.cli import flags
@@ -17,12 +17,28 @@ if TYPE_CHECKING:
     from annbench.plugin.registry import Registered, Registry
 
 
-def command(plugin: flags.PluginFlag = None) -> None:
-    """Show the algorithms with their parameters, the data sets, and any broken plugin."""
+def command(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="An algorithm to show in full.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Show every algorithm and data set in full.")
+    ] = False,
+    plugin: flags.PluginFlag = None,
+) -> None:
+    """Show the algorithms and the data sets."""
     from annbench.plugin.registry import load_registry
 
+    registry = load_registry(plugin or ())
+    lines = (
+        _algorithm_lines(registry.find(name))
+        if name
+        else _lines(registry)
+        if everything
+        else _overview(registry)
+    )
     width = max(shutil.get_terminal_size((160, 0)).columns, 60)
-    for depth, text in _lines(load_registry(plugin or ())):
+    for depth, text in lines:
         indent = "  " * depth
         print(
             textwrap.fill(
@@ -36,7 +52,45 @@ def command(plugin: flags.PluginFlag = None) -> None:
         )
 
 
-def _lines(registry: Registry) -> Iterator[tuple[int, str]]:
+def _overview(registry: "Registry") -> Iterator[tuple[int, str]]:
+    from annbench.running.choosing import EXTRAS
+
+    entries = registry.algorithms.values()
+    own = [
+        e
+        for e in entries
+        if not e.missing
+        and not (e.plugin and e.plugin.built_in and set(e.algorithm.groups) & {*EXTRAS})
+    ]
+    yield 0, "Algorithms"
+    width = max((len(entry.name) for entry in own), default=0)
+    for entry in own:
+        origin = (
+            ""
+            if entry.plugin and entry.plugin.built_in
+            else f"({entry.package} {entry.version}".strip() + ") "
+        )
+        yield (
+            1,
+            f"{entry.name:{width}}  {textwrap.shorten(origin + _summary(entry), max(76 - width, 40), placeholder='...')}",
+        )
+    if adapters := [entry.name for entry in entries if not entry.missing and entry not in own]:
+        yield 1, f"Adapters: {', '.join(adapters)}"
+    if absent := [entry for entry in entries if entry.missing]:
+        yield 1, f"Not installed: {', '.join(entry.name for entry in absent)}"
+    sets = registry.named_sets
+    local = [name for name, each in sets.items() if "a download from" not in each.description]
+    yield 0, "Data sets (--dataset also takes a file or a folder)"
+    yield 1, f"{', '.join(local)}, and {len(sets) - len(local)} downloads"
+    yield from ((0, f"Broken: {fault}") for fault in registry.faults)
+    yield 0, "For parameters and how to install: annbench list NAME, or annbench list --all"
+
+
+def _summary(entry: "Registered") -> str:
+    return inspect.cleandoc(entry.algorithm.__doc__ or "").partition("\n")[0]
+
+
+def _lines(registry: "Registry") -> Iterator[tuple[int, str]]:
     """Each line with its depth of indentation."""
     from annbench.running.choosing import awaits_extra, install_hint
 
@@ -58,14 +112,18 @@ def _lines(registry: Registry) -> Iterator[tuple[int, str]]:
         yield from ((1, str(fault)) for fault in registry.faults)
 
 
-def _algorithm_lines(entry: Registered) -> Iterator[tuple[int, str]]:
+def _algorithm_lines(entry: "Registered") -> Iterator[tuple[int, str]]:
+    from annbench.running.choosing import awaits_extra, install_hint
+
     algorithm = entry.algorithm
     facts = [f"{entry.package} {entry.version}".strip(), ", ".join(algorithm.metrics)]
     facts += [f"group {group}" for group in algorithm.groups]
     facts += [f"needs {name}, which is not installed" for name in entry.missing]
     yield 1, f"{entry.name}  ({'; '.join(facts)})"
-    if summary := inspect.cleandoc(algorithm.__doc__ or "").partition("\n")[0]:
+    if summary := _summary(entry):
         yield 3, summary
+    if awaits_extra(entry):
+        yield 3, install_hint([entry])
     if build := grids.build_parameters(algorithm):
         yield 3, f"build: {_parameters(build, algorithm.build_grid)}"
     if query := grids.query_parameters(algorithm):

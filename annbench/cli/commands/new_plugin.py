@@ -9,7 +9,7 @@ import typer
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The algorithm's name: my-tree.")],
 ) -> None:
-    """Write the folder NAME: an installable plugin with a working algorithm and a test."""
+    """Start a plugin: a working algorithm and its test."""
     from annbench.plugin.scaffold import write_plugin
 
     folder = write_plugin(name, Path())

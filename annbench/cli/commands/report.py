@@ -16,7 +16,7 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Rebuild a run's reports, or put several runs side by side."""
+    """Rebuild a report, or put runs side by side."""
     from annbench._util.terminal import printable
     from annbench.reporting import rebuild_reports
 

@@ -10,7 +10,13 @@ from annbench.options import AXES, RunOptions
 
 @with_options(RunOptions, lists=AXES)
 def command(**values: Any) -> None:
-    """Measure algorithms on data sets, and write the results and a report."""
+    """Measure algorithms on data, and write a report.
+
+    \b
+    annbench run --algos all --dataset mnist
+    annbench run --dataset docs.parquet --metric cosine --filter tenant
+    annbench run --dataset wine --folds 5 -k 1,5,9,15 --scaling raw,standardized
+    """
     scenarios = RunOptions.for_each_scenario(values)
 
     from annbench.api.run import benchmark

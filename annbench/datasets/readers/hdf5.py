@@ -11,6 +11,7 @@ import numpy as np
 
 from annbench.datasets.named_arrays import DISTANCES, contents_of_arrays, find, only_array
 from annbench.datasets.readers.hdf5_rows import ChunkedRows, is_open_here, open_hdf5
+from annbench.datasets.readers.sparse_files import from_parts
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import MappedRows, Rows, shape_text
 from annbench.datasets.table import NUMBER_KINDS, Contents
@@ -20,17 +21,26 @@ from annbench.errors import InputError
 def read(path: Path, request: ReadRequest) -> Contents:
     mappable = not is_open_here(path)
     with open_hdf5(path) as file:
-        if _text(file, "type") == "sparse" or "size_train" in file:
-            raise InputError(f"{path} has a sparse layout, which is not supported")
-        if _text(file, "point_type") == "binary":
-            raise InputError(f"{path} holds packed bits (hamming), which are not supported")
         if any("pandas_type" in item.attrs for item in file.values() if item is not None):
             raise InputError(f"{path} is a pandas store; save the frame with to_parquet instead")
         arrays = arrays_of(path, file, mappable)
+        if "size_train" in arrays:
+            arrays = _with_sets(arrays, int(file.attrs.get("dimension", 0)))
         contents = contents_of_arrays(arrays, str(path), request)
-        if (name := find(arrays, DISTANCES)) and _are_hamming(contents, arrays[name]):
-            raise InputError(f"{path} holds packed bits (hamming), which are not supported")
-        return replace(contents, metric=_text(file, "distance") or _text(file, "metric"))
+        metric, name = _text(file, "distance") or _text(file, "metric"), find(arrays, DISTANCES)
+        if _text(file, "point_type") == "binary" or (name and _are_hamming(contents, arrays[name])):
+            metric = "hamming"
+        return replace(contents, metric=metric or ("jaccard" if "size_train" in file else None))
+
+
+def _with_sets(arrays: dict[str, Rows], dimensions: int) -> dict[str, Rows]:
+    """ann-benchmarks stores the members of all sets end to end, and the size of each."""
+    members = {name: arrays[name][:] for name in ("train", "test") if f"size_{name}" in arrays}
+    dimensions = max(dimensions, *(int(each.max(initial=0)) + 1 for each in members.values()))
+    for name, columns in members.items():
+        starts = np.concatenate([[0], arrays.pop(f"size_{name}")[:].cumsum()])
+        arrays[name] = from_parts(np.ones(len(columns), np.float32), columns, starts, dimensions)
+    return arrays
 
 
 def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from annbench.datasets.named_arrays import contents_of_arrays, only_array
+from annbench.datasets.readers.sparse_files import read_npz
 from annbench.datasets.readers.streams import unpack
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, MappedRows, Rows, require_bytes
@@ -35,6 +36,9 @@ class _Pickled:
 
 def read(path: Path, request: ReadRequest) -> Contents:
     if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            if {"format.npy", "shape.npy"} <= set(archive.namelist()):
+                return read_npz(path)
         return contents_of_arrays(_archive(path, request.limit), str(path), request)
     rows = _mapped(path)
     if rows.dtype.names is None or len(rows.shape) != 1:
@@ -67,8 +71,6 @@ def _archive(path: Path, limit: int | None) -> dict[str, Rows]:
     arrays: dict[str, Rows] = {}
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-        if {"indptr.npy", "format.npy"} & {member.filename for member in members}:
-            raise InputError(f"{path} has a sparse layout, which is not supported")
         for member in members:
             name = member.filename.removesuffix(".npy")
             arrays[name] = _member(archive, member, path, limit if len(members) == 1 else None)

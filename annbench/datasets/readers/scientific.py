@@ -8,9 +8,10 @@ import numpy as np
 
 from annbench.datasets.named_arrays import contents_of_arrays
 from annbench.datasets.readers.hdf5_rows import is_open_here, open_hdf5
+from annbench.datasets.readers.sparse_files import sparse_unless_full
 from annbench.datasets.readers.text import encoding_of, open_text
 from annbench.datasets.request import ReadRequest
-from annbench.datasets.rows import Array, Rows, require_memory
+from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
 from annbench.errors import InputError
 
@@ -61,7 +62,7 @@ def read_svmlight(path: Path, request: ReadRequest) -> Contents:
         first = min(first, int(like.columns[0]))
         matrix.resize(len(labels), max(matrix.shape[1], first + like.dimensions))
     names = [str(feature) for feature in range(first, matrix.shape[1])]
-    return Contents(Table(str(path), _dense(matrix, path)[:, first:], labels, names))
+    return Contents(Table(str(path), sparse_unless_full(matrix[:, first:], path), labels, names))
 
 
 def read_arff(path: Path, request: ReadRequest) -> Any:
@@ -90,9 +91,17 @@ def read_mat(path: Path, request: ReadRequest) -> dict[str, Array]:
             found = io.loadmat(path)
         except (io.matlab.MatReadError, TypeError, IndexError) as error:
             raise ValueError(error) from error
-    arrays = {n: _dense(a, path) if sparse.issparse(a) else a for n, a in found.items()}
-    numeric = {n: a for n, a in arrays.items() if np.asarray(a).dtype.kind in NUMBER_KINDS}
-    return {n: a.ravel() if a.size in a.shape else a for n, a in numeric.items() if np.size(a)}
+    arrays = {n: sparse_unless_full(a, path) if sparse.issparse(a) else a for n, a in found.items()}
+    numeric = {
+        n: a
+        for n, a in arrays.items()
+        if getattr(a, "dtype", np.dtype(object)).kind in NUMBER_KINDS
+    }
+    return {
+        n: a.ravel() if 1 in a.shape and not sparse.issparse(a) else a
+        for n, a in numeric.items()
+        if all(a.shape)
+    }
 
 
 def read_h5ad(path: Path, request: ReadRequest) -> Contents:
@@ -116,7 +125,9 @@ def read_h5ad(path: Path, request: ReadRequest) -> Contents:
                 else sparse.csr_array
             )
             parts = tuple(stored[f"X/{part}"][:] for part in ("data", "indices", "indptr"))
-            arrays["X"] = _dense(kind(parts, shape=tuple(file["X"].attrs["shape"])), path)
+            arrays["X"] = sparse_unless_full(
+                kind(parts, shape=tuple(file["X"].attrs["shape"])), path
+            )
         for name in filter(None, (options.label, options.id)):
             if f"obs/{name}/codes" in stored:  # a code of -1 is a missing value
                 categories = np.array([*stored[f"obs/{name}/categories"][:], None], object)
@@ -127,8 +138,3 @@ def read_h5ad(path: Path, request: ReadRequest) -> Contents:
                 columns = ", ".join(map(repr, file.get("obs", ())))
                 raise InputError(f"{path} has no column {name!r} in obs, but {columns}")
     return contents_of_arrays(arrays, str(path), request)
-
-
-def _dense(matrix: Any, path: Path) -> Array:
-    require_memory(path, matrix.shape, 4)
-    return np.asarray(matrix.astype(np.float32).toarray())

@@ -61,7 +61,8 @@ def _label(sheet: Sheet, request: ReadRequest) -> Column | None:
         if request.like is not None and column.name == request.like.label_column:
             return column
         named = column.name.lower() in lookalikes.LABEL_NAMES and column not in spoken_for
-        if named and column.kind != "embeddings" and lookalikes.has_classes(column):
+        target = column.name.lower() == "target" and column.kind == "numbers"
+        if named and column.kind != "embeddings" and (target or lookalikes.has_classes(column)):
             return column
     return None
 
@@ -79,6 +80,8 @@ def _features(
             for texts in wanted
         ]
     ignored, kept = (set(chosen(sheet, texts)) for texts in wanted)
+    filtered = {name for name, _, _ in options.conditions}
+    ignored |= {column for column in sheet.columns if column.name in filtered} - kept - {label}
     set_aside = {*ignored, label, ids} - kept
     candidates = [column for column in sheet.columns if column not in set_aside]
     vectors = vector_columns(sheet, candidates, request)
@@ -92,7 +95,7 @@ def _features(
         if column is label or (not column.name and column.kind == "empty"):
             continue
         if column in ignored:
-            reason: str | None = "--ignore"
+            reason: str | None = "--filter" if column.name in filtered else "--ignore"
         elif vectors:
             reason = None if column in vectors else "not the vectors; see --vectors"
         elif column is ids and options.id:
@@ -108,7 +111,11 @@ def _features(
             _refuse_unnamed_labels(
                 sheet, [each for each in candidates if each not in kept], features
             )
-        if not options.standardize and (big := lookalikes.deciding(features)) and big not in kept:
+        if (
+            not (options.standardize or options.scaling)
+            and (big := lookalikes.deciding(features))
+            and big not in kept
+        ):
             raise InputError(
                 f"{sheet.origin}: column {big.name!r} would decide nearly every distance; pass "
                 f"--ignore {big.name!r} if it is no feature, --standardize to give all columns "
@@ -191,7 +198,7 @@ def _table(
     if label is not None and label.kind == "embeddings":
         raise InputError(f"{sheet.origin}: column {label.name!r} holds lists, not labels")
     embedded = features[0].kind in ("embeddings", "bytes")
-    used = {*features, label, ids}
+    used, filtered = {*features, label, ids}, {name for name, _, _ in request.options.conditions}
     positions = {column: position for position, column in enumerate(sheet.columns)}
     return Table(
         sheet.origin,
@@ -205,7 +212,11 @@ def _table(
         label_column=None if label is None else label.name,
         vector_column=features[0].name if embedded else None,
         ids=None if ids is None else ids.cells,
-        attributes={c.name: c.cells for c in sheet.columns if c not in used and c.name},
+        attributes={
+            c.name: c.cells
+            for c in sheet.columns
+            if (c not in used or c.name in filtered) and c.name
+        },
         place=sheet.place,
         texts={
             position: column.cells

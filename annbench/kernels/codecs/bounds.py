@@ -19,8 +19,9 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import STEP, TAIL, Codec, term
 from annbench.kernels.codecs.encoding import LENGTH, ROUNDING, encode_queries
+from annbench.kernels.codecs.pooling import MOST_POOLED
 from annbench.kernels.codecs.sq8 import SQ8
-from annbench.kernels.distances import COSINE, IP, unit_factor
+from annbench.kernels.distances import COSINE, IP, MANHATTAN, unit_factor
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.vector import WIDTH, to_bits
@@ -72,6 +73,8 @@ def new_thresholds(bound: Bound, queries: Array) -> Thresholds:
     terms, costs = np.empty((len(queries), 3)), np.empty(round_up(len(queries), WIDTH), np.float32)
     costs.fill(-np.inf)
     drift = EPSILON32 * (2 + (dimensions + 4) * math.sqrt(codec.pca.kept))
+    if codec.metric == MANHATTAN:
+        drift = EPSILON32 * (4 + MOST_POOLED) * math.sqrt(dimensions)
     for query in range(len(queries)):
         length, rounding = statistics[query, LENGTH], statistics[query, ROUNDING]
         if codec.metric == IP:
@@ -97,7 +100,9 @@ def radius(bound: Bound, limits: Thresholds, query: int, distance: float) -> flo
     """The coded distance past which no point lies within the true `distance` of the query."""
     if bound.codec.metric == COSINE:
         distance = 2 * (distance + (len(bound.codec.centre) + 4) * 2 * EPSILON64)
-    scaled = limits.terms[query, 0] * math.sqrt(distance)
+    scaled = limits.terms[query, 0] * (
+        distance if bound.codec.metric == MANHATTAN else math.sqrt(distance)
+    )
     rounding = bound.relative * (limits.terms[query, 2] + scaled)
     rounding = rounding if rounding < bound.largest else bound.largest
     return float(scaled + limits.terms[query, 1] + 1.001 * rounding)
@@ -111,6 +116,7 @@ def tighten(bound: Bound, limits: Thresholds, query: int, distance: float) -> No
     elif distance <= 0:
         cost = -1e38
     else:
-        cost = 0.5 * radius(bound, limits, query, distance) ** 2
+        cost = radius(bound, limits, query, distance)
+        cost = cost if bound.codec.metric == MANHATTAN else 0.5 * cost * cost
         cost += bound.codec.error(cost, limits.terms[query, 2] ** 2)
     limits.costs[query] = cost + 2 * EPSILON32 * abs(cost) + _UNDERFLOW

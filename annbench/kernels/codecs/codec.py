@@ -5,7 +5,8 @@ rounded. Projecting never lengthens a distance, so apart from rounding a coded d
 bound of the scaled true one.
 
 A code is a row of words: the coordinates, zeros, and a tail of three terms. The *cost* of two codes
-is half their squared distance or, under inner product, minus their product.
+is half their squared distance; under inner product, minus their product; and under manhattan, which
+sums groups of axes in place of projecting, their distance.
 """
 
 from typing import NamedTuple, TypeVar
@@ -83,6 +84,11 @@ class Codec(NamedTuple):
     def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
         """The cost of two codes that fill whole cache lines."""
         raise NotImplementedError
+
+    @method
+    def loses_nothing(self) -> bool:
+        """Its costs are the true distances."""
+        return False
 
     @method
     def error(self, cost: float, square: float) -> float:

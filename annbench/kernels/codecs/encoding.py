@@ -1,13 +1,14 @@
 """From vectors to codes, by any codec."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from annbench._util.arrays import Readable
 from annbench.kernels.codecs.codec import BIAS, STEP, TAIL, Codec, clipped
 from annbench.kernels.codecs.pca import project
-from annbench.kernels.distances import COSINE, IP, unit_factor
+from annbench.kernels.distances import COSINE, HAMMING, IP, unit_factor
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.threads import in_slices
@@ -22,6 +23,7 @@ LENGTH = 0  # before projection
 ROUNDING = 1  # the length of the rounding error
 RESIDUAL = 2  # the squared length that projection removed
 STATISTICS = 3
+_AT_ONCE, _MOST_WORDS_HELD = 1024, 2**25
 
 
 class Coded(NamedTuple):
@@ -29,16 +31,43 @@ class Coded(NamedTuple):
     statistics: Array  # (rows, STATISTICS) float64
 
 
-def encode_all(codec: Codec, vectors: Array, threads: int, as_queries: bool = False) -> Coded:
-    vectors = frozen(vectors)
+def encode_all(codec: Codec, vectors: Readable, threads: int, as_queries: bool = False) -> Coded:
     codes = aligned_zeros((len(vectors), codec.stride), np.int32)
     statistics = np.empty((len(vectors), STATISTICS))
     in_slices(
-        lambda s: encode(codec, vectors[s], as_queries, codes[s], statistics[s]),
+        lambda s: encode(codec, frozen(vectors[s]), as_queries, codes[s], statistics[s]),
         len(codes),
         threads,
+        _AT_ONCE,
     )
     return Coded(codes, statistics)
+
+
+class LazyCodes:
+    """Stands for the codes of rows that are no larger than their codes, and makes them on demand."""
+
+    def __init__(self, codec: Codec, vectors: Readable) -> None:
+        self._codec, self._vectors = codec, vectors
+
+    def __len__(self) -> int:
+        return len(self._vectors)
+
+    def __getitem__(self, rows: Any) -> Array:
+        return encode_all(self._codec, self._vectors[rows], 1).codes
+
+
+def encode_sparingly(codec: Codec, vectors: Readable, threads: int) -> Coded:
+    """As `encode_all`, but the codes of many narrow rows are never all held at once."""
+    wide = isinstance(vectors, np.ndarray) and vectors.itemsize >= 4
+    if wide or len(vectors) * codec.stride < _MOST_WORDS_HELD:
+        return encode_all(codec, vectors, threads)
+    statistics = np.empty((len(vectors), STATISTICS), np.float32)
+
+    def record(rows: slice) -> None:
+        statistics[rows] = encode_all(codec, vectors[rows], 1).statistics
+
+    in_slices(record, len(vectors), threads)
+    return Coded(cast(Array, LazyCodes(codec, vectors)), statistics)
 
 
 def decoded(codec: Codec, codes: Array) -> Array:
@@ -81,6 +110,17 @@ def encode(codec: Codec, vectors: Array, as_queries: bool, codes: Array, statist
             statistics[row, RESIDUAL] = max(lost, 0.0) if 0 < pca.kept < dimensions else 0.0
             if as_direction:
                 codes[row, BIAS - TAIL] = 0
+            if codec.metric == HAMMING:
+                _append_bits(vectors[row], codes[row, codec.words :])
+
+
+@inline
+def _append_bits(vector: Array, words: Array) -> None:
+    for first in range(0, len(vector), 32):
+        word = 0
+        for bit in range(min(32, len(vector) - first)):
+            word |= int(vector[first + bit] > 0) << bit
+        words[first // 32] = word
 
 
 @inline

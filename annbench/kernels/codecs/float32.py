@@ -6,10 +6,11 @@ Distances are summed from differences, since expanding the square cancels betwee
 import numpy as np
 
 from annbench.kernels.codecs.codec import BIAS, TAIL, Blocks, Codec, header, term
-from annbench.kernels.distances import IP
+from annbench.kernels.distances import IP, MANHATTAN
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import (
+    DIFFERENCES,
     PRODUCTS,
     SQUARED_DIFFERENCES,
     Group,
@@ -60,6 +61,8 @@ class Float32(Codec):
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
         if self.metric == IP:
             a, b, c, d = sums(PRODUCTS, blocks.points, block, codes, group, zeros())
+        elif self.metric == MANHATTAN:
+            a, b, c, d = sums(DIFFERENCES, blocks.points, block, codes, group, zeros())
         else:
             a, b, c, d = sums(SQUARED_DIFFERENCES, blocks.points, block, codes, group, zeros())
         bias, weight = header(blocks, block, BIAS), splat(_weight(self.metric), WIDTH)
@@ -90,4 +93,4 @@ class Float32(Codec):
 
 @inline
 def _weight(metric: int) -> np.float32:
-    return np.float32(-1 if metric == IP else 0.5)
+    return np.float32(-1 if metric == IP else 1 if metric == MANHATTAN else 0.5)

@@ -8,6 +8,7 @@ from annbench.kernels.codecs.codec import TAIL, Codec
 from annbench.kernels.codecs.encoding import FLOAT_RANGE
 from annbench.kernels.codecs.float32 import Float32
 from annbench.kernels.codecs.pca import Pca, make_pca
+from annbench.kernels.codecs.pooling import poolings
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.simd.cpu import CPU
 from annbench.kernels.simd.memory import Array
@@ -37,7 +38,10 @@ class Subsample:
             self.unit = max(self.unit, 4 * extent / FLOAT_RANGE)
         self.axes = np.empty((self.dimensions, 0))
         worthwhile = count >= ROWS_FOR_AXES and self.dimensions > AXIS_COUNTS[0]
-        if (worthwhile and train.metric != "ip") or 0 < (components or 0) < self.dimensions:
+        self._pools: dict[int, Array] = {}
+        if train.metric == "manhattan":
+            self._pools = poolings(self.centred(self.rows)) if worthwhile else {}
+        elif (worthwhile and train.metric != "ip") or 0 < (components or 0) < self.dimensions:
             self.learn_axes()
 
     def centred(self, rows: Array) -> Array:
@@ -63,18 +67,22 @@ class Subsample:
 
     def axis_counts(self) -> Iterator[int]:
         """The sizes worth trying, smallest first."""
+        yield from sorted(self._pools)
         if self.axes.size and not self.components:
             yield from (count for count in AXIS_COUNTS if count <= 0.85 * self.dimensions)
         yield self.components or self.dimensions
 
     def precisions(self, axes: int) -> tuple[type[Codec], ...]:
         fits = HAS_BYTE_DOT and _FEWEST_BYTE_AXES <= axes <= _MOST_BYTE_AXES
+        fits = fits and self.train.metric != "manhattan"
         return (SQ8, Float32) if fits else (Float32,)
 
     def codec(
         self, axes: int, kind: type[Codec], whole_lines: bool = False, rough: bool = False
     ) -> Codec:
         """A codec of about `axes` axes. With `whole_lines`, of as many as fill cache lines."""
+        if axes in self._pools:
+            return self._codec(kind, axes, whole_lines, make_pca(self._pools[axes]))
         per_word = 4 if kind is SQ8 else 1
         if whole_lines and axes < self.dimensions and not self.components:
             axes = (-(-axes // (per_word * LINE)) * LINE - TAIL) * per_word

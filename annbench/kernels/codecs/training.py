@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from annbench.kernels.codecs.blocks import centre_costs, pack, padded
 from annbench.kernels.codecs.bounds import make_bound
-from annbench.kernels.codecs.codec import Codec
+from annbench.kernels.codecs.codec import TAIL, Codec
 from annbench.kernels.codecs.encoding import decoded, encode_all
 from annbench.kernels.codecs.float32 import Float32
 from annbench.kernels.codecs.sq8 import SQ8
@@ -48,7 +49,7 @@ def train_for_exact(train: TrainingSet, rotate: bool = True) -> ExactCodecs:
         options = [(n, kind) for n in sample.axis_counts() for kind in sample.precisions(n)]
         if len(options) == 1 or len(sample.rows) == 1:
             return ExactCodecs(sample.codec(*options[0]), None, plain)
-        nearest = np.sqrt(_squared_distances(sample.centred(sample.rows)).min(axis=1))
+        nearest = _distances(sample, sample.centred(sample.rows)).min(axis=1)
         fine, passing_cycles, fine_cycles = None, measuring_cycles(dimensions), 0.0
         if sample.axes.size and SQ8 in sample.precisions(dimensions):
             codec = sample.plain_codec(SQ8, whole_lines=True)
@@ -72,13 +73,20 @@ def _passing(sample: Subsample, codec: Codec, nearest: Array) -> float:
     codes, statistics = encode_all(codec, sample.rows, sample.train.threads)
     bound, (length, rounding, _) = make_bound(codec, statistics), statistics[:_PROBES].T
     others = np.minimum(bound.largest or np.inf, bound.relative * (length + nearest))
-    limits = (nearest + rounding + others)[:, None] ** 2
-    return float(np.mean(_squared_distances(decoded(codec, codes)) < limits))
+    limits = (nearest + rounding + others)[:, None]
+    return float(np.mean(_distances(sample, decoded(codec, codes)) < limits))
 
 
-def _squared_distances(rows: Array) -> Array:
+def _distances(sample: Subsample, rows: Array) -> Array:
     """From the first rows to all others."""
-    squares = lengths(rows) ** 2
-    result = np.maximum(squares[:_PROBES, None] + squares - 2 * rows[:_PROBES] @ rows.T, 0)
+    if sample.train.metric == "manhattan":
+        codec, count = sample.plain_codec(Float32)._replace(words=rows.shape[1]), len(rows)
+        codes = np.pad(rows.astype(np.float32), ((0, 0), (0, TAIL))).view(np.int32)
+        result = centre_costs(codec, pack(codec, codes, padded(np.arange(count))), codes[:_PROBES])
+        result = result[:, :count]
+    else:
+        squares = lengths(rows) ** 2
+        result = squares[:_PROBES, None] + squares - 2 * rows[:_PROBES] @ rows.T
+        result = np.sqrt(np.maximum(result, 0))
     np.fill_diagonal(result, np.inf)
     return np.asarray(result)

@@ -2,26 +2,43 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from annbench._util.arrays import Ids, Vectors
+from annbench._util.arrays import Ids, Unpacked, Vectors
 from annbench.errors import InputError
-from annbench.kernels.codecs.encoding import encode_all
+from annbench.kernels.codecs.bits import Bits, with_bits
+from annbench.kernels.codecs.codec import Codec
+from annbench.kernels.codecs.encoding import encode_sparingly
 from annbench.kernels.codecs.small import BY_BITS
 from annbench.kernels.codecs.subsample import Subsample, described
-from annbench.kernels.indexes.codec_choice import Distortion, choose_codec, residual_corrections
+from annbench.kernels.distances import row_count
+from annbench.kernels.indexes.codec_choice import (
+    Distortion,
+    Fit,
+    choose_codec,
+    in_whole_lines,
+    with_corrections,
+)
 from annbench.kernels.indexes.compact import compact_store
+from annbench.kernels.indexes.kmeans_search import MOST_WIDENED
+from annbench.kernels.indexes.kmeans_tree import ClusterTree
+from annbench.kernels.indexes.kmeans_updates import homes_of
 from annbench.kernels.indexes.points import Points
 from annbench.kernels.indexes.probes import NEIGHBOURS, Probes, make_probes
-from annbench.kernels.search.batches import Searcher
+from annbench.kernels.search.batches import NO_DISTANCES, Searcher
 from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import whole_number
 from annbench.kernels.search.leaves import batch_size
-from annbench.kernels.search.refine import make_refine_store
-from annbench.kernels.simd.threads import blas_threads
+from annbench.kernels.search.matching import Gathering
+from annbench.kernels.search.refine_store import make_refine_store
+from annbench.kernels.simd.memory import Array, frozen
+from annbench.kernels.simd.threads import blas_threads, in_slices
+from annbench.plugin.attributes import Attributes, same_terms
+from annbench.plugin.filters import Filter
 from annbench.plugin.protocol import TrainingSet
 
 _TARGETS = {1: 0.97, 10: 0.95, NEIGHBOURS: 0.95}
@@ -37,6 +54,8 @@ class ApproximateIndex:
 
     knob: str
     kernel: Callable[..., None]
+    filtered_kernel: Callable[..., None] | None = None
+    _attributes: Attributes | None
     rotate, whole_lines = True, False
     least_per_neighbour = 0
     """Of the default effort for a large k, which may reach beyond a clump that calibration saw."""
@@ -52,6 +71,7 @@ class ApproximateIndex:
         bits: int | None = 8,
     ) -> None:
         axes = None if components is None else whole_number("components", components)
+        self._unpacks, train = train.metric == "hamming", as_numbers(train)
         self.rows, dimensions = train.vectors.shape
         if axes and axes > dimensions:
             raise InputError(f"components can be {dimensions} at most, the data's dimensions")
@@ -61,29 +81,97 @@ class ApproximateIndex:
             raise InputError(f"bits must be 8, 4 or 2, not {bits!r}")
         with blas_threads(train.threads):
             probes = make_probes(sample := Subsample(train, self.rotate, axes))
-            codec, leaf_codec, self.distortion = choose_codec(
-                sample, probes, self.whole_lines, bits, compact
-            )
-        codes, statistics = encode_all(codec, train.vectors, train.threads)
-        corrections = residual_corrections(statistics)
+            if self._unpacks:
+                codec = with_bits(sample.codec(dimensions, sample.precisions(dimensions)[0]))
+                leaf_codec, self.distortion = cast(Codec, Bits(*codec)), Distortion(0.0, 0.0, 0.0)
+            else:
+                codec, leaf_codec, self.distortion = choose_codec(
+                    sample, probes, self.whole_lines, bits, compact
+                )
+                if train.attributes:
+                    codec, leaf_codec = in_whole_lines(codec), in_whole_lines(leaf_codec)
+        codes, statistics = encode_sparingly(codec, train.vectors, train.threads)
+        self._fit = Fit.of(statistics)
+        corrections = self._fit.corrections(statistics)
+        del statistics, sample
         structure = build(Points(codec, codes, corrections, leaf_codec, train.seed, train.threads))
-        del codes, statistics, sample
-        store = compact_store(probes) if compact else make_refine_store(train, copy_rows)
+        if self._unpacks:
+            store = make_refine_store(TrainingSet(train.vectors[:0]), False)
+        else:
+            store = compact_store(probes) if compact else make_refine_store(train, copy_rows)
         self.searcher = Searcher((codec, structure, store), dimensions, train.threads)
-        self._leaf_codec = type(leaf_codec).__name__
+        self._leaf_codec, self._attributes = type(leaf_codec).__name__, None
+        if train.attributes and self.filtered_kernel:
+            self._keep_for_filters(train, with_corrections(codec, codes[:], corrections))
+        del codes, corrections
         self._calibrate(probes)
 
-    def search(self, queries: Vectors, k: int, effort: int | None, rerank: int | None) -> Ids:
+    def search(
+        self,
+        queries: Vectors,
+        k: int,
+        effort: int | None,
+        rerank: int | None,
+        distances: Array = NO_DISTANCES,
+    ) -> Ids:
         last = self._last  # working the efforts out would take a tenth of a quick query's time
         if last[0] is not k or last[1] is not effort or last[2] is not rerank:
             last = self._last = k, effort, rerank, self._chosen_efforts(k, effort, rerank)
-        most = self._batch_size(*last[3]) if len(queries) > 1 else 1
-        return self.searcher.answer(type(self).kernel, queries, k, last[3], most)
+        if self._unpacks:
+            queries = Unpacked(queries)[:]
+        most = self._batch_size(*last[3][:2]) if len(queries) > 1 else 1
+        return self.searcher.answer(type(self).kernel, queries, k, last[3], most, distances)
 
-    def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[int, int]:
+    def search_with_distances(
+        self, queries: Vectors, k: int, effort: int | None, rerank: int | None
+    ) -> tuple[Ids, Array]:
+        if not (self._unpacks or row_count(self.searcher.index[2].stored)):
+            raise NotImplementedError("a compact build has only estimates")
+        distances = np.empty((len(queries), k))
+        return self.search(queries, k, effort, rerank, distances), distances
+
+    def search_filtered(
+        self, queries: Vectors, k: int, filter: Filter, effort: int | None, rerank: int | None
+    ) -> Ids:
+        if self._attributes is None:
+            raise InputError("this index was built without attributes")
+        searcher, efforts = self.searcher, self._chosen_efforts(k, effort, rerank)
+        queries = searcher.checked(Unpacked(queries)[:] if self._unpacks else queries, k)
+        terms = self._attributes.terms(filter, len(queries))
+        (order, runs), out = same_terms(terms), np.empty((len(queries), k), np.int32)
+        search: Any = type(self).filtered_kernel
+
+        def answer(part: slice) -> None:
+            own, handles = order[part], (searcher.handle, self._beside.handle)
+            bounds = (
+                runs if len(own) == len(order) else np.unique((runs - part.start).clip(0, len(own)))
+            )
+            found = np.empty((len(own), k), np.int32)
+            search(*handles, frozen(queries[own]), terms[own], bounds, found, efforts)
+            out[own] = found
+
+        most = self._batch_size(MOST_WIDENED * efforts[0], efforts[1]) if len(out) > 1 else 1
+        in_slices(answer, len(out), searcher.threads, most)
+        return out
+
+    def _keep_for_filters(self, train: TrainingSet, codes: Array) -> None:
+        assert train.attributes is not None
+        codec, structure, _ = self.searcher.index
+        homes = homes_of(structure) if isinstance(structure, ClusterTree) else np.empty(0, np.int32)
+        self._attributes, codec = train.attributes, Bits(*codec) if self._unpacks else codec
+        self._beside = self.searcher.holding(
+            Gathering(train.attributes.postings, codec, codes, homes)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "_last"}
+
+    def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[Any, ...]:
         k = max(int(k), 1)
         effort = _for_k(self._defaults, k) if effort is None else whole_number(self.knob, effort)
-        if rerank is None:
+        if self._unpacks:
+            depth = k
+        elif rerank is None:
             depth = self._depth(k, effort, _for_k(self._ordinary, k))
         else:
             depth = max(whole_number("rerank", rerank), k)
@@ -91,11 +179,11 @@ class ApproximateIndex:
 
     def describe(self) -> dict[str, object]:
         codec, _, store = self.searcher.index
-        copy = "uint8" if len(store.narrow) else "uint16" if len(store.wide) else "float32"
+        copy = "uint8" if len(store.narrow) else "uint16" if len(store.wide) else "rows"
         own = {"codec": self._leaf_codec, "refine": copy, self.knob: _for_k(self._defaults, 10)}
         return described(codec) | own
 
-    def _efforts(self, k: int, effort: int, depth: int) -> tuple[int, int]:
+    def _efforts(self, k: int, effort: int, depth: int) -> tuple[Any, ...]:
         """As the kernel takes them."""
         raise NotImplementedError
 
@@ -113,7 +201,7 @@ class ApproximateIndex:
     def _probe(self, probes: Probes, k: int, effort: int, depth: int) -> Ids:
         """A search in which the probes gain nothing from being in the index."""
         efforts = self._efforts(k, effort, depth)
-        most = self._batch_size(*efforts)
+        most = self._batch_size(*efforts[:2])
         return self.searcher.answer(type(self).kernel, probes.queries, k, efforts, most)
 
     def _calibrate(self, probes: Probes) -> None:
@@ -124,7 +212,8 @@ class ApproximateIndex:
         for wanted, target in _TARGETS.items():
             k, ordinary = min(wanted, probes.distances.shape[1]), 0
             while k and effort < most:
-                depth = min(self._depth(k, effort, ordinary or effort) + 1, self.rows)
+                depth = k if self._unpacks else self._depth(k, effort, ordinary or effort)
+                depth = min(depth + 1, self.rows)
                 recalls = probes.recalls(self._probe(probes, k + 1, effort, depth), k)
                 recall = recalls[~probes.unusual].mean()
                 ordinary = ordinary or effort * (recall >= target)
@@ -161,6 +250,13 @@ class LeafIndex(ApproximateIndex):
 
     def _efforts_range(self) -> tuple[int, int]:
         return math.ceil(math.sqrt(self.rows)), self.rows * self.counted
+
+
+def as_numbers(train: TrainingSet) -> TrainingSet:
+    """Hamming distances between bits are squared Euclidean ones between zeros and ones."""
+    if train.metric != "hamming":
+        return train
+    return replace(train, vectors=cast(Vectors, Unpacked(train.vectors)), metric="euclidean")
 
 
 @lru_cache

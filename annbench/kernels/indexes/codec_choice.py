@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack, padded
-from annbench.kernels.codecs.codec import Codec
-from annbench.kernels.codecs.encoding import RESIDUAL, encode_all
+from annbench.kernels.codecs.codec import BIAS, TAIL, Codec
+from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, ROUNDING, encode_all
 from annbench.kernels.codecs.float32 import Float32
 from annbench.kernels.codecs.small import BY_BITS
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.codecs.subsample import Subsample
+from annbench.kernels.distances import IP
 from annbench.kernels.indexes.kmeans import nearest_points
 from annbench.kernels.indexes.probes import Probes
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.vector import LINE
 
 _RESIDUAL_WEIGHT = 0.25
 """Neighbours' residuals partly agree, so a cost gets half of what an unrelated one would add."""
@@ -33,11 +35,43 @@ class Distortion(NamedTuple):
     far: float
 
 
-def residual_corrections(statistics: Array) -> Array:
-    """What to add to each point's costs for the part that its code leaves out."""
-    residuals = statistics[:, RESIDUAL]
-    # A large residual may be just what the query has too, so it must not hide a point.
-    return np.asarray(_RESIDUAL_WEIGHT * np.minimum(residuals, np.quantile(residuals, 0.99)))
+class Fit(NamedTuple):
+    """How well a codec holds the rows that it was made for."""
+
+    residual: float  # that nearly all stay within
+    loss: float  # the same, of all that coding loses, squared
+
+    @classmethod
+    def of(cls, statistics: Array) -> "Fit":
+        some = statistics[:: 1 + len(statistics) // 100_000]
+        return cls(
+            float(np.quantile(some[:, RESIDUAL], 0.99)), float(np.quantile(_losses(some), 0.95))
+        )
+
+    def corrections(self, statistics: Array) -> Array:
+        """What to add to each point's costs for the part that its code leaves out."""
+        # A large residual may be just what the query has too, so it must not hide a point.
+        return np.asarray(_RESIDUAL_WEIGHT * np.minimum(statistics[:, RESIDUAL], self.residual))
+
+    def misfits(self, statistics: Array) -> float:
+        """How many of these rows it holds badly. One that it holds very badly counts four times."""
+        return float(np.clip(_losses(statistics) / (self.loss + 1e-300) - 1, 0, 4).sum())
+
+
+def _losses(statistics: Array) -> Array:
+    floats = (1e-5 * statistics[:, LENGTH]) ** 2
+    return np.asarray(statistics[:, RESIDUAL] + statistics[:, ROUNDING] ** 2 + floats)
+
+
+def with_corrections(codec: Codec, codes: Array, corrections: Array) -> Array:
+    """The codes, changed in place so that `score_row` gives what a block of them would."""
+    biases = codes[:, BIAS - TAIL].view(np.float32)
+    biases[:] = (codec.metric != IP) * biases + corrections
+    return codes
+
+
+def in_whole_lines(codec: Codec) -> Codec:
+    return codec._replace(stride=codec.stride + -codec.stride % LINE)
 
 
 def choose_codec(
@@ -53,7 +87,10 @@ def choose_codec(
 
     def distortion(codec: Codec, leaf_codec: Codec) -> Distortion:
         codes, statistics = encode_all(codec, vectors, threads)
-        slots, corrections = padded(np.arange(len(pool))), residual_corrections(statistics)
+        slots, corrections = (
+            padded(np.arange(len(pool))),
+            Fit.of(statistics).corrections(statistics),
+        )
         queries = encode_all(codec, probes.queries, threads, as_queries=True).codes
         blocks = pack(leaf_codec, codes, slots, corrections)
         found = nearest_points(leaf_codec, blocks, queries, 8 * k + 1)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from annbench.kernels.indexes.probes import Probes
-from annbench.kernels.search.refine import RefineStore, make_refine_store, refine_all
-from annbench.kernels.simd.memory import frozen
+from annbench.kernels.search.refine import refine_all
+from annbench.kernels.search.refine_store import RefineStore, make_refine_store, without_rows
 
 _LEAST_RECALL = 0.97
 
@@ -12,9 +12,11 @@ _LEAST_RECALL = 0.97
 def compact_store(probes: Probes) -> RefineStore:
     """In 8 bits or else 16, if that orders the probes' neighbours well. Otherwise, the rows."""
     train, k = probes.train, min(10, probes.distances.shape[1])
-    no_rows = frozen(np.empty((0, train.vectors.shape[1])))
     for lossy in (True, False):
-        store = make_refine_store(train, True, lossy)._replace(vectors=no_rows, margin=0.0)
+        store = make_refine_store(train, True, lossy)
+        if not (len(store.narrow) or len(store.wide)):
+            return store  # the rows are bytes already
+        store = without_rows(store)
         found = np.empty((len(probes.rows), k + 1), np.int32)
         refine_all(store, probes.queries, probes.neighbours, found)
         recalls = probes.recalls(found, k) if k else np.ones(len(found))

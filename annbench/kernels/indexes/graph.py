@@ -1,5 +1,6 @@
 """A proximity graph over coded points, and its search by a beam."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,17 @@ from annbench.kernels.search.candidates import (
     new_candidates,
     offer,
 )
-from annbench.kernels.search.keys import SHORT, key_row, make_key
+from annbench.kernels.search.keys import SHORT, key_cost, key_row, make_key
 from annbench.kernels.search.leaves import scan_all
+from annbench.kernels.search.matching import (
+    ROW_COST,
+    gather_where_short,
+    gathering_cost,
+    shortest_term,
+)
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push
 from annbench.kernels.search.refine import refine
+from annbench.kernels.search.selectors import has_terms
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, plain_int, prefetch_row
@@ -27,6 +35,8 @@ _OPENED = 2
 """Nodes opened at once, so that their waits for memory overlap."""
 _SCANNED, _SMALL = 3, 50_000
 """A beam with this many edges for each node would visit most, which a scan does more quickly."""
+_NODE_COST, _SAMPLED = 40 * ROW_COST, 256
+NO_NODES = np.empty(0, np.int32)
 
 
 class ProximityGraph(NamedTuple):
@@ -40,35 +50,70 @@ class ProximityGraph(NamedTuple):
 
 
 @kernel
-def search_graph(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
-    answer_by_walking(handle, queries, out, efforts, np.empty(0, np.int32))
-
-
-@kernel
-def answer_by_walking(
-    handle: Held, queries: Array, out: Array, efforts: tuple[int, int], hidden: Array
+def search_graph(
+    handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int, Array]
 ) -> None:
-    """`hidden` is empty, or names for each query a node that it must do without, or -1."""
-    (codec, graph, store), (beam, candidates) = handle.index, efforts
+    """The last of `efforts` is empty, or names for each query a node that it must do without, or -1."""
+    (codec, graph, store), (beam, candidates, hidden) = handle.index, efforts
     lists = walk(codec, graph, encode_queries(codec, queries).codes, beam, candidates, hidden)
     found = candidate_rows(lists, candidates)
     for query in range(len(found)):
         for rank in range(candidates):
             if found[query, rank] >= 0:
                 found[query, rank] = item(graph.rows, found[query, rank])
-    refine(store, queries, found, out)
+    refine(store, queries, found, out, distances)
     if len(graph.next_copy):
-        _add_copies(graph.next_copy, out.copy(), out)
+        _add_copies(graph.next_copy, out.copy(), out, distances.copy(), distances)
+
+
+@kernel
+def search_graph_filtered(
+    handle: Held,
+    beside: Held,
+    queries: Array,
+    terms: Array,
+    runs: Array,
+    out: Array,
+    efforts: tuple[int, int, Array],
+) -> None:
+    """Walk with a beam that is wide enough to hold the matching rows too, unless they are few."""
+    (codec, graph, store), (held,), (beam, candidates, nobody) = handle.index, beside.index, efforts
+    codes = encode_queries(codec, queries).codes
+    lists = new_candidates(len(codes), candidates, plain_int(0))
+    for run in range(len(runs) - 1):
+        own, (rows, all_match) = terms[runs[run]], shortest_term(held.postings, terms[runs[run]])
+        stride, found = 1 + len(rows) // _SAMPLED, 0
+        for at in range(0, len(rows), stride):
+            found += stride * (all_match or has_terms(held.postings, own, rows[at]))
+        share = min(max(found, 1) / held.postings.value_starts[1], 1.0)
+        width = int(max(beam / math.sqrt(share), 1.5 * candidates / share))
+        if width * _NODE_COST < gathering_cost(found, runs[run + 1] - runs[run]):
+            for query in range(runs[run], runs[run + 1]):
+                near = walk(codec, graph, codes[query : query + 1], width, width, nobody)
+                for key in near.keys[0, : cheapest(near, 0, width)]:
+                    row = graph.rows[key_row(key)]
+                    while row >= 0 and key_cost(key) < lists.limits[query]:
+                        if has_terms(held.postings, own, row):
+                            offer(lists, query, make_key(key_cost(key), row))
+                        row = graph.next_copy[row] if len(graph.next_copy) else -1
+    gather_where_short(
+        held, terms, runs, codes, lists, (candidates + min(out.shape[1], candidates)) // 2
+    )
+    refine(store, queries, candidate_rows(lists, candidates), out, np.empty((0, 0)))
 
 
 @inline
-def _add_copies(next_copy: Array, distinct: Array, out: Array) -> None:
+def _add_copies(
+    next_copy: Array, distinct: Array, out: Array, gaps: Array, distances: Array
+) -> None:
     for query in range(len(out)):
         row, taken = -1, 0
         for rank in range(out.shape[1]):
             if row < 0:
                 row, taken = distinct[query, taken], taken + 1
             out[query, rank] = row
+            if len(distances):
+                distances[query, rank] = gaps[query, taken - 1]
             row = next_copy[row] if row >= 0 else row
 
 

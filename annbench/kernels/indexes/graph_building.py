@@ -11,13 +11,15 @@ import numpy as np
 
 from annbench._util.arrays import BLOCK_VALUES, fingerprints
 from annbench.kernels.codecs.blocks import pack, padded
-from annbench.kernels.codecs.codec import BIAS, ID, TAIL, Codec
+from annbench.kernels.codecs.codec import ID, Codec
 from annbench.kernels.codecs.encoding import decoded
 from annbench.kernels.codecs.subsample import lengths
 from annbench.kernels.distances import EUCLIDEAN, IP
+from annbench.kernels.indexes.codec_choice import with_corrections
 from annbench.kernels.indexes.graph import ProximityGraph, walk
 from annbench.kernels.indexes.kmeans import divided_by_length, nearest_centres
-from annbench.kernels.indexes.kmeans_tree import ClusterTree, Shape, build_kmeans_tree, route
+from annbench.kernels.indexes.kmeans_search import route
+from annbench.kernels.indexes.kmeans_tree import ClusterTree, Shape, build_kmeans_tree
 from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.candidates import Candidates, cheapest
 from annbench.kernels.search.keys import (
@@ -33,6 +35,7 @@ from annbench.kernels.search.keys import (
     sort,
 )
 from annbench.kernels.search.leaves import Leaves, batch_size, scan_visits
+from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.simd.compiling import inline, kernel, stage, step
 from annbench.kernels.simd.memory import Array, aligned_zeros, plain_int, prefetch_row, round_up
 from annbench.kernels.simd.threads import in_slices
@@ -75,9 +78,7 @@ def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
 
     nodes, corrections = _in_order(codes, rows) if codec.metric == IP else places, corrections[rows]
     blocks = pack(codec, nodes, padded(entries), corrections)
-    biases = nodes[:, BIAS - TAIL].view(np.float32)
-    biases[:] = (codec.metric != IP) * biases + corrections
-    return graph._replace(codes=nodes, entries=blocks)
+    return graph._replace(codes=with_corrections(codec, nodes, corrections), entries=blocks)
 
 
 def _has_hubs(codec: Codec, codes: Array) -> bool:
@@ -151,7 +152,7 @@ def _link(
 ) -> None:
     queries, run = codes[first : first + len(edges)], np.empty(RUN, np.int64)
     visits = route(codec, tree, queries, checks)
-    lists = scan_visits(tree.leaves, queries, visits, 2 * edges.shape[1])
+    lists = scan_visits(tree.leaves, queries, visits, 2 * edges.shape[1], EVERYTHING)
     for at in range(len(edges)):
         near = lists.keys[at, : cheapest(lists, at, lists.length)]
         if lists.length > SHORT:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.blocks import pack, padded
+from annbench.kernels.codecs.blocks import centre_costs, pack, padded
 from annbench.kernels.codecs.bounds import Bound, Thresholds, slack
 from annbench.kernels.codecs.codec import ID, Blocks, Codec
 from annbench.kernels.codecs.encoding import LENGTH, STATISTICS, Coded, decoded
 from annbench.kernels.codecs.subsample import lengths
-from annbench.kernels.distances import EUCLIDEAN, IP
-from annbench.kernels.indexes.kmeans import centre_costs, move_centres
+from annbench.kernels.distances import EUCLIDEAN, IP, MANHATTAN
+from annbench.kernels.indexes.kmeans import move_centres
 from annbench.kernels.search.leaves import Leaves
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
@@ -32,7 +32,11 @@ class Hyperplanes(NamedTuple):
 
 def make_hyperplanes(bound: Bound, coded: Coded, leaves: Leaves, threads: int) -> Hyperplanes:
     codec, (codes, statistics) = bound.codec._replace(metric=EUCLIDEAN), coded
-    count = len(leaves.sizes) if len(leaves.sizes) <= _MOST_LEAVES else 0
+    count = (
+        len(leaves.sizes)
+        if len(leaves.sizes) <= _MOST_LEAVES and bound.codec.metric != MANHATTAN
+        else 0
+    )
     slots = leaves.blocks.headers[:, ID].ravel()
     members = np.split(slots[slots >= 0], np.cumsum(leaves.sizes))[:count]
     centres, numbers = np.zeros((count, codec.stride), np.int32), padded(np.arange(count))

@@ -1,4 +1,4 @@
-"""Searching k-d trees best bin first: a branch's key is its cell's squared coded distance."""
+"""Searching k-d trees best bin first: a branch's key is its cell's coded distance, squared for L2."""
 
 import math
 
@@ -7,10 +7,10 @@ import numpy as np
 from annbench.kernels.codecs.bounds import EPSILON32, radius
 from annbench.kernels.codecs.codec import FAR, Codec, cost_value, float_cost, id_at
 from annbench.kernels.codecs.encoding import encode_queries
-from annbench.kernels.distances import EUCLIDEAN
+from annbench.kernels.distances import COSINE, MANHATTAN
 from annbench.kernels.indexes.kd import KdTrees
 from annbench.kernels.search.batches import Held
-from annbench.kernels.search.candidates import Candidates, candidate_rows, new_candidates
+from annbench.kernels.search.candidates import Candidates, new_candidates
 from annbench.kernels.search.filter_refine import (
     Batch,
     ExactStore,
@@ -24,7 +24,8 @@ from annbench.kernels.search.heap import sort_heap
 from annbench.kernels.search.keys import EMPTY, KEY_LANES, insert, key_cost, key_row, make_key
 from annbench.kernels.search.leaves import Leaves, new_visits, scan_leaf, scan_visits
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push
-from annbench.kernels.search.refine import refine
+from annbench.kernels.search.refine import finish
+from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, plain_int, round_up
@@ -43,6 +44,7 @@ def _descend(
     query: Array,
     queue: PriorityQueue,
     pushes: int,
+    squared: bool,
 ) -> tuple[int, int]:
     """Walk to a leaf, queueing each far side within `limit`. Returns the leaf and `pushes`."""
     while node >= 0:
@@ -51,7 +53,7 @@ def _descend(
         gap = value - branch.cut
         # The far cell's gap along this axis replaces this cell's: the key stays a lower bound.
         outside = max(branch.low - value, value - branch.high, np.float32(0))
-        far_key = key + (gap * gap - outside * outside)
+        far_key = key + (gap * gap - outside * outside if squared else abs(gap) - outside)
         node, far = (branch.left, branch.right) if gap < 0 else (branch.right, branch.left)
         if far_key <= limit:
             pushes = push(queue, pushes, float_cost(far_key), far)
@@ -59,7 +61,9 @@ def _descend(
 
 
 @kernel
-def search_forest(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
+def search_forest(
+    handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int]
+) -> None:
     """Approximate: visit leaves of all trees from one queue, until `checks` different points."""
     (codec, forest, rows), (checks, candidates) = handle.index, efforts
     codes, leaves = encode_queries(codec, queries).codes, forest.leaves
@@ -69,8 +73,8 @@ def search_forest(handle: Held, queries: Array, out: Array, efforts: tuple[int, 
     for query in range(len(codes)):
         codec.decode(codes[query], point)
         _route(forest, point, min(checks, leaves.rows), queue, visited, visits[query])
-    lists = scan_visits(leaves, codes, visits, candidates)
-    refine(rows, queries, candidate_rows(lists, candidates), out)
+    lists = scan_visits(leaves, codes, visits, candidates, EVERYTHING)
+    finish(leaves.codec, rows, queries, lists, out, distances)
 
 
 @inline
@@ -86,7 +90,7 @@ def _route(
         if cost >= FAR:
             break
         key = np.float64(cost_value(cost))
-        leaf, pushes = _descend(forest.nodes, node, key, np.inf, point, queue, pushes)
+        leaf, pushes = _descend(forest.nodes, node, key, np.inf, point, queue, pushes, True)
         new = _new_points(forest.leaves, leaf, visited)
         if new:
             visits[rank], rank, checks = leaf, rank + 1, checks - new
@@ -104,10 +108,10 @@ def _new_points(leaves: Leaves, leaf: int, visited: Array) -> int:
 
 
 @kernel
-def search_tree(handle: Held, queries: Array, out: Array, efforts: tuple[int]) -> None:
+def search_tree(handle: Held, queries: Array, out: Array, _: Array, efforts: tuple[int]) -> None:
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
     (points, tree), (checks,) = handle.index, efforts
-    batch = begin(points, queries, out)
+    batch = begin(points, queries, out, np.empty(0, np.bool_))
     lists = new_candidates(len(queries), seed_count(batch), plain_int(0))
     queue = new_queue(len(tree.nodes))
     point = np.empty(points.coarse.codec.axes(), np.float32)
@@ -128,7 +132,8 @@ def _search_tree(
 ) -> None:
     blocks, starts = tree.leaves.blocks, tree.leaves.starts
     codec, limits, (distances, ids) = points.coarse.codec, batch.coarse, batch.nearest
-    precise, failures = codec.axes() == codec.words and not codec.pca.kept and batch.repeats, 0
+    squared, failures = codec.metric != MANHATTAN, 0
+    precise = codec.axes() == codec.words and not codec.pca.kept and batch.repeats and squared
     for query in range(len(ids)):
         codec.decode(limits.codes[query], point)
         if precise and 2 * failures <= query + 8:
@@ -137,13 +142,13 @@ def _search_tree(
                 continue
             failures += 1
         pushes, limit = push(queue, 0, float_cost(0.0), tree.roots[0]), np.inf
-        checked, least = 0, 0.0 if codec.metric == EUCLIDEAN else -np.inf
+        checked, least = 0, -np.inf if codec.metric == COSINE else 0.0
         while checked < checks and distances[query, 0] > least:
             cost, node = pop(queue, pushes)
             key = np.float64(cost_value(cost))
             if cost >= FAR or key > limit:
                 break
-            leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes)
+            leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes, squared)
             if checked == 0:
                 scan_leaf(tree.leaves, leaf, limits.codes, query, lists)
                 seed_thresholds(points, batch, query, lists)
@@ -151,7 +156,8 @@ def _search_tree(
             alone = group_from(query, query + 1)
             filter_blocks(points, blocks, starts[leaf], starts[leaf + 1], batch, alone, 1)
             refine_queued(points, batch)
-            limit = _KEY_SLACK * radius(points.coarse, limits, query, distances[query, 0]) ** 2
+            limit = radius(points.coarse, limits, query, distances[query, 0])
+            limit *= _KEY_SLACK * (limit if squared else 1.0)
         sort_heap(distances[query], ids[query], ids.shape[1])
 
 
@@ -172,7 +178,7 @@ def _nearest_by_codes(
         keys[rank] = EMPTY
     node, key, pushes, limit = tree.roots[0], 0.0, 0, np.inf
     while checks > 0 and key <= limit:
-        leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes)
+        leaf, pushes = _descend(tree.nodes, node, key, limit, point, queue, pushes, True)
         for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
             costs = leaves.codec.score_block(leaves.blocks, block, codes, alone)[0]
             mask = below(costs, splat(key_cost(keys[k]), WIDTH))

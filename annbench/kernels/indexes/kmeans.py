@@ -10,8 +10,6 @@ from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array, plain_int
 from annbench.kernels.simd.threads import in_slices
-from annbench.kernels.simd.tile import GROUP, group_from
-from annbench.kernels.simd.vector import WIDTH, store
 
 _POINTS_PER_CENTRE = 64
 """Centres are learnt from a sample of this size, and then all points are assigned."""
@@ -41,9 +39,9 @@ def cluster(
 
     centres, nearest, lonely = clustered(codes)
     if lonely > _LONELY and codec.axes() >= _MANY_AXES and count >= 32:
-        others, by_direction, still = clustered(divided_by_length(codec, codes.copy(), 1.0))
+        others, by_direction, still = clustered(divided_by_length(codec, codes[:].copy(), 1.0))
         if still < lonely / 4:
-            move_centres(codec, codes, by_direction[:, 0].copy(), others)
+            move_centres(codec, codes[:], by_direction[:, 0].copy(), others)
             return others, by_direction
     return centres, nearest
 
@@ -67,14 +65,19 @@ def _learn_centres(
     return centres
 
 
-def nearest_centres(codec: Codec, centres: Array, codes: Array, threads: int) -> Array:
+def nearest_centres(
+    codec: Codec, centres: Array, codes: Array, threads: int, corrections: Array | None = None
+) -> Array:
     """(rows, KEY_LANES) centres, nearest first, -1 where there are too few."""
-    blocks = pack(codec, centres, padded(np.arange(len(centres))))
+    blocks = pack(codec, centres, padded(np.arange(len(centres))), corrections)
     threads = threads if len(codes) * len(centres) > 1 << 20 else 1
-    found = in_slices(
-        lambda s: nearest_points(codec, blocks, codes[s], KEY_LANES), len(codes), threads
-    )
-    return np.concatenate(found)
+    found = np.empty((len(codes), KEY_LANES), np.int32)
+
+    def assign(rows: slice) -> None:
+        found[rows] = nearest_points(codec, blocks, codes[rows], KEY_LANES)
+
+    in_slices(assign, len(codes), threads)
+    return found
 
 
 @kernel
@@ -138,19 +141,6 @@ def _second(codec: Codec, centres: Array, codes: Array, nearest: Array, out: Arr
                 loss = square + np.float64(along) ** 2 / length
                 if loss < least:
                     least, out[row] = loss, nearest[row, rank]
-
-
-@kernel
-def centre_costs(codec: Codec, centres: Blocks, codes: Array) -> Array:
-    """(vectors, centres and their padding)."""
-    width = len(centres.points) * WIDTH
-    table = np.empty((len(codes) + GROUP, width), np.float32)
-    for first in range(0, len(codes), GROUP):
-        for block in range(len(centres.points)):
-            tile = codec.score_block(centres, block, codes, group_from(first, len(codes)))
-            for member in range(GROUP):
-                store(table, (first + member) * width + block * WIDTH, tile[member])
-    return table[: len(codes)]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""A tree made by recursive k-means, and the routing of queries to its leaves."""
+"""A tree made by recursive k-means."""
 
 from collections import deque
 from itertools import pairwise
@@ -7,20 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack, padded
-from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec, header
-from annbench.kernels.codecs.encoding import encode_queries
+from annbench.kernels.codecs.codec import ID, Blocks, Codec
 from annbench.kernels.distances import EUCLIDEAN, IP
 from annbench.kernels.indexes.kmeans import cluster, nearest_centres, second_centres
 from annbench.kernels.indexes.points import Points
-from annbench.kernels.search.batches import Held
-from annbench.kernels.search.candidates import candidate_rows
-from annbench.kernels.search.leaves import Leaves, make_leaves, new_visits, scan_visits
-from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push_block
-from annbench.kernels.search.refine import refine
-from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.search.leaves import Leaves, make_leaves
+from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.tile import GROUP, group_from
-from annbench.kernels.simd.vector import WIDTH, load, sortable, store
+from annbench.kernels.simd.vector import WIDTH
 
 _OVERSIZE = 4
 """A cluster of more than this many times the wanted size of a leaf is split again."""
@@ -32,6 +26,9 @@ class ClusterTree(NamedTuple):
     centres: Blocks  # the id of a centre is its node, or ~leaf
     starts: Array  # (nodes + 1,) each node's first block of centres; the root is node 0
     leaves: Leaves
+    means: Array  # the code of each leaf's centre
+    leanings: Array  # what each adds to its costs
+    born: Array  # each leaf's size when it was made; 0 once it is dissolved
 
 
 class Shape(NamedTuple):
@@ -45,7 +42,7 @@ def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
     codec, codes, corrections, leaf_codec, seed, threads = points
     random, plain = np.random.default_rng(seed), codec._replace(metric=EUCLIDEAN)
     # A node's own points shape it. Its spilled points just follow them down.
-    waiting = deque([(np.arange(len(codes)), np.arange(0))])
+    waiting = deque([(np.arange(len(codes), dtype=np.int32), np.arange(0, dtype=np.int32))])
     leaves: list[Array] = []
     centres: list[Array] = []
     children, spreads = [], []
@@ -62,7 +59,7 @@ def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
                 leaves.append(np.concatenate([members, visitors]))
         centres.append(node_centres)
         spreads += [
-            _spread(plain, codes[own], node_centres[at : at + 1])
+            spread(plain, codes[own], node_centres[at : at + 1])
             for at, (own, _) in enumerate(clusters)
         ]
         children.append(ids)
@@ -70,13 +67,17 @@ def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
     slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
     if len(leaves) <= shape.branching:  # a leaf's own centre says more of it than its parent's
         slots = [padded(np.flatnonzero(np.concatenate(children) < 0))]
-    blocks = pack(codec, np.concatenate(centres), np.concatenate(slots), _leanings(codec, spreads))
+    means, leanings = np.concatenate(centres), leanings_of(codec, spreads)
+    blocks, of_leaves = (
+        pack(codec, means, np.concatenate(slots), leanings),
+        np.concatenate(children) < 0,
+    )
     blocks.headers[:, ID] = np.concatenate(children)[blocks.headers[:, ID]]
     starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])
     rows, sizes = np.concatenate(leaves), np.array([len(leaf) for leaf in leaves])
-    return ClusterTree(
-        blocks, starts, make_leaves(leaf_codec, codes, rows, sizes, corrections, threads)
-    )
+    del leaves, clusters, own
+    packed = make_leaves(leaf_codec, codes, rows, sizes, corrections, threads)
+    return ClusterTree(blocks, starts, packed, means[of_leaves], leanings[of_leaves], sizes.copy())
 
 
 def _split(
@@ -98,13 +99,19 @@ def _split(
     hosts = nearest_centres(codec, centres, codes[spilled], threads)[:, 0]
     if shape.spill and len(own) == len(codes):
         spilled, hosts = own, second_centres(codec, centres, points, nearest, threads)
-    clusters = list(zip(_by(own, nearest[:, 0], count), _by(spilled, hosts, count), strict=True))
+    clusters = list(
+        zip(
+            rows_by_label(own, nearest[:, 0], count),
+            rows_by_label(spilled, hosts, count),
+            strict=True,
+        )
+    )
     kept = [centre for centre, (members, _) in enumerate(clusters) if len(members)]
     return centres[kept], [clusters[centre] for centre in kept]
 
 
 @kernel
-def _spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
+def spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
     """The mean and the largest squared distance from the centre."""
     work, total, largest = np.empty((2, codec.axes()), np.float32), 0.0, 0.0
     codec.decode(centre[0], work[0])
@@ -117,7 +124,7 @@ def _spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
     return total / len(codes), largest
 
 
-def _leanings(codec: Codec, spreads: list[tuple[float, float]]) -> Array:
+def leanings_of(codec: Codec, spreads: list[tuple[float, float]]) -> Array:
     """What to add to each centre's costs, so that they foretell its nearest point's."""
     mean, largest = np.array(spreads).T
     if codec.metric == IP:  # the largest product exceeds the centre's by a share of the radius
@@ -127,62 +134,6 @@ def _leanings(codec: Codec, spreads: list[tuple[float, float]]) -> Array:
     return np.asarray(0.5 * weight * np.minimum(mean, np.quantile(mean, 0.99)))
 
 
-def _by(rows: Array, labels: Array, count: int) -> list[Array]:
+def rows_by_label(rows: Array, labels: Array, count: int) -> list[Array]:
     order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
     return np.split(rows[order], np.cumsum(np.bincount(labels, minlength=count))[:-1])
-
-
-@kernel
-def search_kmeans_tree(handle: Held, queries: Array, out: Array, efforts: tuple[int, int]) -> None:
-    (codec, tree, rows), (checks, candidates) = handle.index, efforts
-    codes = encode_queries(codec, queries).codes
-    visits = route(codec, tree, codes, checks)
-    lists = scan_visits(tree.leaves, codes, visits, candidates)
-    refine(rows, queries, candidate_rows(lists, candidates), out)
-
-
-@stage
-def route(codec: Codec, tree: ClusterTree, codes: Array, checks: int) -> Array:
-    """Each query's leaves, nearest centre first, until they hold `checks` points."""
-    visits = new_visits(tree.leaves, len(codes), checks)
-    queue = new_queue(len(tree.centres.points) * WIDTH)
-    root_costs = np.empty((GROUP, tree.starts[1] * WIDTH), np.int32)
-    _route(codec, tree, codes, checks, queue, root_costs, visits)
-    return visits
-
-
-@inline
-def _route(
-    codec: Codec,
-    tree: ClusterTree,
-    codes: Array,
-    checks: int,
-    queue: PriorityQueue,
-    root_costs: Array,
-    visits: Array,
-) -> None:
-    centres, root_size = tree.centres, root_costs.shape[1]
-    for query in range(len(codes)):
-        if query % GROUP == 0:  # every query opens the root, so four do it at once
-            for block in range(tree.starts[1]):
-                tile = codec.score_block(centres, block, codes, group_from(query, len(codes)))
-                for member in range(GROUP):
-                    store(root_costs, member * root_size + block * WIDTH, tile[member])
-        node = pushes = rank = checked = 0
-        while checked < checks:
-            if node < 0:
-                visits[query, rank] = ~node
-                rank += 1
-                checked += tree.leaves.sizes[~node]
-            else:
-                for block in range(tree.starts[node], tree.starts[node + 1]):
-                    if node == 0:
-                        offers = load(root_costs, query % GROUP * root_size + block * WIDTH, WIDTH)
-                    else:
-                        offers = codec.score_block(
-                            centres, block, codes, group_from(query, query + 1)
-                        )[0]
-                    pushes = push_block(queue, pushes, sortable(offers), header(centres, block, ID))
-            cost, node = pop(queue, pushes)
-            if cost >= FAR:
-                break

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from annbench._util.arrays import Ids, Vectors
-from annbench.kernels.codecs.blocks import pack, padded
+from annbench.kernels.codecs.blocks import centre_costs, pack, padded
 from annbench.kernels.codecs.bounds import Bound
-from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, encode_all
+from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, encode_sparingly
 from annbench.kernels.codecs.float32 import Float32
 from annbench.kernels.codecs.subsample import Subsample
 from annbench.kernels.distances import EUCLIDEAN, distances_to
-from annbench.kernels.indexes.kmeans import centre_costs
 from annbench.kernels.search.plain_scan import scan_plainly
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.threads import in_slices
@@ -70,7 +69,7 @@ def _unusual(sample: Subsample, ordinary: Array) -> Array:
     """Among the rows farthest from any ordinary one, and from the first principal axes."""
     train, axes = sample.train, next(sample.axis_counts())
     codec = sample.codec(axes, sample.precisions(axes)[0], rough=True)
-    codes, statistics = encode_all(codec, train.vectors, train.threads)
+    codes, statistics = encode_sparingly(codec, train.vectors, train.threads)
     plain, residuals = codec._replace(metric=EUCLIDEAN), statistics[:, RESIDUAL]
     blocks = pack(plain, codes, padded(ordinary))
     gaps = in_slices(

@@ -1,7 +1,6 @@
 """Holding an index for its search kernel, and handing that kernel batches of queries."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from numba.extending import intrinsic
 from annbench._util.arrays import Ids, Vectors
 from annbench.errors import InputError
 from annbench.kernels.simd.compiling import entry_point, kernel
-from annbench.kernels.simd.memory import aligned_zeros, frozen
+from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import BYTE_OFFSET, BYTE_RANGE, WIDTH
 
-_LAYOUT = WIDTH, BYTE_RANGE, BYTE_OFFSET
+LAYOUT = WIDTH, BYTE_RANGE, BYTE_OFFSET
 _INT32 = np.dtype(np.int32)
+NO_DISTANCES = np.empty((0, 0))
 
 
 @structref.register
@@ -59,19 +59,42 @@ def _hold(index: tuple[Any, ...]) -> Held:
 
 
 class Searcher:
-    """`index` is a tuple of numbers, arrays and named tuples of those. It can be pickled."""
+    """`index` is a tuple of numbers, arrays and named tuples of those."""
 
     def __init__(self, index: tuple[Any, ...], dimensions: int, threads: int) -> None:
-        self.index, self._shape, self._threads = index, (1, dimensions), threads
+        self.index, self._shape, self.threads = index, (1, dimensions), threads
         self._entries: dict[object, Callable[..., None]] = {}
+        self._handles: list[Held] = []
 
-    @cached_property
+    @property
     def handle(self) -> Held:
         """It is valid for as long as this object lives."""
-        return _hold(self.index)
+        if not self._handles:
+            self._handles.append(_hold(self.index))
+        return self._handles[0]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.index, self._shape[1], self._threads, _LAYOUT)
+    def holding(self, *index: Any) -> "Searcher":
+        return Searcher(index, self._shape[1], self.threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "index": self.index,
+            "dimensions": self._shape[1],
+            "threads": self.threads,
+            "layout": LAYOUT,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if tuple(state["layout"]) != LAYOUT:
+            raise InputError("this index was laid out for another kind of CPU; use index.save")
+        index = tuple(map(_as_built, state["index"]))
+        Searcher.__init__(self, index, state["dimensions"], state["threads"])
+
+    def checked(self, queries: Vectors, k: int) -> Vectors:
+        if k < 1 or (queries := frozen(queries)).shape[1:] != self._shape[1:]:
+            wanted = f"k of 1 or more and queries of shape (n, {self._shape[1]})"
+            raise InputError(f"expected {wanted}, not k = {k} and {queries.shape}")
+        return queries
 
     def answer(
         self,
@@ -80,39 +103,42 @@ class Searcher:
         k: int,
         efforts: tuple[Any, ...] = (),
         most: int = 4096,
+        distances: Array = NO_DISTANCES,
     ) -> Ids:
-        """Call `search(handle, queries, out, efforts)` on at most `most` queries at a time.
+        """Call `search(handle, queries, out, distances, efforts)` on `most` queries at a time.
 
         For one `search`, the `efforts` must always be of the same types.
         """
-        queries, handle = frozen(queries), self.handle
-        if queries.shape == self._shape and k > 0:
-            out = np.empty((1, k), _INT32)
-            if (entry := self._entries.get(search)) is None:
-                entry = self._entries[search] = entry_point(search, handle, queries, out, efforts)
-            entry(handle, queries, out, efforts)
+        if queries.shape == self._shape and k > 0 and (entry := self._entries.get(search)):
+            entry(
+                self._handles[0],
+                frozen(queries),
+                out := np.empty((1, k), _INT32),
+                distances,
+                efforts,
+            )
             return out
-        if k < 1 or queries.shape[1:] != self._shape[1:]:
-            wanted = f"k of 1 or more and queries of shape (n, {self._shape[1]})"
-            raise InputError(f"expected {wanted}, not k = {k} and {queries.shape}")
+        queries, handle = self.checked(queries, k), self.handle
         out = np.empty((len(queries), k), _INT32)
+        if (entry := self._entries.get(search)) is None:
+            entry = entry_point(search, handle, queries, out, distances, efforts)
+            self._entries[search] = entry
         in_slices(
-            lambda s: search(handle, queries[s], out[s], efforts), len(out), self._threads, most
+            lambda s: entry(handle, queries[s], out[s], distances[s], efforts),
+            len(out),
+            self.threads,
+            most,
         )
         return out
-
-
-def _restore(index: tuple[Any, ...], dimensions: int, threads: int, layout: object) -> Searcher:
-    if layout != _LAYOUT:
-        raise InputError("this index was laid out for another kind of CPU; build it again here")
-    return Searcher(tuple(_as_built(part) for part in index), dimensions, threads)
 
 
 def _as_built(part: Any, name: str = "") -> Any:
     """Pickling keeps neither an array's alignment nor whether it is read-only."""
     if isinstance(part, np.ndarray):
-        if name == "vectors":
-            return frozen(part)
+        if name in ("floats", "octets"):
+            return frozen(part, part.dtype)
+        if part.flags.writeable and part.ctypes.data % 64 == 0:
+            return part
         copy = aligned_zeros(part.shape, part.dtype)
         copy[...] = part
         return copy

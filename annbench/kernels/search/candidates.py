@@ -10,12 +10,14 @@ import numpy as np
 from annbench.kernels.search.keys import (
     EMPTY,
     KEY_LANES,
+    RUN,
     SHORT,
     holds,
     insert,
     key_cost,
     key_row,
     select,
+    sort,
 )
 from annbench.kernels.search.visited import new_visited, visit
 from annbench.kernels.simd.compiling import inline, stage, step
@@ -113,3 +115,17 @@ def _copy_rows(lists: Candidates, rows: Array) -> None:
         count = cheapest(lists, query, rows.shape[1])
         for rank in range(rows.shape[1]):
             rows[query, rank] = key_row(lists.keys[query, rank]) if rank < count else -1
+
+
+@stage
+def write_cheapest(lists: Candidates, out: Array, costs: Array) -> None:
+    """In order, to `out`, and to `costs` if that has rows."""
+    run = np.empty(RUN, np.int64)
+    for query in range(len(out)):
+        keys = lists.keys[query, : cheapest(lists, query, min(out.shape[1], lists.length))]
+        if lists.length > SHORT:
+            sort(keys, run)
+        for rank in range(out.shape[1]):
+            out[query, rank] = key_row(keys[rank]) if rank < len(keys) else -1
+            if len(costs):
+                costs[query, rank] = key_cost(keys[rank]) if rank < len(keys) else np.inf

@@ -13,12 +13,13 @@ from annbench.kernels.codecs.bounds import Bound, Thresholds, make_bound, new_th
 from annbench.kernels.codecs.codec import Blocks, Codec, id_at
 from annbench.kernels.codecs.encoding import encode_all
 from annbench.kernels.codecs.sq8 import SQ8
-from annbench.kernels.distances import true_distance
+from annbench.kernels.distances import StoredRows, fetch, row_distance, stored_rows
 from annbench.kernels.search.candidates import Candidates, cheapest
 from annbench.kernels.search.heap import Heaps, new_heaps, replace_farthest
 from annbench.kernels.search.keys import key_cost, key_row
+from annbench.kernels.search.selectors import Mask
 from annbench.kernels.simd.compiling import inline, stage
-from annbench.kernels.simd.memory import Array, frozen, prefetch_row
+from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.tile import GROUP, Group
 from annbench.kernels.simd.vector import (
     WIDTH,
@@ -40,7 +41,7 @@ _MOST_SEEDS = 256  # neighbours; telling a seed from a new point takes k steps
 class ExactStore(NamedTuple):
     """The training set, as exact search sees it."""
 
-    vectors: Array
+    stored: StoredRows
     coarse: Bound
     fine: Bound
     codes: Array  # by the fine bound's codec, or no rows
@@ -56,23 +57,26 @@ class Batch(NamedTuple):
     repeats: bool  # the thresholds are seeded, so a point may come twice
     queue: Array  # (places, 3) int32: a query, a point that passed its bound, and its cost's bits
     queued: Array  # (1,) how many places are taken
+    mask: Mask
 
 
 def make_exact_store(vectors: Array, coarse: Bound, fine: Codec | None, threads: int) -> ExactStore:
     if fine is None:
         unused = coarse._replace(codec=SQ8(*coarse.codec))
-        return ExactStore(frozen(vectors), coarse, unused, np.empty((0, 0), np.int32))
+        return ExactStore(stored_rows(vectors), coarse, unused, np.empty((0, 0), np.int32))
     codes, statistics = encode_all(fine, vectors, threads)
-    return ExactStore(frozen(vectors), coarse, make_bound(fine, statistics), codes)
+    return ExactStore(stored_rows(vectors), coarse, make_bound(fine, statistics), codes)
 
 
 @stage
-def begin(points: ExactStore, queries: Array, out: Array) -> Batch:
+def begin(points: ExactStore, queries: Array, out: Array, allowed: Array) -> Batch:
     coarse = new_thresholds(points.coarse, queries)
     fine = new_thresholds(points.fine, queries) if len(points.codes) else coarse
     queue = np.empty((_QUEUE + GROUP * WIDTH, 3), np.int32)
     repeats = out.shape[1] <= _MOST_SEEDS
-    return Batch(queries, new_heaps(out), coarse, fine, repeats, queue, np.zeros(1, np.int64))
+    return Batch(
+        queries, new_heaps(out), coarse, fine, repeats, queue, np.zeros(1, np.int64), Mask(allowed)
+    )
 
 
 @inline
@@ -121,7 +125,7 @@ def filter_blocks(
 def _enqueue(batch: Batch, query: int, row: int, cost: np.int32) -> None:
     queue, at = batch.queue, batch.queued[0]
     queue[at, _QUERY], queue[at, _ROW], queue[at, _COST] = query, row, cost
-    batch.queued[0] += 1
+    batch.queued[0] += batch.mask.admits(query, row)
 
 
 @inline
@@ -131,10 +135,10 @@ def refine_queued(points: ExactStore, batch: Batch) -> None:
     if len(points.codes):
         _filter_finely(points.fine.codec, points.codes, batch)
     queued, batch.queued[0] = batch.queued[0], 0
-    fetched, lead = 0, 2 + 256 // (points.vectors.shape[1] + 16)
+    fetched, lead = 0, 2 + 256 // (batch.queries.shape[1] + 16)
     for at in range(queued):
         while fetched < min(at + lead, queued):
-            prefetch_row(points.vectors, queue[fetched, _ROW])
+            fetch(points.stored, queue[fetched, _ROW])
             if queue[fetched, _QUERY] != queue[max(fetched - 1, 0), _QUERY]:
                 prefetch_row(batch.queries, queue[fetched, _QUERY])
             fetched += 1
@@ -163,7 +167,7 @@ def _measure(points: ExactStore, row: int, batch: Batch, query: int) -> None:
     distances, ids = batch.nearest.distances[query], batch.nearest.ids[query]
     if batch.repeats and _among(ids, row):
         return
-    distance = true_distance(points.coarse.codec.metric, points.vectors[row], batch.queries[query])
+    distance = row_distance(points.coarse.codec.metric, points.stored, row, batch.queries[query])
     if distance < distances[0]:
         replace_farthest(distances, ids, len(ids), distance, row)
         tighten(points.coarse, batch.coarse, query, distances[0])

@@ -11,6 +11,7 @@ from annbench.kernels.codecs.blocks import pack
 from annbench.kernels.codecs.codec import HEADER, Blocks, Codec, id_at
 from annbench.kernels.search.candidates import Candidates, new_candidates, offer
 from annbench.kernels.search.keys import make_key
+from annbench.kernels.search.selectors import EVERYTHING, Selector
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, prefetch_range, round_up
 from annbench.kernels.simd.tile import GROUP, Group, group_among, group_from
@@ -51,8 +52,8 @@ def make_leaves(
     """`rows` lists the points leaf by leaf, `sizes` of them each."""
     starts = np.concatenate([[0], np.cumsum(-(-sizes // WIDTH))])
     slots = np.full(starts[-1] * WIDTH, -1, np.int32)
-    shifts = starts[:-1] * WIDTH - (np.cumsum(sizes) - sizes)
-    slots[np.arange(len(rows)) + np.repeat(shifts, sizes)] = rows
+    lengths = np.column_stack([sizes, -sizes % WIDTH]).ravel()
+    slots[np.tile([True, False], len(sizes)).repeat(lengths)] = rows
     blocks = pack(codec, codes, slots, corrections, threads)
     sizes = sizes.astype(np.int64)
     return Leaves(
@@ -110,15 +111,19 @@ def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
 
 
 @stage
-def scan_visits(leaves: Leaves, codes: Array, visits: Array, length: int) -> Candidates:
+def scan_visits(
+    leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
+) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
     lists = new_candidates(len(codes), length, leaves.rows * (leaves.copies > 1))
-    _scan_leaves(leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists)
+    _scan_leaves(leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists, selector)
     return lists
 
 
 @inline
-def _scan_leaves(leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Candidates) -> None:
+def _scan_leaves(
+    leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: Candidates, selector: Selector
+) -> None:
     """While all its queries pass over one block, they fetch the next, a share each."""
     blocks, order, start = leaves.blocks, visitors.leaves, 0
     length = blocks.points.shape[1] * WIDTH
@@ -138,7 +143,7 @@ def _scan_leaves(leaves: Leaves, visitors: QueriesByLeaf, codes: Array, lists: C
                 prefetch_range(blocks.points, fetched, min(fetched + share, (coming + 1) * length))
                 fetched += share
                 group = group_among(visitors.queries, at, stop)
-                _scan(leaves.codec, blocks, block, codes, group, stop - at, lists)
+                scan_block(leaves.codec, blocks, block, codes, group, stop - at, lists, selector)
         start = stop
 
 
@@ -148,18 +153,27 @@ def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Candidates) -> N
     for first in range(0, len(codes), GROUP):
         group = group_from(first, len(codes))
         for block in range(len(blocks.points)):
-            _scan(codec, blocks, block, codes, group, len(codes) - first, lists)
+            scan_block(codec, blocks, block, codes, group, len(codes) - first, lists, EVERYTHING)
 
 
 @inline
 def scan_leaf(leaves: Leaves, leaf: int, codes: Array, query: int, lists: Candidates) -> None:
     """Offer a leaf's points to one query's candidate list."""
     for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
-        _scan(leaves.codec, leaves.blocks, block, codes, group_from(query, query + 1), 1, lists)
+        scan_block(
+            leaves.codec,
+            leaves.blocks,
+            block,
+            codes,
+            group_from(query, query + 1),
+            1,
+            lists,
+            EVERYTHING,
+        )
 
 
 @inline
-def _scan(
+def scan_block(
     codec: Codec,
     blocks: Blocks,
     block: int,
@@ -167,22 +181,27 @@ def _scan(
     group: Group,
     size: int,
     lists: Candidates,
+    selector: Selector,
 ) -> None:
     """Offer a block's points to the candidate lists of the first `size` queries of `group`."""
     a, b, c, d = codec.score_block(blocks, block, codes, group)
-    _offer(blocks, block, a, lists, group[0])
+    _offer(blocks, block, a, lists, group[0], selector)
     if size > 1:
-        _offer(blocks, block, b, lists, group[1])
+        _offer(blocks, block, b, lists, group[1], selector)
     if size > 2:
-        _offer(blocks, block, c, lists, group[2])
+        _offer(blocks, block, c, lists, group[2], selector)
     if size > 3:
-        _offer(blocks, block, d, lists, group[3])
+        _offer(blocks, block, d, lists, group[3], selector)
 
 
 @inline
-def _offer(blocks: Blocks, block: int, costs: Vector, lists: Candidates, query: int) -> None:
+def _offer(
+    blocks: Blocks, block: int, costs: Vector, lists: Candidates, query: int, selector: Selector
+) -> None:
     mask = below(costs, splat(item(lists.limits, query), WIDTH))
     while mask:
         slot = first_lane(mask)
         mask &= mask - 1
-        offer(lists, query, make_key(from_bits(lane(costs, slot)), id_at(blocks, block, slot)))
+        row = id_at(blocks, block, slot)
+        if selector.admits(query, row):
+            offer(lists, query, make_key(from_bits(lane(costs, slot)), row))

@@ -4,33 +4,47 @@ import math
 
 import numpy as np
 
-from annbench._util.arrays import Ids, Vectors
+from annbench._util.arrays import Ids, Readable, Vectors
 from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.bounds import Bound, Thresholds, new_thresholds, slack, tighten
 from annbench.kernels.codecs.codec import Blocks
 from annbench.kernels.codecs.encoding import STATISTICS, encode
-from annbench.kernels.distances import true_distance
-from annbench.kernels.search.heap import Heaps, new_heaps, replace_farthest, sort_heap
+from annbench.kernels.distances import nearest_of, true_distance
+from annbench.kernels.search.heap import Heaps, replace_farthest
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.tile import GROUP, group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, item, load, plus, splat
 
 _CHUNK = 128  # rows, which stay in the cache while all queries meet them
+_VALUES = 2**18  # handed to the kernel at once
 _NO_CODES = np.empty((0, 0), np.int32)
 
 
 def scan_plainly(
-    bound: Bound, vectors: Vectors, queries: Vectors, k: int, codes: Array = _NO_CODES
+    bound: Bound,
+    vectors: Readable,
+    queries: Vectors,
+    k: int,
+    codes: Array = _NO_CODES,
+    rows: Ids | None = None,
 ) -> Ids:
-    """Rows are coded as they pass, unless `codes` holds them. The codec must not project."""
+    """Among `rows`, or all. They are coded as they pass, unless `codes` holds them.
+
+    The codec must not project.
+    """
     limits = new_thresholds(bound, queries := frozen(queries))
     blocks = pack(bound.codec, limits.codes, padded(np.arange(len(queries))))
+    out = np.full((len(queries), k), -1, np.int32)
+    nearest, count = Heaps(np.full(out.shape, np.inf), out), len(vectors if rows is None else rows)
     # In a scattered order, sorted rows cannot make every point the nearest so far.
-    starts = _CHUNK * np.random.default_rng(0).permutation(math.ceil(len(vectors) / _CHUNK))
-    out = np.empty((len(queries), k), np.int32)
-    _scan_chunks(bound, frozen(vectors), codes, starts, queries, blocks, limits, out)
-    return out
+    size = _CHUNK * max(1, _VALUES // _CHUNK // queries.shape[1])
+    for start in size * np.random.default_rng(0).permutation(math.ceil(count / size)):
+        part = slice(start, start + size) if rows is None else rows[start : start + size]
+        own = codes[part] if len(codes) else codes
+        _scan_chunks(bound, frozen(vectors[part]), own, start, queries, blocks, limits, nearest)
+    out = nearest_of(out, nearest.distances, k)
+    return out if rows is None else np.append(rows, np.int32(-1))[out]
 
 
 @kernel
@@ -38,18 +52,15 @@ def _scan_chunks(
     bound: Bound,
     vectors: Array,
     stored: Array,
-    starts: Array,
+    first: int,
     queries: Array,
     blocks: Blocks,
     limits: Thresholds,
-    out: Array,
+    nearest: Heaps,
 ) -> None:
-    nearest = new_heaps(out)
-    fresh, statistics = (
-        np.zeros((_CHUNK, bound.codec.stride), np.int32),
-        np.zeros((_CHUNK, STATISTICS)),
-    )
-    for start in starts:
+    fresh = np.zeros((_CHUNK, bound.codec.stride), np.int32)
+    statistics = np.zeros((_CHUNK, STATISTICS))
+    for start in range(0, len(vectors), _CHUNK):
         rows = vectors[start : start + _CHUNK]
         if len(stored):
             codes = stored[start : start + _CHUNK]
@@ -57,9 +68,7 @@ def _scan_chunks(
             codes = fresh[: len(rows)]
             encode(bound.codec, rows, np.bool_(False), codes, statistics)  # type: ignore[arg-type]
         slacks = slack(bound, statistics)
-        _scan_chunk(bound, rows, codes, slacks, start, queries, blocks, limits, nearest)
-    for query in range(len(out)):
-        sort_heap(nearest.distances[query], out[query], out.shape[1])
+        _scan_chunk(bound, rows, codes, slacks, first + start, queries, blocks, limits, nearest)
 
 
 @inline

@@ -20,9 +20,9 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def frozen(vectors: Array) -> Array:
-    """Read-only float32 in C order. Numba would compile again for any other kind of array."""
-    vectors = np.ascontiguousarray(vectors, np.float32)
+def frozen(vectors: Array, dtype: DTypeLike = np.float32) -> Array:
+    """Read-only and in C order. Numba would compile again for any other kind of array."""
+    vectors = np.ascontiguousarray(vectors, dtype)
     if vectors.flags.writeable:
         vectors = vectors.view()
         vectors.flags.writeable = False
@@ -51,3 +51,12 @@ def prefetch_row(array: Array, row: int) -> None:
 def plain_int(value: int) -> int:
     """Not a constant any more, for which Numba would compile what it is passed to once again."""
     return int(np.int64(value))
+
+
+def with_room(array: Array, rows: int) -> Array:
+    """With at least this many rows. It grows by a share, so that small steps cost little."""
+    if len(array) >= rows:
+        return array
+    grown = aligned_zeros((max(rows, len(array) * 9 // 8), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -17,12 +17,16 @@ from annbench.kernels.simd.vector import (
     dot4,
     item,
     load,
+    magnitudes,
     minus,
     multiply_add,
+    ones_in,
+    plus,
     splat,
+    xor,
 )
 
-BYTE_PRODUCTS, PRODUCTS, SQUARED_DIFFERENCES = range(3)
+BYTE_PRODUCTS, PRODUCTS, SQUARED_DIFFERENCES, DIFFERENCES, DIFFERING_BITS = range(5)
 GROUP = 4
 Group: TypeAlias = tuple[int, int, int, int]
 Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
@@ -56,12 +60,20 @@ def splat_column(table: Array, group: Group, column: int) -> Tile:
 
 
 @inline
-def sums(kind: int, blocks: Array, block: int, queries: Array, group: Group, start: Tile) -> Tile:
-    """`start` plus the sum over all words. Callers pass a constant `kind`."""
+def sums(
+    kind: int,
+    blocks: Array,
+    block: int,
+    queries: Array,
+    group: Group,
+    start: Tile,
+    skipped: int = 0,
+) -> Tile:
+    """`start` plus the sum over the queries' words after `skipped`. `kind` must be a constant."""
     words, (a, b, c, d) = blocks.shape[1], start
     for word in range(words):
         points = load(blocks, (block * words + word) * WIDTH, WIDTH)
-        own = splat_column(queries, group, word)
+        own = splat_column(queries, group, skipped + word)
         a, b = accumulate(kind, a, points, own[0]), accumulate(kind, b, points, own[1])
         c, d = accumulate(kind, c, points, own[2]), accumulate(kind, d, points, own[3])
     return a, b, c, d
@@ -73,7 +85,11 @@ def accumulate(kind: int, total: Vector, points: Vector, query: Vector) -> Vecto
         return dot4(total, points, query)
     if kind == PRODUCTS:
         return multiply_add(total, points, query)
+    if kind == DIFFERING_BITS:
+        return add(total, ones_in(xor(points, query)))
     gaps = minus(points, query)
+    if kind == DIFFERENCES:
+        return plus(total, magnitudes(gaps))
     return multiply_add(total, gaps, gaps)
 
 

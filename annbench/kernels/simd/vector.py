@@ -235,6 +235,17 @@ plus, minus, times = (_arithmetic(name, _F32) for name in ("fadd", "fsub", "fmul
 
 
 @_operation
+def magnitudes(_: Any, vector: Any) -> Any:
+    """Of lanes that hold floats."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        bits = _as(builder, vector, _I32)
+        return builder.bitcast(builder.and_(bits, bits.type(0x7FFFFFFF)), vector.type)
+
+    return vector(vector), _emit(emit)
+
+
+@_operation
 def below(_: Any, a: Any, b: Any) -> Any:
     """As `less`, on lanes that hold floats."""
 
@@ -331,6 +342,27 @@ def sortable(_: Any, bits: Any) -> Any:
 @_operation
 def to_bits(_: Any, value: Any) -> Any:
     return types.int32(types.float32), _emit(lambda builder, value: builder.bitcast(value, _I32))
+
+
+def _from_half(builder: Any, bits: Any) -> Any:
+    """By hand, since without F16C, LLVM would call a routine that may be absent."""
+    wide = builder.zext(bits, _I32)
+    size = builder.bitcast(builder.shl(builder.and_(wide, _I32(0x7FFF)), _I32(13)), _F32)
+    size = builder.bitcast(builder.fmul(size, _F32(2.0**112)), _I32)
+    sign = builder.shl(builder.and_(wide, _I32(0x8000)), _I32(16))
+    return builder.bitcast(builder.or_(size, sign), _F32)
+
+
+@_operation
+def as_double(_: Any, value: Any) -> Any:
+    """A stored value as float64. 16 bits are those of a float16."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if value == types.uint16:
+            return builder.fpext(_from_half(builder, values[0]), ir.DoubleType())
+        return context.cast(builder, values[0], value, types.float64)
+
+    return types.float64(value), emit
 
 
 @_operation

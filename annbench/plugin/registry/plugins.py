@@ -18,7 +18,7 @@ import pluggy
 from annbench.errors import unknown
 from annbench.plugin import hooks
 from annbench.plugin.named_set import NamedSet
-from annbench.plugin.protocol import METRICS, Algorithm
+from annbench.plugin.protocol import METRICS, VECTOR_TYPES, Algorithm
 from annbench.plugin.reader import Reader
 
 HOOKS = ("annbench_algorithms", "annbench_datasets", "annbench_readers")
@@ -97,7 +97,7 @@ def checked_algorithm(found: object) -> type[Algorithm]:
     name = getattr(found, "name", None)
     if not isinstance(name, str) or not name or "," in name or name != name.strip():
         raise PluginError(f"{found.__name__} needs a `name`: text without commas or outer spaces")
-    for attribute in ("metrics", "requires", "groups"):
+    for attribute in ("metrics", "vector_types", "requires", "groups"):
         names = getattr(found, attribute)
         if not isinstance(names, tuple | list) or not all(isinstance(n, str) for n in names):
             raise PluginError(f"{name}.{attribute} must be a tuple of names, not {names!r}")
@@ -108,6 +108,8 @@ def checked_algorithm(found: object) -> type[Algorithm]:
         raise PluginError(f"{name}.metrics is empty")
     if strange := set(found.metrics).difference(METRICS):
         raise PluginError(f"{name}: {unknown('metric', min(strange), METRICS)}")
+    if strange := set(found.vector_types).difference(VECTOR_TYPES):
+        raise PluginError(f"{name}: {unknown('vector type', min(strange), VECTOR_TYPES)}")
     return found
 
 

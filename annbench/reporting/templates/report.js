@@ -2,17 +2,19 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const legend = all(".legend [data-algorithm]");
 const search = Object.assign(document.createElement("input"), {
   type: "search",
-  placeholder: "Filter settings",
-  ariaLabel: "Filter settings",
+  placeholder: "Find by name or parameter",
+  ariaLabel: "Find by name or parameter",
 });
+const data = JSON.parse(document.getElementById("data").textContent);
 const views = [];
 let hidden = [];
 
 function filterRows() {
   const words = search.value.toLowerCase().split(/\s+/);
   for (const row of all("tr[data-algorithm]")) {
-    const text = [...row.cells].map((cell) => cell.textContent.toLowerCase()).join(" ");
-    const found = !row.closest("#all-settings") || words.every((word) => text.includes(word));
+    // Figures are left out, since "0.98" would also match a latency. The controls limit those.
+    row.words ??= all("td:not([data-value])", row).map((cell) => cell.textContent.toLowerCase()).join(" ");
+    const found = !row.closest("#all-settings") || words.every((word) => row.words.includes(word));
     row.hidden = hidden.includes(row.dataset.algorithm) || !found;
   }
 }
@@ -54,17 +56,8 @@ for (const header of all("th")) header.onclick = () => sortBy(header);
 search.oninput = filterRows;
 document.querySelector("#all-settings h2")?.after(search);
 
-const specs = JSON.parse(document.getElementById("specs").textContent);
-for (const [place, element] of all(".chart").entries()) {
-  const spec = specs[place];
-  spec.width = "container";
-  spec.autosize = { type: "fit-x", contains: "padding", resize: true };
-  // The page has its own legend of algorithms. That of runs stays in the chart.
-  Object.assign(spec.config.legend, { orient: "bottom", columns: 3 });
-  for (const { encoding } of spec.layer) {
-    for (const channel of [encoding.color, encoding.shape]) if (channel) channel.legend = null;
-  }
-  views.push((await vegaEmbed(element, spec, { actions: false, renderer: "svg" })).view);
-}
-hide(hidden);
-document.body.dataset.drawn = "true";
+const root = document.documentElement;
+document.getElementById("theme").onclick = () => {
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+};

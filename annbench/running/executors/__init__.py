@@ -25,7 +25,7 @@ def executor_for(
             yield stack.enter_context(closing(local))
             return
         if not find_spec("distributed"):
-            raise InputError('--scheduler needs Dask: in a checkout, pip install ".[dask]"')
+            raise InputError("--scheduler needs Dask: pip install distributed")
 
         from annbench.running.executors.cluster import Cluster, DaskExecutor, DaskShardedExecutor
 

@@ -1,13 +1,18 @@
 """Annoy's forest of random hyperplanes."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
-from annbench_plugins.peers.common import Peer, doublings
+from annbench_plugins.peers.common import (
+    FILE,
+    Peer,
+    doublings,
+)
 
 METRICS: dict[str, Literal["euclidean", "angular", "dot"]] = {
     "euclidean": "euclidean",
@@ -22,6 +27,7 @@ class Annoy(Peer):
 
     name = "annoy"
     requires = ("annoy",)
+    thread_safe = True
     build_grid = {"n_trees": (TREES,)}
 
     def __init__(self, train: TrainingSet, n_trees: int = TREES) -> None:
@@ -56,6 +62,33 @@ class Annoy(Peer):
         # search_k counts a point once for each tree that offers it.
         everything = problem.rows * build_params.get("n_trees", TREES)
         return {"search_k": doublings(max(200, 20 * problem.k), min(everything, 1_000_000))}
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        self._index.save(str(folder / FILE))
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        from annoy import AnnoyIndex
+
+        self = cls.__new__(cls)
+        self._threads, self._index = (
+            train.threads,
+            AnnoyIndex(train.vectors.shape[1], METRICS[train.metric]),
+        )
+        self._index.load(str(folder / FILE))
+        return self
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return f"""
+from annoy import AnnoyIndex
+own = AnnoyIndex(vectors.shape[1], {METRICS[problem.metric]!r})
+for row, vector in enumerate(vectors):
+    own.add_item(row, vector.tolist())
+own.build({params["n_trees"]})
+rows = [own.get_nns_by_vector(query, {problem.k}, {params["search_k"]}) for query in queries.tolist()]
+own.save("my-index.annoy")
+"""
 
 
 @hookimpl

@@ -1,14 +1,18 @@
 """What the adapters share: their group, the sizes in their grids and the shape of an answer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench import Algorithm, Grid, Ids, InputError, Problem
+from annbench import Algorithm, Filter, Grid, Ids, InputError, Problem
+from annbench.plugin.attributes import Attributes
 from annbench.plugin.protocol import Params
+
+FILE = "index"
+"""The name under which a library saves its index."""
 
 
 class Peer(Algorithm):
@@ -27,6 +31,36 @@ class GraphPeer(Peer):
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
         return {cls.beam: beam_widths(problem)}
+
+
+def by_filter(
+    attributes: Attributes, filter: Filter, queries: Any, k: int, search: Callable[[Any, Ids], Ids]
+) -> Ids:
+    """Call `search` with the queries that share each filter, and the rows that pass it."""
+    ids = np.full((len(queries), k), -1, np.int64)
+    for members, rows in attributes.groups(filter, len(ids)):
+        if len(rows):
+            ids[members] = search(queries[members], rows)
+    return ids
+
+
+def mask_of(rows: Ids, count: int) -> NDArray[np.bool_]:
+    mask = np.zeros(count, bool)
+    mask[rows] = True
+    return mask
+
+
+def base_line(problem: Problem) -> str:
+    """For `own_calls`: what `for_metric` does."""
+    lengths = " / (vectors**2).sum(axis=1, keepdims=True) ** 0.5" * (problem.metric == "cosine")
+    return f"base = vectors{lengths}"
+
+
+def padding_line(problem: Problem, least: int, rows: str) -> str:
+    """For `own_calls`: what `zero_padded` does."""
+    if (spare := least - problem.dimensions) <= 0:
+        return f"base, asked = {rows}, queries"
+    return f"import numpy\nbase, asked = (numpy.pad(each, ((0, 0), (0, {spare}))) for each in ({rows}, queries))"
 
 
 def doublings(first: int, last: int) -> tuple[int, ...]:

@@ -1,12 +1,16 @@
 """What the faiss adapters share: loading the library with the right BLAS kernel."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from annbench import Ids, TrainingSet, Vectors
-from annbench_plugins.peers.common import Peer
+import numpy as np
+
+from annbench import Filter, Ids, Problem, TrainingSet, Vectors
+from annbench_plugins.peers.common import FILE, Peer, base_line, by_filter, mask_of
 
 KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
 FEWEST_FOR_BLAS = 6
@@ -47,13 +51,14 @@ class FaissPeer(Peer):
     """
 
     requires = ("faiss",)
+    thread_safe = True
     _index: Any
     _effort: object = None
     """What was last set on the index. Setting it takes as long as a small search."""
 
     def __init__(self, train: TrainingSet) -> None:
         self._faiss = faiss = load_faiss()
-        self._threads = train.threads
+        self._threads, self._attributes = train.threads, train.attributes
         self._metric = (
             faiss.METRIC_L2 if train.metric == "euclidean" else faiss.METRIC_INNER_PRODUCT
         )
@@ -62,7 +67,57 @@ class FaissPeer(Peer):
         if faiss.cvar.distance_compute_blas_threshold != OLD_THRESHOLD:
             faiss.cvar.distance_compute_blas_threshold = FEWEST_FOR_BLAS * train.vectors.shape[1]
 
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        write = (
+            self._faiss.write_index_binary if train.metric == "hamming" else self._faiss.write_index
+        )
+        write(self._index, str(folder / FILE))
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        FaissPeer.__init__(self := cls.__new__(cls), train)
+        read = (
+            self._faiss.read_index_binary if train.metric == "hamming" else self._faiss.read_index
+        )
+        self._index = read(str(folder / FILE))
+        self._find_parts()
+        return self
+
+    def _find_parts(self) -> None:
+        """Of `_index`, for a subclass that sets their parameters."""
+
     def _search(self, queries: Vectors, k: int) -> Ids:
         self._faiss.omp_set_num_threads(self._threads)  # another index may have changed it
         ids: Ids = self._index.search(queries, k)[1]
         return ids
+
+    def _search_selected(
+        self, queries: Vectors, k: int, filter: Filter, parameters: Callable[[Any], Any]
+    ) -> Ids:
+        """`parameters` makes the index's search parameters from a selector."""
+        assert self._attributes is not None
+        self._faiss.omp_set_num_threads(self._threads)
+
+        def search(some: Vectors, rows: Ids) -> Ids:
+            bitmap = np.packbits(mask_of(rows, self._attributes.rows), bitorder="little")  # type: ignore[union-attr]
+            selector = self._faiss.IDSelectorBitmap(bitmap)
+            return self._index.search(some, k, params=parameters(selector))[1]  # type: ignore[no-any-return]
+
+        return by_filter(self._attributes, filter, queries, k, search)
+
+
+def faiss_calls(problem: Problem, *making: str) -> str:
+    """`making` are lines that define `own` from `base`, `d` and `metric`."""
+    metric = "METRIC_L2" if problem.metric == "euclidean" else "METRIC_INNER_PRODUCT"
+    return "\n".join(
+        [
+            "import faiss",
+            base_line(problem),
+            f"d, metric = base.shape[1], faiss.{metric}",
+            *making,
+            "own.train(base)",
+            "own.add(base)",
+            f"_, rows = own.search(queries, {problem.k})",
+            'faiss.write_index(own, "my-index.faiss")',
+        ]
+    )

@@ -1,8 +1,9 @@
 """faiss's HNSW graph."""
 
-from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
+from annbench import Algorithm, Filter, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import GraphPeer
-from annbench_plugins.peers.faiss_base import FaissPeer
+from annbench_plugins.peers.faiss_base import FaissPeer, faiss_calls
 from annbench_plugins.peers.preparation import fits_16_bits, for_metric
 
 
@@ -30,6 +31,28 @@ class FaissHnsw(FaissPeer, GraphPeer):
         if self._effort != (effort := max(efSearch, k)):
             self._graph.efSearch = self._effort = effort
         return self._search(queries, k)
+
+    def search_filtered(self, queries: Vectors, k: int, filter: Filter, efSearch: int = 64) -> Ids:
+        make = self._faiss.SearchParametersHNSW
+        return self._search_selected(
+            queries, k, filter, lambda sel: make(sel=sel, efSearch=max(efSearch, k))
+        )
+
+    def describe(self) -> Params:
+        return {"storage": "SQfp16" if isinstance(self._index, self._faiss.IndexHNSWSQ) else "Flat"}
+
+    def _find_parts(self) -> None:
+        self._graph = self._index.hnsw
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return faiss_calls(
+            problem,
+            f"own = faiss.IndexHNSWSQ(d, faiss.ScalarQuantizer.QT_fp16, {params['M']}, metric)"
+            if params.get("storage") == "SQfp16"
+            else f"own = faiss.IndexHNSWFlat(d, {params['M']}, metric)",
+            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, {params['efSearch']}",
+        )
 
 
 @hookimpl

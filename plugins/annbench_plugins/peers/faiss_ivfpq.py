@@ -1,6 +1,10 @@
 """faiss's inverted file of 4-bit product codes, with re-ranking."""
 
-from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from typing import Any
+
+import numpy as np
+
+from annbench import Algorithm, Filter, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
     candidate_counts,
@@ -9,7 +13,7 @@ from annbench_plugins.peers.common import (
     too_few_rows,
     usable_clusters,
 )
-from annbench_plugins.peers.faiss_base import FaissPeer
+from annbench_plugins.peers.faiss_base import FaissPeer, faiss_calls
 from annbench_plugins.peers.preparation import (
     fits_16_bits,
     for_metric,
@@ -41,7 +45,6 @@ class FaissIvfPq(FaissPeer):
         scan = faiss.IndexIVFPQFastScan(centres, centres.d, nlist, codes, 4, self._metric)
         for training in (scan.cp, scan.pq.cp):
             training.seed, training.min_points_per_centroid = train.seed % 2**31, 1
-        self._lists, self._chosen = scan, {"nlist": nlist, "M": codes, "pca": kept}
         if kept:
             # Rotated at random, so that every code carries a like share of the variance.
             scan = faiss.IndexPreTransform(faiss.PCAMatrix(dimensions, kept, 0, True), scan)
@@ -54,6 +57,7 @@ class FaissIvfPq(FaissPeer):
         training_rows = max(TRAINING_ROWS_PER_CLUSTER * nlist, 10_000)
         self._index.train(sample(vectors, training_rows, train.seed))
         self._index.add(vectors)
+        self._find_parts()
 
     def search(self, queries: Vectors, k: int, k_factor: float = 10, nprobe: int = 32) -> Ids:
         if self._effort != (effort := (k, k_factor, nprobe)):
@@ -62,7 +66,13 @@ class FaissIvfPq(FaissPeer):
         return self._search(queries, k)
 
     def describe(self) -> Params:
-        return self._chosen
+        lists, half = self._lists, isinstance(self._store, self._faiss.IndexScalarQuantizer)
+        return {
+            "nlist": lists.nlist,
+            "M": lists.M,
+            "pca": lists.d if lists.d < self._index.d else None,
+            "float16": half,
+        }
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
@@ -79,6 +89,60 @@ class FaissIvfPq(FaissPeer):
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
         return too_few_rows(problem, 16)  # one for each value of a 4-bit code
+
+    def search_filtered(
+        self, queries: Vectors, k: int, filter: Filter, k_factor: float = 10, nprobe: int = 32
+    ) -> Ids:
+        def parameters(selector: Any) -> Any:
+            lists = self._faiss.SearchParametersIVF(sel=selector, nprobe=nprobe)
+            return self._faiss.IndexRefineSearchParameters(
+                k_factor=max(k_factor, 1) + 0.5 / k, base_index_params=lists
+            )
+
+        return self._search_selected(queries, k, filter, parameters)
+
+    def insert(self, train: TrainingSet, rows: Ids) -> bool:
+        """The refine index finds a row by its number, so its code is written in that place."""
+        vectors, store, count = (
+            for_metric(train.vectors[rows], train.metric),
+            self._store,
+            len(train.vectors),
+        )
+        if self.describe()["float16"] and abs(vectors).max() > np.finfo(np.float16).max / 2:
+            return False
+        self._index.base_index.add_with_ids(vectors, rows.astype(np.int64))
+        store.codes.resize(count * store.code_size)
+        codes = self._faiss.rev_swig_ptr(store.codes.data(), count * store.code_size)
+        codes.reshape(count, -1)[rows] = store.sa_encode(vectors)
+        store.ntotal = self._index.ntotal = count
+        self._attributes = train.attributes
+        return True
+
+    def delete(self, train: TrainingSet, rows: Ids) -> bool:
+        self._index.base_index.remove_ids(rows.astype(np.int64))
+        self._attributes = train.attributes
+        return True
+
+    def _find_parts(self) -> None:
+        self._lists = self._faiss.downcast_index(
+            self._faiss.extract_index_ivf(self._index.base_index)
+        )
+        self._store = self._faiss.downcast_index(self._index.refine_index)
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        kept, nlist = params["pca"], params["nlist"]
+        store = "faiss.IndexScalarQuantizer(d, faiss.ScalarQuantizer.QT_fp16, metric)"
+        return faiss_calls(
+            problem,
+            f"centres = faiss.IndexFlat({kept or 'd'}, metric)",
+            f"scan = faiss.IndexIVFPQFastScan(centres, centres.d, {nlist}, {params['M']}, 4, metric)",
+            f"scan.nprobe = {params['nprobe']}",
+            *[f"scan = faiss.IndexPreTransform(faiss.PCAMatrix(d, {kept}, 0, True), scan)"]
+            * bool(kept),
+            f"own = faiss.IndexRefine(scan, {store if params['float16'] else 'faiss.IndexFlat(d, metric)'})",
+            f"own.k_factor = {params['k_factor']}",
+        )
 
 
 @hookimpl

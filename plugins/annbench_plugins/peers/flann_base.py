@@ -1,10 +1,19 @@
 """What the two FLANN adapters share."""
 
+from pathlib import Path
+from typing import Self
+
 import numpy as np
 
 from annbench import Grid, Ids, Problem, TrainingSet, Vectors
 from annbench.plugin.protocol import Params
-from annbench_plugins.peers.common import Peer, doublings, widened
+from annbench_plugins.peers.common import (
+    FILE,
+    Peer,
+    base_line,
+    doublings,
+    widened,
+)
 from annbench_plugins.peers.preparation import for_metric
 
 
@@ -44,3 +53,31 @@ class FlannPeer(Peer):
     @classmethod
     def query_grid_for(cls, problem: Problem, build_params: Params) -> Grid:
         return {"checks": doublings(max(64, 4 * problem.k), problem.rows)}
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        self._index.save_index(str(folder / FILE))
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        from pyflann_ibeis import FLANN
+
+        self = cls.__new__(cls)
+        self._metric, self._rows, self._index = (
+            train.metric,
+            len(train.vectors),
+            FLANN(cores=train.threads),
+        )
+        self._index.load_index(str(folder / FILE), for_metric(train.vectors, train.metric))
+        return self
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        own = "".join(f", {name}={params[name]!r}" for name in cls.build_grid)
+        return f"""
+from pyflann_ibeis import FLANN
+{base_line(problem)}
+(own := FLANN()).build_index(base, algorithm={"kdtree" if "trees" in params else "kmeans"!r}{own})
+{base_line(problem).replace("base", "asked").replace("vectors", "queries")}
+rows, _ = own.nn_index(asked, {problem.k}, checks={params["checks"]})
+own.save_index("my-index.flann")
+"""

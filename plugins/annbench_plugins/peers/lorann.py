@@ -1,11 +1,18 @@
 """LoRANN: clusters scored by reduced-rank regression."""
 
+import json
+from pathlib import Path
+from typing import Self
+
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
+    FILE,
     Peer,
+    base_line,
     candidate_counts,
     cluster_count,
+    padding_line,
     probe_counts,
     too_few_rows,
     usable_clusters,
@@ -27,6 +34,7 @@ class Lorann(Peer):
 
     name = "lorann"
     requires = ("lorann",)
+    thread_safe = True
     repeatable = False  # it takes no seed
 
     def __init__(
@@ -45,10 +53,11 @@ class Lorann(Peer):
         self._rows = rows = len(self._vectors)
         self._threads = train.threads
         self._clusters = usable_clusters(n_clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
+        self._global_dim = leading_dimensions(self._vectors, variance)
         self._index = lorann.LorannIndex(
             self._vectors,
             self._clusters,
-            global_dim=leading_dimensions(self._vectors, variance),
+            global_dim=self._global_dim,
             quantization_bits=quantization_bits,
             rank=rank,
             train_size=min(5, self._clusters),
@@ -77,7 +86,7 @@ class Lorann(Peer):
         return ids
 
     def describe(self) -> Params:
-        return {"n_clusters": self._clusters}
+        return {"n_clusters": self._clusters, "global_dim": self._global_dim}
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
@@ -99,6 +108,35 @@ class Lorann(Peer):
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
         return too_few_rows(problem, 64)
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        self._index.save(str(folder / FILE))
+        (folder / "chosen.json").write_text(json.dumps(self.describe()))
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        import lorann
+
+        self, chosen = cls.__new__(cls), json.loads((folder / "chosen.json").read_bytes())
+        self._rows, self._threads = len(train.vectors), train.threads
+        self._clusters, self._global_dim = chosen["n_clusters"], chosen["global_dim"]
+        self._index = lorann.LorannIndex.load(str(folder / FILE))
+        return self
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return f"""
+import lorann
+{base_line(problem)}
+{padding_line(problem, LEAST_DIMENSIONS, "base")}
+own = lorann.LorannIndex(
+    base, {params["n_clusters"]}, {params["global_dim"]}, {params["quantization_bits"]}, {params["rank"]},
+    {min(5, params["n_clusters"])}, lorann.{"L2" if problem.metric == "euclidean" else "IP"},
+)
+own.build()
+rows = own.search(asked, {problem.k}, {params["clusters_to_search"]}, {params["points_to_rerank"]})
+own.save("my-index.lorann")
+"""
 
 
 @hookimpl

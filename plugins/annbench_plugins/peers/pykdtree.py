@@ -6,7 +6,8 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids
+from annbench.plugin.protocol import Params
+from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids, tree_calls
 from annbench_plugins.peers.preparation import for_metric
 
 MOST_DIMENSIONS = 127  # it keeps the count in a signed byte
@@ -37,6 +38,10 @@ class PyKdTree(KdTreePeer):
         if problem.dimensions > MOST_DIMENSIONS:
             return f"takes at most {MOST_DIMENSIONS} dimensions"
         return super().skip_reason(problem)
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return tree_calls(problem, params, "pykdtree.kdtree", "KDTree")
 
 
 @cache

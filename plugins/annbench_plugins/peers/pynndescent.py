@@ -60,6 +60,19 @@ class PyNNDescent(Peer):
     def skip_reason(cls, problem: Problem) -> str | None:
         return too_few_rows(problem, 3)
 
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        width = f", candidate_width={params['candidate_width']}" * bool(
+            params["quantization"] and params["candidate_width"]
+        )
+        return f"""
+from pynndescent import NNDescent
+own = NNDescent(
+    vectors, metric={METRICS[problem.metric]!r}, n_neighbors={params["n_neighbors"]}, quantization={params["quantization"]!r}
+)
+rows = own.query_indices(queries, {problem.k}, {params["epsilon"]}{width})
+"""
+
 
 @hookimpl
 def annbench_algorithms() -> list[type[Algorithm]]:

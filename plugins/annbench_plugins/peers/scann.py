@@ -1,6 +1,8 @@
 """Google's ScaNN."""
 
 import math
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookim
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
     Peer,
+    base_line,
     candidate_counts,
     cluster_count,
     probe_counts,
@@ -25,6 +28,7 @@ class Scann(Peer):
 
     name = "scann"
     requires = ("scann",)
+    thread_safe = True
     repeatable = False  # the builder takes no seed
 
     def __init__(
@@ -108,6 +112,41 @@ class Scann(Peer):
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
         return too_few_rows(problem, 16)  # one for each value of a 4-bit code
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        self._index.serialize(str(folder), relative_path=True)
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        import scann
+
+        self = cls.__new__(cls)
+        self._threads, self._index = (
+            train.threads,
+            scann.scann_ops_pybind.load_searcher(str(folder)),
+        )
+        if train.threads > 1:
+            self._index.set_num_threads(train.threads)
+        return self
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        leaves, cosine, euclidean = (
+            params["num_leaves"],
+            problem.metric == "cosine",
+            problem.metric == "euclidean",
+        )
+        return f"""
+import os, scann
+{base_line(problem)}
+own = scann.scann_ops_pybind.builder(base, {problem.k}, {"squared_l2" if euclidean else "dot_product"!r}).tree(
+    {leaves}, {params["leaves_to_search"]}, {max(64 * leaves, 40_000)}, min_partition_size=10, spherical={cosine},
+    quantize_centroids=True, soar_lambda={None if euclidean or leaves == 1 else params["soar_lambda"]},
+).score_ah({params["dimensions_per_block"]}{", 0.2" * cosine}).reorder({params["pre_reorder_num_neighbors"]}).build()
+rows, _ = own.search_batched(queries)
+os.makedirs("my-index.scann", exist_ok=True)
+own.serialize("my-index.scann", relative_path=True)
+"""
 
 
 def _dimensions_per_code(dimensions: int) -> int:

@@ -1,7 +1,8 @@
 """SciPy's k-d tree."""
 
-from annbench import Algorithm, Ids, TrainingSet, Vectors, hookimpl
-from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids
+from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench.plugin.protocol import Params
+from annbench_plugins.peers.kdtree_base import KdTreePeer, found_ids, tree_calls
 from annbench_plugins.peers.preparation import for_metric
 
 
@@ -23,6 +24,10 @@ class ScipyKdTree(KdTreePeer):
         queries = for_metric(queries, self._metric)
         ids = self._tree.query(queries, k, eps=eps, workers=workers)[1]
         return found_ids(ids, self._tree.n, k)
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return tree_calls(problem, params, "scipy.spatial", "cKDTree")
 
 
 @hookimpl

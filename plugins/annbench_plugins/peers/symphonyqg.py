@@ -1,9 +1,16 @@
 """SymphonyQG, from the RaBitQ library."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
 from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
-from annbench_plugins.peers.common import GraphPeer, too_few_rows
+from annbench.plugin.protocol import Params
+from annbench_plugins.peers.common import (
+    FILE,
+    GraphPeer,
+    padding_line,
+    too_few_rows,
+)
 from annbench_plugins.peers.preparation import zero_padded
 
 METRICS: dict[str, Literal["l2", "cosine", "ip"]] = {
@@ -55,6 +62,32 @@ class SymphonyQG(GraphPeer):
         if problem.dimensions > MOST_DIMENSIONS:
             return f"takes at most {MOST_DIMENSIONS:,} dimensions"
         return too_few_rows(problem, DEGREE + 1)
+
+    def save(self, folder: Path, train: TrainingSet) -> None:
+        self._index.save(folder / FILE)
+
+    @classmethod
+    def load(cls, folder: Path, train: TrainingSet) -> Self | None:
+        from rabitqlib import SymqgIndex
+
+        self = cls.__new__(cls)
+        self._threads, self._padded = train.threads, train.vectors.shape[1] < LEAST_DIMENSIONS
+        self._index = SymqgIndex.load(folder / FILE)
+        return self
+
+    @classmethod
+    def own_calls(cls, problem: Problem, params: Params) -> str:
+        return f"""
+from rabitqlib import SymqgIndex
+{padding_line(problem, LEAST_DIMENSIONS, "vectors")}
+own = SymqgIndex(
+    base.shape[1], nbits={params["nbits"]}, max_degree={params["max_degree"]},
+    ef_construction={params["ef_construction"]}, metric={METRICS[problem.metric]!r},
+)
+own.add(base)
+rows, _ = own.search(asked, {problem.k}, {params["ef"]})
+own.save("my-index.symqg")
+"""
 
 
 @hookimpl

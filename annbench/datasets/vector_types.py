@@ -1,0 +1,93 @@
+"""Rows in the type that a metric is defined on: packed bits, or sets as sparse rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from annbench._util.arrays import BLOCK_VALUES, is_sparse
+from annbench.datasets.metrics import Metric
+from annbench.datasets.rows import Array, Rows, StackedRows
+from annbench.datasets.table import Contents, Table
+from annbench.errors import InputError
+from annbench.plugin.protocol import VectorType
+
+
+def vector_type(rows: Any, metric: Metric) -> VectorType:
+    return metric.needs or ("sparse" if is_sparse(rows) else rows.dtype.name)
+
+
+def typed_for(contents: Contents, metric: Metric, standardize: bool) -> Contents:
+    """Training rows and queries in one type."""
+    tables = [table for table in (contents.train, contents.test) if table is not None]
+    sparse = metric.needs == "sparse" or (is_sparse(contents.train.rows) and not metric.needs)
+    if (sparse or metric.needs) and standardize:
+        raise InputError(f"{'sparse rows' if sparse else 'bits'} cannot be standardized")
+    if sparse and not metric.takes_sparse:
+        raise InputError(f"{contents.train.origin} is sparse, and {metric} takes only dense rows")
+    if metric.needs == "bits":
+        singly = _holds_single_bits(tables[0])
+        tables = [replace(t, rows=packed(t, singly), columns=None) for t in tables]
+    else:
+        tables = [replace(t, rows=as_sparse(t.rows)) if sparse else _dense(t) for t in tables]
+    return replace(contents, train=tables[0], test=tables[1] if contents.test else None)
+
+
+def as_sparse(rows: Any) -> Any:
+    from scipy.sparse import csr_array, vstack
+
+    from annbench._util.sparse import SparseRows, sparse_rows
+
+    if not is_sparse(rows):
+        rows = vstack([csr_array(block.astype(np.float32)) for block in _blocks(rows)])
+    return rows if isinstance(rows, SparseRows) else sparse_rows(rows)
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    if not any(map(is_sparse, parts)):
+        return StackedRows(parts)
+    from scipy.sparse import vstack
+
+    return as_sparse(vstack([as_sparse(part) for part in parts]))  # type: ignore[no-any-return]
+
+
+def packed(table: Table, singly: bool) -> Rows:
+    """From one value for each bit, or else from integers that hold several."""
+    dtype = table.rows.dtype
+    if dtype == np.uint8 and not singly and not is_sparse(table.rows):
+        return table.rows
+    parts = []
+    for block in _blocks(table.rows):
+        if singly and np.isin(block, (-1, 0, 1)).all():
+            parts.append(np.packbits(block > 0, axis=1))
+        elif not singly and (dtype.kind == "u" or dtype == np.int8):
+            parts.append(np.ascontiguousarray(block).view(np.uint8))
+        elif not singly and ((block >= -128) & (block <= 255) & (block % 1 == 0)).all():
+            parts.append(block.astype(np.int16).astype(np.uint8))
+        else:
+            raise InputError(
+                f"{table.origin}: hamming needs booleans, zeros and ones, or bytes of packed bits; "
+                "to use the signs of these values, pass vectors > 0"
+            )
+    return np.concatenate(parts)
+
+
+def _holds_single_bits(table: Table) -> bool:
+    """Bytes always count as packed, which gives zeros and ones the same distances."""
+    if (dtype := table.rows.dtype) in (np.bool_, np.uint8):
+        return bool(dtype == np.bool_)
+    return all(np.isin(block, (-1, 0, 1)).all() for block in _blocks(table.rows))
+
+
+def _dense(table: Table) -> Table:
+    if not is_sparse(table.rows):
+        return table
+    return replace(table, rows=np.concatenate(list(_blocks(table.rows))))
+
+
+def _blocks(rows: Any) -> Any:
+    step = max(1, BLOCK_VALUES // int(np.prod(rows.shape[1:])))
+    for start in range(0, rows.shape[0], step):
+        block: Array = rows[start : start + step]
+        yield block.toarray() if is_sparse(block) else block.reshape(len(block), -1)  # type: ignore[attr-defined]

@@ -1,0 +1,1 @@
+"""Adapters for databases. Each imports its client only when it builds an index."""
