@@ -17,7 +17,7 @@ from annbench.results import Answer, Job, Machine, Run, RunWriter
 from annbench.scoring import Reference
 from annbench.workloads import Scenario
 
-GROUPS = ("peers", "dask", "gpu", "browser")
+GROUPS = ("peers", "databases", "dask", "gpu", "browser")
 
 settings.register_profile("annbench", derandomize=True, deadline=None, database=None)
 settings.load_profile("annbench")
