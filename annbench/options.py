@@ -242,7 +242,8 @@ class TuneOptions(Options):
     objective: str = _option(
         "throughput",
         "GOAL",
-        "throughput of a batch; latency of one query; or the best model by accuracy, balanced-accuracy or r2.",
+        "throughput of a batch; latency of one query; or the best model by accuracy, "
+        "balanced-accuracy or r2.",
     )
     max_p99: float | None = _option(
         None, "MS", "Rule out what answers 1% of its calls more slowly."

@@ -30,10 +30,11 @@ def checked_keys(ids: Any, rows: int | None, like: NDArray[Any] | None = None) -
         distinct = len(set(keys))
     else:
         keys = _whole_numbers(keys)
-        distinct = 1 + np.count_nonzero(np.diff(np.sort(keys)))
+        distinct = 1 + int(np.count_nonzero(np.diff(np.sort(keys))))
     if like is not None and like.dtype != keys.dtype:
         raise InputError(
-            f"this index's ids are {'text' if like.dtype == object else 'whole numbers'}, unlike {keys[0]!r}"
+            f"this index's ids are {'text' if like.dtype == object else 'whole numbers'}, "
+            f"unlike {keys[0]!r}"
         )
     if distinct < len(keys):
         [(key, count)] = Counter(keys.tolist()).most_common(1)
@@ -54,6 +55,7 @@ def _whole_numbers(keys: NDArray[Any]) -> NDArray[np.int64]:
     )
     if not exact or keys.max() >= 2**63 or (keys == -1).any():
         raise InputError(
-            "ids must be all text, or all whole numbers below 2**63 other than -1; use str() on others"
+            "ids must be all text, or all whole numbers below 2**63 other than -1; "
+            "use str() on others"
         )
     return keys.astype(np.int64)

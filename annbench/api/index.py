@@ -32,6 +32,11 @@ _DIRECT_TYPES = (_FLOAT32, np.dtype(np.float64), np.dtype(np.uint8))
 class Index:
     """What `annbench.build` returns. It owns a copy of the vectors, and any thread may use it."""
 
+    _shared_k: object
+    """With `_shared_params`, the search that callers may now make side by side."""
+    _shared_params: Mapping[str, Any]
+    _plain_search: Any
+
     def __init__(self, collection: Collection, intake: Intake, next_row: int | None) -> None:
         """`next_row` is None if the rows have the user's ids."""
         self._collection, self._intake, self._next_row = collection, intake, next_row
@@ -195,9 +200,7 @@ class Index:
         self._direct_types, self._cosine = _DIRECT_TYPES if plain else (), metric.needs_length
         self._ids = None if collection.keys is None else with_padding(collection.keys)
         self._filters_natively = implements(collection.kind, "search_filtered")
-        self._shared_k: object = _NOTHING
-        self._shared_params: Mapping[str, Any] = {}
-        self._plain_search: Any = None
+        self._shared_k, self._shared_params, self._plain_search = _NOTHING, {}, None
 
     def _settle(self) -> None:
         """After a failed update, or `close`, the algorithm is built again."""

@@ -52,11 +52,11 @@ def select_model(
     sample = replace(
         data.with_queries(slice(0)),
         train=data.train[rows],
-        train_labels=data.train_labels[rows],
+        train_labels=np.asarray(data.train_labels)[rows],
         train_ids=None,
         train_attributes={},
         truth=None,
-    )  # type: ignore[index]
+    )
     shared = {
         name: getattr(options, name)
         for name in ("seed", "threads", "again", "memory_limit", "scheduler")
@@ -102,7 +102,8 @@ def _require_suitable(data: Dataset, objective: str) -> None:
         raise InputError(f"--objective {objective}: {data.name} has {has[data.task]}")
     if len(data.test) < LEAST_QUERIES:
         raise InputError(
-            f"confirming a choice needs {LEAST_QUERIES} queries, and {data.name} has {len(data.test)}"
+            f"confirming a choice needs {LEAST_QUERIES} queries, "
+            f"and {data.name} has {len(data.test)}"
         )
 
 

@@ -62,7 +62,8 @@ def from_pickle(path: Path, threads: int | None) -> Any:
 
 def _foreign(path: Path) -> InputError:
     return InputError(
-        f"{path} is neither a saved index, which is a folder, nor a whole pickle of an index or estimator of 0.1.0"
+        f"{path} is neither a saved index, which is a folder, "
+        "nor a whole pickle of an index or estimator of 0.1.0"
     )
 
 

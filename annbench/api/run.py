@@ -40,10 +40,10 @@ def run(
     dataset: a set's name, a path, training vectors of any type and order, or a list of data sets.
     algos: names, groups and `Algorithm` classes.
     options: the command's, as in `annbench.options.RunOptions`, and these:
-      k, metric, train_size, scaling, vote, selectivity, clients: one value, or a list for several scenarios.
-      queries: the query vectors, or how many to use or hold out.
-      labels, query_labels: the class of each training vector, and of each query vector.
-      params: values to measure, as `{"kd-forest": {"trees": [4, 8]}}` or `"kd-forest.trees=4,8"`.
+      k, metric, train_size, scaling, vote, selectivity, clients: one value, or a list for several
+      scenarios. queries: the query vectors, or how many to use or hold out. labels, query_labels:
+      the class of each training vector, and of each query vector. params: values to measure, as
+      `{"kd-forest": {"trees": [4, 8]}}` or `"kd-forest.trees=4,8"`.
     """
     scenarios = RunOptions.for_each_scenario(with_arrays(dataset, {"algos": algos, **options}))
     command = call_text("run", {"dataset": dataset, "algos": algos, **options})

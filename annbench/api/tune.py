@@ -11,7 +11,7 @@ import numpy as np
 
 from annbench.api.commands import call_text, chosen, folds_of, out_folder, reported
 from annbench.api.load import with_arrays
-from annbench.api.models import Selected, select_model
+from annbench.api.models import select_model
 from annbench.api.snippet import snippet
 from annbench.datasets import Dataset, Source
 from annbench.errors import InputError
@@ -27,6 +27,7 @@ from annbench.running.progress import Progress
 from annbench.running.runner import Runner
 from annbench.tuning.deadline import Deadline
 from annbench.tuning.goal import Goal
+from annbench.tuning.models import Selected
 from annbench.tuning.outcome import (
     CHOICE_FILE,
     Dropped,
@@ -138,7 +139,8 @@ def _with_shuffled_queries(data: Dataset, goal: Goal, seed: int) -> Dataset:
     """As many as the budget can find the truth for. A file's order may follow its classes."""
     if goal.score == "accuracy" and data.task != "classification":
         raise InputError(
-            f"{data.name} has no {'classes' if data.task else 'labels'}, so it has no accuracy; use --recall"
+            f"{data.name} has no {'classes' if data.task else 'labels'}, "
+            "so it has no accuracy; use --recall"
         )
     if data.filter:
         data = data.with_queries(np.flatnonzero(matching_rows(data)))

@@ -39,7 +39,8 @@ def vector_types(algorithm: type[Algorithm]) -> None:
         recall = trial.recall(trial.build().search())
         if recall < (0.999 if algorithm.exact is True else 0.3) and not algorithm.learns_metric:
             raise FaultError(
-                f"recall is {recall:.2f} on {kind} rows; widen them before any arithmetic, or take {kind!r} out of vector_types"
+                f"recall is {recall:.2f} on {kind} rows; widen them before any arithmetic, "
+                f"or take {kind!r} out of vector_types"
             )
 
 
@@ -111,7 +112,8 @@ def saving(algorithm: type[Algorithm]) -> None:
         built.index.save(Path(folder), trial.train)
         if (loaded := algorithm.load(Path(folder), trial.train)) is None:
             raise FaultError(
-                "load turned down what save had just written; define a classmethod load(folder, train)"
+                "load turned down what save had just written; "
+                "define a classmethod load(folder, train)"
             )
         if not np.array_equal(replace(built, index=loaded).search(), before):
             raise FaultError("a loaded index answers differently; save all that search depends on")
@@ -131,7 +133,8 @@ def _require_among(trial: Rehearsal, ids: Any, allowed: Any, case: str) -> None:
     ids = np.asarray(ids, np.intp)
     if wrong := np.count_nonzero((ids >= 0) & ~np.take_along_axis(allowed, ids, axis=1)):
         raise FaultError(
-            f"{case}, it returned {wrong} rows that are not eligible; leave those out, and pad with -1"
+            f"{case}, it returned {wrong} rows that are not eligible; leave those out, "
+            "and pad with -1"
         )
     distances = np.where(allowed, trial.distances(), np.inf)
     limits = np.sort(distances, axis=1)[:, K - 1 : K] + 1e-5
@@ -139,5 +142,6 @@ def _require_among(trial: Rehearsal, ids: Any, allowed: Any, case: str) -> None:
     wanted = np.minimum(allowed.sum(axis=1), K).sum()
     if hits < LEAST_SHARE * wanted and not trial.algorithm.learns_metric:
         raise FaultError(
-            f"{case}, recall is {hits / wanted:.2f} at the greatest effort; return the nearest eligible rows"
+            f"{case}, recall is {hits / wanted:.2f} at the greatest effort; "
+            "return the nearest eligible rows"
         )

@@ -122,7 +122,7 @@ class Rehearsal:
         """(queries, rows) in float64: for each query, lower is nearer."""
         under = metric_named(metric or self.metric)
         sides = (
-            each.toarray() if is_sparse(each) else each
+            cast(Any, each).toarray() if is_sparse(each) else each
             for each in (self.train.vectors, self.queries)
         )
         rows, queries = map(under.prepared, sides)

@@ -62,14 +62,16 @@ def filter_of(asked: Any, columns: Mapping[str, Attribute], queries: int) -> Fil
             if len(cells) != queries and cells is value:
                 raise InputError(
                     f"the filter on {name!r} has {len(cells):,} values for {queries:,} queries; "
-                    f"give one value, or one for each query{'. Several tags for all go in a set' * column.tags}"
+                    "give one value, or one for each "
+                    f"query{'. Several tags for all go in a set' * column.tags}"
                 )
             conditions.append(condition_of(name, column, "=" if sign == "==" else sign, cells))
     return Filter(conditions)
 
 
 def condition_of(name: str, column: Attribute, comparison: str, cells: Any) -> Condition:
-    """`cells` has what each query asks for, or one cell for all. A missing value matches nothing."""
+    """`cells` has what each query asks for, or one cell for all. A missing value matches
+    nothing."""
     if comparison not in COMPARISONS:
         raise unknown("comparison", str(comparison), COMPARISONS)
     values, counts, several = _flattened(name, cells)

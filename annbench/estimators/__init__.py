@@ -1,4 +1,5 @@
-"""scikit-learn estimators over any algorithm. Those with scikit-learn's names stand in for its own."""
+"""scikit-learn estimators over any algorithm. Those with scikit-learn's names stand in for its
+own."""
 
 from annbench.estimators.predictors import (
     KNeighborsClassifier,

@@ -109,7 +109,8 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
-        """(distances, ids) of the rows within `radius`: an array for each query, always nearest first."""
+        """(distances, ids) of the rows within `radius`: an array for each query, always nearest
+        first."""
         check_is_fitted(self, "index_")
         radius = getattr(self, "radius", 1.0) if radius is None else radius
         if not (isinstance(radius, Real) and float(radius) >= 0):

@@ -83,6 +83,8 @@ class NeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
             np.unique(own, return_inverse=True) for own in targets.reshape(len(targets), -1).T
         ]
         classes, numbers = map(list, zip(*outputs, strict=True))
+        self.classes_: Any
+        self._labels: NDArray[Any]
         self.classes_, self._labels = (
             (classes[0], numbers[0]) if targets.ndim == 1 else (classes, np.column_stack(numbers))
         )
@@ -125,7 +127,7 @@ class NeighborsClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
 class KNeighborsClassifier(NeighborsClassifier):
     """The same, but a tied vote goes to the first class, as in scikit-learn."""
 
-    __init__ = partialmethod(NeighborsClassifier.__init__, ties="lowest-label")  # type: ignore[assignment]
+    __init__ = partialmethod(NeighborsClassifier.__init__, ties="lowest-label")
 
 
 class NeighborsRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]

@@ -30,7 +30,7 @@ def stored_rows(vectors: Array) -> StoredRows:
     if vectors.dtype.name not in NARROW:
         return StoredRows(frozen(vectors), frozen(np.empty((0, 0)), np.uint8), 0)
     octets = frozen(np.ascontiguousarray(vectors).view(np.uint8), np.uint8)
-    narrow = NARROW.index(vectors.dtype.name)  # type: ignore[arg-type]
+    narrow = NARROW.index(vectors.dtype.name)
     return StoredRows(frozen(np.empty((0, vectors.shape[1]))), octets, narrow)
 
 

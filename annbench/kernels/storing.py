@@ -1,6 +1,7 @@
 """An index of ours as plain files: its arrays, and JSON for the rest. No code is stored."""
 
 import json
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from annbench.kernels.simd.memory import frozen
 from annbench.plugin.attributes import Attributes, Postings
 from annbench.plugin.protocol import TrainingSet
 
-_PACKAGES = ("annbench.kernels.", "annbench_plugins.")
+_PACKAGES = re.compile(r"annbench(\.kernels|_plugins)\.")
 _FILE = "structure.json"
 
 
@@ -71,12 +72,13 @@ def load_structure(folder: Path, train: TrainingSet) -> Any:
         module, name = part["type"]
         if module == "builtins":
             return (list if name == "list" else tuple)(map(restored, part["items"]))
-        kind = getattr(import_module(module), name) if module.startswith(_PACKAGES) else None
+        kind = getattr(import_module(module), name) if _PACKAGES.match(module) else None
         if not (isinstance(kind, type) and kind.__module__ == module):
             raise ValueError(f"{module}.{name} is not part of an index")
         if "items" in part:
             return kind._make(map(restored, part["items"]))  # type: ignore[attr-defined]
-        made, state = object.__new__(kind), {n: restored(each) for n, each in part["state"].items()}
+        made: object = object.__new__(kind)
+        state = {name: restored(each) for name, each in part["state"].items()}
         state |= {n: train.threads for n in ("threads", "_threads") if n in state}
         getattr(made, "__setstate__", vars(made).update)(state)
         return made

@@ -49,7 +49,8 @@ def identity(row: Row) -> tuple[str, str, str]:
 def measure(
     change: Change, base: Sequence[Point], new: Sequence[Point], tolerance: float | None
 ) -> None:
-    """Fill in `change` from one algorithm's settings in both runs. With no `tolerance`, quality alone."""
+    """Fill in `change` from one algorithm's settings in both runs. With no `tolerance`, quality
+    alone."""
     learned = base[0].row.learns_metric
     successors = {identity(point.row): point for point in new}
     pairs = [(old, successors[key]) for old in base if (key := identity(old.row)) in successors]
@@ -81,9 +82,11 @@ def measure(
             change,
             "r2",
             pairs,
-            lambda p: -abs(p.row.votes - p.results.per_query("labels", p.row)),
+            lambda p: (
+                -abs(np.asarray(p.row.votes) - np.asarray(p.results.per_query("labels", p.row)))
+            ),
             [],
-        )  # type: ignore[operator]
+        )
 
 
 def _at_equal_recall(base: Sequence[Point], new: Sequence[Point]) -> float:

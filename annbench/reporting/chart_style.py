@@ -35,7 +35,10 @@ CONFIG = {
     "legend": {"title": None, "labelFontSize": 12, "labelLimit": 260, "symbolLimit": 0},
 }
 _PARAMETERS = {"hidden": [], "recall": 0, "memory": 1e300, "latency": 1e300, "build": 1e300}
-_OUTSIDE = "datum.recall < recall || datum.memory > memory || datum.latency > latency || datum.build > build"
+_OUTSIDE = (
+    "datum.recall < recall || datum.memory > memory || datum.latency > latency || datum.build > "
+    "build"
+)
 FADING = {
     "condition": [{"test": _OUTSIDE, "value": 0.18}, {"test": "datum.best", "value": 1}],
     "value": 0.35,
@@ -101,7 +104,8 @@ def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:
 
 
 def layered(data: Sequence[Spec], layers: Sequence[Spec], height: int) -> Spec:
-    """The page's legend filters a chart by its `hidden` parameter, and the controls set the others."""
+    """The page's legend filters a chart by its `hidden` parameter, and the controls set the
+    others."""
     return {
         "data": {"values": data},
         "params": [{"name": name, "value": value} for name, value in _PARAMETERS.items()],

@@ -103,7 +103,11 @@ def code_of(point: Point) -> str:
 
 def _own_lines(point: Point) -> list[str]:
     row, scenario = point.row, point.results.scenario
-    keywords = {"metric": row.metric, "seed": point.results.run.seed, "threads": row.threads}
+    keywords: dict[str, Any] = {
+        "metric": row.metric,
+        "seed": point.results.run.seed,
+        "threads": row.threads,
+    }
     keywords |= {"plugins": file} if (file := scenario.plugin_files.get(row.algorithm)) else {}
     filtered = any(line.startswith("wanted") or "wanted are" in line for line in scenario.loading)
     return index_lines(

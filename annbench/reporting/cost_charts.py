@@ -44,7 +44,10 @@ def cost_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
         for p50, p99 in [(point.row.latency_p50_ms, point.row.latency_p99_ms)]
         if p50
     ]:
-        caption = "One query at a time. The dot is the median; the line ends at the 99th percentile, where enough calls support one."
+        caption = (
+            "One query at a time. The dot is the median; the line ends at the 99th percentile, "
+            "where enough calls support one."
+        )
         yield Chart("latency", "Latency", caption, _dots(data, "milliseconds", looks))
 
     yield from _payback_chart(points, looks)

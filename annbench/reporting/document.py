@@ -135,7 +135,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
         Section(
             "Classes",
             tables=_filled(
-                [t for own in models or [a.points for a in drawn] for t in _classes(own)]
+                [t for own in models or [list(a.points) for a in drawn] for t in _classes(own)]
             ),
         ),
         Section("Failed and skipped", tables=_filled([tables.failures_table(runs)])),
@@ -164,7 +164,8 @@ def _subtitle(runs: Mapping[str, Results]) -> str:
     workload = "".join(f", {words}" for words in workload_words(run) if words) + passing
     return (
         f"{counted(run.rows, 'row')} of {counted(run.dimensions, 'dimension')}, "
-        f"{run.queries:,} queries{folds}, {run.metric}, k={run.k}, {counted(first.run.threads, 'thread')}{workload}"
+        f"{run.queries:,} queries{folds}, {run.metric}, k={run.k}, "
+        f"{counted(first.run.threads, 'thread')}{workload}"
     )
 
 
@@ -172,7 +173,10 @@ def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[
     if not groups:
         yield "No setting was measured."
     if len(groups) > MOST_DRAWN:
-        yield f"Of the {len(groups)} scenarios, at most the first {MOST_DRAWN} have verdicts and charts."
+        yield (
+            f"Of the {len(groups)} scenarios, "
+            f"at most the first {MOST_DRAWN} have verdicts and charts."
+        )
     elif len(groups) > 1:
         yield "Each scenario, and each kind of machine, is ranked on its own."
     rows = [row for results in runs.values() for row in results.rows]

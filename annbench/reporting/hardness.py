@@ -25,9 +25,9 @@ def hardness_tables(arena: Arena) -> Iterator[TextTable]:
             np.sqrt(2 * np.maximum(distances, 0)) if metric == "cosine" else np.asarray(distances)
         )
 
-    near = lengths(np.concatenate([each.distances for each in references]))  # type: ignore[misc]
+    near = lengths(np.concatenate([each.distances for each in references]))
     with np.errstate(all="ignore"):
-        contrast = lengths(np.concatenate([each.typical for each in references])) / near[:, -1]  # type: ignore[misc]
+        contrast = lengths(np.concatenate([each.typical for each in references])) / near[:, -1]
         # The maximum-likelihood estimate of Levina and Bickel (2004).
         dimension = (
             -1 / np.log(near[:, :-1] / near[:, -1:]).mean(axis=1)
@@ -67,11 +67,14 @@ def hardness_tables(arena: Arena) -> Iterator[TextTable]:
         if (
             point.row.metric == metric
             and not point.row.learns_metric
-            and np.size(point.row.hits) == len(near)
+            and np.asarray(point.row.hits).size == len(near)
         ):
             tenths = np.array_split(np.asarray(point.row.hits)[order] / near.shape[1], 10)
             recalls = tenths[0].mean(), point.recall, tenths[-1].mean()
             rows.append([Cell(point.series), *(figure(float(each), score) for each in recalls)])
     if rows:
-        caption = "Recall on the tenth of the queries with the most contrast, on all, and on the tenth with the least."
+        caption = (
+            "Recall on the tenth of the queries with the most contrast, on all, "
+            "and on the tenth with the least."
+        )
         yield TextTable(["algorithm", "easiest", "all", "hardest"], rows, caption)

@@ -70,7 +70,10 @@ def p_value(first: Point, second: Point) -> float:
 
 def score_sentences(point: Point) -> list[str]:
     low, high = map(score, interval(point))
-    first = f"Its {score_name(point)} is {score(point.model_score or 0)} (95% interval {low} to {high})."
+    first = (
+        f"Its {score_name(point)} is {score(point.model_score or 0)} (95% interval {low} to "
+        f"{high})."
+    )
     if point.row.accuracy is not None:
         return [first, *in_context(point)]
     guesses = np.concatenate(
@@ -82,7 +85,8 @@ def score_sentences(point: Point) -> list[str]:
     guessing = f"always answering the mean, which has {number(float(np.sqrt(misses.mean())))}"
     return [
         first,
-        f"Its RMSE is {number(point.row.rmse or 0)}: {'' if better else 'no '}better than {guessing}.",
+        f"Its RMSE is {number(point.row.rmse or 0)}: "
+        f"{'' if better else 'no '}better than {guessing}.",
     ]
 
 
@@ -90,7 +94,10 @@ def units_caveat(points: Sequence[Point]) -> str:
     """Empty unless the features' units may be all that sets these models apart."""
     if not points[0].results.scenario.unlike_units or any(p.row.standardized for p in points):
         return ""
-    return "The features have unlike units, which may be all that it shows: add --scaling raw,standardized."
+    return (
+        "The features have unlike units, which may be all that it shows: "
+        "add --scaling raw,standardized."
+    )
 
 
 def best_model(points: Sequence[Point], where: str) -> Finding:
@@ -102,7 +109,8 @@ def best_model(points: Sequence[Point], where: str) -> Finding:
     if close:
         names = listed((f"k={p.row.k} {family(p)}" for p in close[:2]), most=3)
         sentences.append(
-            f"By paired tests, {len(close)} of the {len(others)} others are too close to call, such as {names}."
+            f"By paired tests, {len(close)} of the {len(others)} others are too close to "
+            f"call, such as {names}."
         )
     elif others:
         sentences.append(f"It leads all {len(others)} others in paired tests.")
@@ -121,8 +129,26 @@ def models_table(points: Sequence[Point]) -> TextTable:
         scores = {point.row.k: point.model_score for point in own}
         rows.append([Cell(name), *(figure(scores.get(k), score) for k in ks)])
     exact = all(reaches(point, 1) or point.row.learns_metric for point in points)
-    caption = f"The {score_name(points[0])} of each model{'' if exact else ', at the highest recall that was measured'}."
+    caption = (
+        f"The {score_name(points[0])} of each "
+        f"model{'' if exact else ', at the highest recall that was measured'}."
+    )
     return TextTable(["model", *(f"k={k}" for k in ks)], rows, caption)
+
+
+def _score_datum(model: str, point: Point) -> dict[str, Any]:
+    (low, high), value, k = interval(point), point.model_score or 0, point.row.k
+    tip = {"model": model, "k": str(k), score_name(point): score(value)}
+    tip["95%"] = f"{score(low)} to {score(high)}"
+    return {
+        "model": model,
+        "k": k,
+        "score": value,
+        "low": low,
+        "high": high,
+        "best": True,
+        "tip": tip,
+    }
 
 
 def score_against_k(points: Sequence[Point]) -> Iterator[Chart]:
@@ -130,14 +156,8 @@ def score_against_k(points: Sequence[Point]) -> Iterator[Chart]:
     if len({point.row.k for point in points}) < 2:
         return
     name, baseline = score_name(points[0]), _baseline(points[0])
-    data = [
-        {
-            "model": model, "k": p.row.k, "score": p.model_score, "low": interval(p)[0], "high": interval(p)[1], "best": True,
-            "tip": {"model": model, "k": str(p.row.k), name: score(p.model_score or 0), "95%": " to ".join(map(score, interval(p)))},
-        }
-        for model, own in shown.items() for p in own
-    ]  # fmt: skip
-    shared = {
+    data = [_score_datum(model, point) for model, own in shown.items() for point in own]
+    shared: dict[str, Any] = {
         "x": {
             "field": "k",
             "type": "ordinal",
@@ -158,7 +178,7 @@ def score_against_k(points: Sequence[Point]) -> Iterator[Chart]:
         {
             "mark": {"type": "rule", "opacity": 0.45},
             "encoding": shared | {"y": shared["y"] | {"field": "low"}, "y2": {"field": "high"}},
-        },  # type: ignore[operator]
+        },
         {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": shared},
         {"mark": {"type": "point", "filled": True, "opacity": 1}, "encoding": shared},
         rule | {"mark": {"type": "rule", "strokeDash": [4, 3], "color": "#888"}},

@@ -68,12 +68,20 @@ def update_charts(arena: Arena, looks: Looks) -> Iterator[Chart]:
     data = [
         datum(
             point,
-            {"step": str(row.step), "recall": score(row.recall or 0), "queries/s": number(row.qps or 0), "memory": size(row.serving_bytes or 0)},
-            x=row.step, found=row.recall, qps=row.qps, megabytes=(row.serving_bytes or 0) / 1e6,
+            {
+                "step": str(row.step),
+                "recall": score(row.recall or 0),
+                "queries/s": number(row.qps or 0),
+                "memory": size(row.serving_bytes or 0),
+            },
+            x=row.step,
+            found=row.recall,
+            qps=row.qps,
+            megabytes=(row.serving_bytes or 0) / 1e6,
         )
         for point in _headlines(arena)
         for row in point.row.steps
-    ]  # fmt: skip
+    ]
     if data:
         x = _linear("x", "search step") | {"axis": {"tickMinStep": 1}}
         for kind, title, y in (

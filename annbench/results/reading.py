@@ -120,7 +120,8 @@ class Reader:
                 [
                     (job, [row for row in rows if row.vote in (None, vote)])
                     for job, rows in jobs
-                    # One that learns its metric would have to weigh its vote by distances of its own.
+                    # One that learns its metric would have to weigh its vote by distances of its
+                    # own.
                     if job.scenario == key and not (job.learns_metric and vote == "distance")
                 ],
                 self._references[key],
@@ -159,14 +160,14 @@ class Reader:
             if key not in self._measured:
                 self._measured[key] = self._measures(scenario, job, params)
             for vote, measured in self._measured[key].items():
-                own = shared | {
+                own: dict[str, Any] = shared | {
                     "query_params": params,
                     "status": "ok",
                     "vote": vote if scenario.labelled else None,
                 }
                 own["outdated"] = not same_code(measured["versions"], job.versions)
                 steps = [Row(**own | step) for step in measured["steps"]]
-                yield Row(**own | measured | {"steps": steps})
+                yield Row(**{**own, **measured, "steps": steps})
             if failure := failures.get(params_json(params)):
                 yield Row(**shared, query_params=params, versions=job.versions, **vars(failure))
 

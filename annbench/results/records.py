@@ -101,7 +101,8 @@ class Answer:
     fold: int
     ids: Ids
     distances: NDArray[Any] | None
-    """The true distance of each id, or inf if it was not eligible. Format 1 has `marks` in their place."""
+    """The true distance of each id, or inf if it was not eligible. Format 1 has `marks` in their
+    place."""
     build_seconds: float
     pass_seconds: ArrayLike
     """Each pass over all queries that counts; their median is the query time."""

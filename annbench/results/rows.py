@@ -237,7 +237,7 @@ def _times(answers: Sequence[Answer]) -> dict[str, Any]:
     queries = fmean(len(answer.ids) for answer in answers)
     passes = [np.asarray(answer.pass_seconds) for answer in answers]
     seconds = fmean(np.median(fold) for fold in passes)
-    times = {
+    times: dict[str, Any] = {
         "build_seconds": fmean(answer.build_seconds for answer in answers),
         "query_seconds": seconds,
         "qps": queries / seconds,

@@ -5,7 +5,7 @@ that looks too good is checked against queries that the index cannot have seen.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 from time import perf_counter
@@ -54,7 +54,7 @@ class Sampling:
     """So many one-query calls are made however long they take."""
 
     def divided(self, parts: int) -> "Sampling":
-        return Sampling(*(each / parts for each in astuple(self)[:3]), self.least_calls)
+        return replace(self, **{n: v / parts for n, v in vars(self).items() if "seconds" in n})
 
 
 @dataclass(frozen=True)

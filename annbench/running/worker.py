@@ -116,7 +116,9 @@ class Worker:
 
     def build(self, fold: SharedFold, rows: Ids | None) -> Costs:
         self._drop_index()
-        self._data = None  # the last fold's must be gone before the baseline is taken
+        # The last fold's rows must be gone before the baseline is taken.
+        for name in ("_data", "_built_on", "_first_rows", "_queries"):
+            setattr(self, name, None)
         data = self._data = self._training_set(fold, preload=True)
         train = self._fitted(data if rows is None else rows_of(data, rows))
         held = self._held = Collection(self._algorithm, train, self._spec.build_params, rows)

@@ -19,7 +19,10 @@ def unfit_reason(algorithm: type[Algorithm], problem: Problem) -> str | None:
     if (kind := problem.vector_type) in algorithm.vector_types:
         return None
     if kind not in NARROW or "float32" not in algorithm.vector_types:
-        return f"it takes no {kind}{' rows' * (kind != 'bits')}, only {', '.join(algorithm.vector_types)}"
+        return (
+            f"it takes no {kind}{' rows' * (kind != 'bits')}, "
+            f"only {', '.join(algorithm.vector_types)}"
+        )
     if (size := 4 * problem.rows * problem.dimensions) > free_memory() / 2:
         return f"it takes no {kind} rows, and as float32 they would need {size / 1e9:,.1f} GB"
     return None

@@ -27,7 +27,8 @@ def with_filter(data: Dataset, options: Options) -> Dataset:
         column = columns[name] = columns.get(name) or attribute_of(name, cells)
         if text is None and own is None:
             raise InputError(
-                f"the queries have no column {name!r}; give one value, as in --filter '{name}=VALUE'"
+                f"the queries have no column {name!r}; give one value, "
+                f"as in --filter '{name}=VALUE'"
             )
         wanted = own if text is None else [value_of(text, column)]
         conditions.append(condition_of(name, column, comparison, wanted))

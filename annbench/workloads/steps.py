@@ -26,7 +26,8 @@ class Delete:
 
 @dataclass(frozen=True)
 class Search:
-    """Ask for k neighbours of some of the fold's queries, under its filter. Each setting answers."""
+    """Ask for k neighbours of some of the fold's queries, under its filter. Each setting
+    answers."""
 
     fold: int
     k: int
@@ -44,7 +45,8 @@ class Search:
 
     @property
     def part(self) -> int:
-        """What its truth and answers are stored under. A scenario has folds or updates, not both."""
+        """What its truth and answers are stored under. A scenario has folds or updates, not
+        both."""
         return self.fold + self.number
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from annbench._util.arrays import Ids, widened
+from annbench._util.arrays import Ids, Vectors, widened
 from annbench.datasets import Dataset, metric_named
 from annbench.errors import InputError
 from annbench.options import UPDATES
@@ -52,14 +52,18 @@ def _pattern(name: str, data: Dataset, seed: int) -> Iterator[Step]:
 
 
 def _clusters(data: Dataset, random: np.random.Generator) -> Ids:
-    """Each row's nearest of a few random ones, which are numbered by their distance from the first."""
+    """Each row's nearest of a few random ones, which are numbered by their distance from the
+    first."""
     from annbench.kernels import ExactIndex  # loads Numba
 
     metric, size = (
         "euclidean" if data.metric == "ip" else data.metric,
         min(_CLUSTERS, len(data.train)),
     )
-    as_queries = (lambda rows: rows) if metric_named(metric).needs else widened
+
+    def as_queries(rows: Vectors) -> Vectors:
+        return rows if metric_named(metric).needs else widened(rows)
+
     pivots = data.train[random.choice(len(data.train), size, replace=False)]
     index = ExactIndex(pivots, metric)
     ranks = np.argsort(index.search(as_queries(pivots[:1]), size)[0])

@@ -8,7 +8,8 @@ class CosineKnn(BruteForce):
     """Exact top-k by cosine similarity, never holding the full similarity matrix."""
 
     name = "cosine-knn"
-    metrics = ("cosine",)  # type: ignore[assignment]
+    metrics = ("cosine",)
+    vector_types = tuple(kind for kind in BruteForce.vector_types if kind != "bits")
     groups = ("core",)
 
 

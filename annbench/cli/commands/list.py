@@ -72,7 +72,8 @@ def _overview(registry: "Registry") -> Iterator[tuple[int, str]]:
         )
         yield (
             1,
-            f"{entry.name:{width}}  {textwrap.shorten(origin + _summary(entry), max(76 - width, 40), placeholder='...')}",
+            f"{entry.name:{width}}  "
+            f"{textwrap.shorten(origin + _summary(entry), max(76 - width, 40), placeholder='...')}",
         )
     if adapters := [entry.name for entry in entries if not entry.missing and entry not in own]:
         yield 1, f"Adapters: {', '.join(adapters)}"

@@ -12,7 +12,8 @@ _MOST_DIMENSIONS = 4096
 
 
 def poolings(rows: Array) -> dict[int, Array]:
-    """By their number of groups: (dimensions, groups) matrices of 0, 1 and -1. `rows` are centred."""
+    """By their number of groups: (dimensions, groups) matrices of 0, 1 and -1. `rows` are
+    centred."""
     found: dict[int, Array] = {}
     if (dimensions := rows.shape[1]) > _MOST_DIMENSIONS:
         return found

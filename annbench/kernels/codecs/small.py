@@ -45,7 +45,7 @@ class SQ4(SQ8):
         octets, square, product = code.view(np.int8), np.int32(0), np.float32(0)
         for axis in range(4 * self.words):
             square = np.int32(square + octets[axis] * octets[axis])
-        factor = np.float32(math.sqrt(4 * self.words / max(square, 1)) / self.best_step())
+        factor = np.float32(math.sqrt(4 * self.words / max(int(square), 1)) / self.best_step())
         middle, shared = np.float32(((1 << self.bits()) - 1) / 2), 8 // self.bits()
         for word in range(self.block_words()):
             block[word, slot] = 0

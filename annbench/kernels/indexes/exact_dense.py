@@ -125,9 +125,7 @@ def _answer(handle: Held, queries: Array, out: Array, _: Array, held: tuple[Any,
         scans = {_BY_BYTES: (points.fine, points.codes), _BY_FLOATS: (fallback.floats,)}
         for way, (bound, *codes) in scans.items():
             if len(own := np.flatnonzero(ways == way)):
-                out[own] = scan_plainly(
-                    bound, vectors, queries[own], out.shape[1], *codes, rows=rows
-                )
+                out[own] = scan_plainly(bound, vectors, queries[own], out.shape[1], rows, *codes)
 
 
 def _fallback(codecs: ExactCodecs, codes: Array, corrections: Array) -> Fallback:

@@ -52,7 +52,7 @@ class Inverted(NamedTuple):
 class SparseSegment:
     def __init__(self, vectors: Any, metric: str, threads: int) -> None:
         (count, self._dimensions), self._threads = vectors.shape, threads
-        code, members = METRICS.index(metric), np.diff(vectors.indptr)  # type: ignore[arg-type]
+        code, members = METRICS.index(metric), np.diff(vectors.indptr)
         owners = np.arange(count).repeat(members)
         values = np.ones(vectors.nnz) if code == JACCARD else vectors.data.astype(np.float64)
         if code == COSINE:

@@ -53,7 +53,8 @@ class ProximityGraph(NamedTuple):
 def search_graph(
     handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int, Array]
 ) -> None:
-    """The last of `efforts` is empty, or names for each query a node that it must do without, or -1."""
+    """The last of `efforts` is empty, or names for each query a node that it must do without, or
+    -1."""
     (codec, graph, store), (beam, candidates, hidden) = handle.index, efforts
     lists = walk(codec, graph, encode_queries(codec, queries).codes, beam, candidates, hidden)
     found = candidate_rows(lists, candidates)

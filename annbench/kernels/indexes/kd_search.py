@@ -1,4 +1,5 @@
-"""Searching k-d trees best bin first: a branch's key is its cell's coded distance, squared for L2."""
+"""Searching k-d trees best bin first: a branch's key is its cell's coded distance, squared for
+L2."""
 
 import math
 
@@ -191,7 +192,7 @@ def _nearest_by_codes(
         (cost, node), checks = pop(queue, pushes), checks - leaves.sizes[leaf]
         if cost >= FAR:
             return
-        key, limit = np.float64(cost_value(cost)), 2 * _KEY_SLACK * key_cost(keys[k])
+        key, limit = np.float64(cost_value(cost)), float(2 * _KEY_SLACK * key_cost(keys[k]))
 
 
 @inline

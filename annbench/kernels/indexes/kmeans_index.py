@@ -40,8 +40,8 @@ class KMeansIndex(LeafIndex):
 
     def update(self, train: TrainingSet, rows: Array, inserted: bool) -> bool:
         """False if a fresh build is due. The index may then be no longer valid."""
-        assert train.live is not None
         train, (codec, tree, store) = as_numbers(train), self.searcher.index
+        assert train.live is not None
         count, live, rows = (
             len(train.vectors),
             int(np.count_nonzero(train.live)),

@@ -120,7 +120,7 @@ def spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
         square = np.float32(0)
         for axis in range(work.shape[1]):
             square += (work[0, axis] - work[1, axis]) * (work[0, axis] - work[1, axis])
-        total, largest = total + square, max(largest, square)
+        total, largest = total + float(square), max(largest, float(square))
     return total / len(codes), largest
 
 

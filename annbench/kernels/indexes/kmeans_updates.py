@@ -1,7 +1,8 @@
 """Inserting into a k-means tree and deleting from it.
 
-A point takes a free slot in the leaf of its nearest centre. Leaves that have dwindled are dissolved,
-and those that have swollen are clustered anew, so the centres follow the data as it drifts.
+A point takes a free slot in the leaf of its nearest centre. Leaves that have dwindled are
+dissolved, and those that have swollen are clustered anew, so the centres follow the data as it
+drifts.
 """
 
 from collections.abc import Callable
@@ -103,7 +104,8 @@ class TreeEditor:
         return rows
 
     def _add_leaves(self, codes: Array, points: int) -> Array:
-        """Cluster `codes` into empty leaves under the root, which take the numbers of dissolved ones."""
+        """Cluster `codes` into empty leaves under the root, which take the numbers of dissolved
+        ones."""
         tree, random = self.tree, np.random.default_rng(len(codes))
         count = min(max(2, round(points / self._shape.leaf_size)), len(codes))
         means, nearest = cluster(

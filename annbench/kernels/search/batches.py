@@ -43,7 +43,8 @@ def _borrowed(_: Any, value: Any) -> Any:
             array = context.make_array(kind)(context, builder, held)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
-        for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
+        for place, part in enumerate(parts):
             own = disowned(context, builder, part, builder.extract_value(held, place))
             held = builder.insert_value(held, own, place)
         return held
@@ -55,7 +56,7 @@ def _borrowed(_: Any, value: Any) -> Any:
 
 @kernel
 def _hold(index: tuple[Any, ...]) -> Held:
-    return Held(_borrowed(index))  # type: ignore[no-untyped-call,call-arg,arg-type]
+    return Held(_borrowed(index))  # type: ignore[no-untyped-call]
 
 
 class Searcher:

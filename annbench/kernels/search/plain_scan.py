@@ -26,8 +26,8 @@ def scan_plainly(
     vectors: Readable,
     queries: Vectors,
     k: int,
-    codes: Array = _NO_CODES,
     rows: Ids | None = None,
+    codes: Array = _NO_CODES,
 ) -> Ids:
     """Among `rows`, or all. They are coded as they pass, unless `codes` holds them.
 
@@ -43,8 +43,8 @@ def scan_plainly(
         part = slice(start, start + size) if rows is None else rows[start : start + size]
         own = codes[part] if len(codes) else codes
         _scan_chunks(bound, frozen(vectors[part]), own, start, queries, blocks, limits, nearest)
-    out = nearest_of(out, nearest.distances, k)
-    return out if rows is None else np.append(rows, np.int32(-1))[out]
+    found = nearest_of(out, nearest.distances, k)
+    return found if rows is None else np.append(rows, np.int32(-1))[found]
 
 
 @kernel

@@ -73,7 +73,8 @@ def finish(
 def refine(
     rows: RefineStore, queries: Array, candidates: Array, out: Array, distances: Array
 ) -> None:
-    """Write the nearest of each query's `candidates` to `out`, and to `distances` if it has rows."""
+    """Write the nearest of each query's `candidates` to `out`, and to `distances` if it has
+    rows."""
     steps, tied = np.zeros(rows.wide.shape[1], np.float32), np.empty(out.shape[1])
     room = round_up(candidates.shape[1], KEY_LANES)
     keys = np.empty(room + RUN, np.int64)
@@ -147,7 +148,7 @@ def _write_distances(
                 usable &= rows.metric != IP and value > _PRECISE * rows.margin
                 value = (value / rows.scale) ** 2 / (2 if rows.metric == COSINE else 1)
             if not usable:
-                value = row_distance(rows.metric, rows.stored, row, query)
+                value = np.float64(row_distance(rows.metric, rows.stored, row, query))
             out[rank] = math.sqrt(value) if rows.metric == EUCLIDEAN else value
 
 

@@ -1,10 +1,11 @@
 """The rows against which candidates are refined.
 
 They may be kept a second time as whole steps above each feature's minimum: one byte a value where
-that loses nothing, as for pixels, otherwise two. That reads a quarter or half of what float32 would.
+that loses nothing, as for pixels, otherwise two. That reads a quarter or half of what float32
+would.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +80,8 @@ def with_inserted(store: RefineStore, train: TrainingSet, rows: Array) -> Refine
         store = store._replace(stored=stored_rows(train.vectors))
     for name in ("narrow", "wide"):
         if len(table := getattr(store, name)):
-            store = store._replace(**{name: with_room(table, len(train.vectors))})
+            grown: dict[str, Any] = {name: with_room(table, len(train.vectors))}
+            store = store._replace(**grown)
             error = _copy(store, train.vectors, rows, train.threads)
             if 4 * error > max(_LOSSLESS, store.margin * (16 if compact else 1.1)):
                 return None if compact else make_refine_store(train, True)

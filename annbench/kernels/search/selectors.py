@@ -24,7 +24,7 @@ class Mask(NamedTuple):
     allowed: Array
 
     def admits(self, query: int, row: int) -> bool:
-        return len(self.allowed) == 0 or self.allowed[np.uint64(row)]  # type: ignore[no-any-return]
+        return len(self.allowed) == 0 or self.allowed[np.uint64(row)]
 
 
 class Predicate(NamedTuple):

@@ -14,7 +14,7 @@ from filelock import FileLock
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.dispatcher import Dispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import overload_method
 
 from annbench._util.cache import cache_folder
@@ -56,7 +56,7 @@ def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
         return cast(Callable[..., None], function)
     if (kinds := tuple(map(numba.typeof, arguments))) not in function.overloads:
         function.compile(kinds)
-    return cast(Callable[..., None], function.overloads[kinds].entry_point)
+    return cast(Callable[..., None], cast(Any, function.overloads[kinds]).entry_point)
 
 
 def inline(function: Function) -> Function:

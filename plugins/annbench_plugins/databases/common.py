@@ -36,7 +36,8 @@ class Embedded(Database):
         self._remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
 
     def size(self) -> int | None:
-        return self.folder and sum(512 * file.stat().st_blocks for file in self.folder.rglob("*"))
+        files = self.folder.rglob("*") if self.folder else ()
+        return sum(512 * file.stat().st_blocks for file in files)
 
     def close(self) -> None:
         if self.folder:

@@ -10,7 +10,7 @@ from annbench.plugin.protocol import Params
 from annbench_plugins.databases.common import Embedded, Test, cells_of, padded, tests_of
 from annbench_plugins.peers.common import beam_widths
 
-METRICS = {"euclidean": "l2", "cosine": "cosine", "ip": "dot"}
+METRICS: dict[str, Any] = {"euclidean": "l2", "cosine": "cosine", "ip": "dot"}
 FEWEST_FOR_INDEX = 256
 REFINE_FACTOR = 2
 
@@ -26,9 +26,9 @@ class LanceDb(Embedded):
         from lancedb.index import BTree, HnswSq, LabelList
 
         super().__init__(train)
-        self._metric: Any = METRICS[train.metric]
+        self._metric = METRICS[train.metric]
         rows = self._arrow(train, np.arange(len(train.vectors)))
-        self._table = lancedb.connect(self.folder).create_table("items", rows)
+        self._table: Any = lancedb.connect(self.folder).create_table("items", rows)
         if len(rows) >= FEWEST_FOR_INDEX:
             self._table.create_index(
                 "vector", config=HnswSq(self._metric, m=m, ef_construction=ef_construction)

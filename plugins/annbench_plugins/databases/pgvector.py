@@ -82,7 +82,8 @@ class Pgvector(Database):
                 owner.execute(f"ALTER TABLE {self._table} ALTER v SET STORAGE PLAIN")
             self._copy(train, np.arange(rows))
             owner.execute(
-                f"SET maintenance_work_mem = '{min(64 + 3 * rows * (dimensions + 100) * 4 // 2**20, 2**21 - 1)}MB'"
+                "SET maintenance_work_mem = "
+                f"'{min(64 + 3 * rows * (dimensions + 100) * 4 // 2**20, 2**21 - 1)}MB'"
             )
             owner.execute(f"SET max_parallel_maintenance_workers = {train.threads - 1}")
             shape = (
@@ -91,12 +92,14 @@ class Pgvector(Database):
                 else f"lists = {lists or _lists(rows):d}"
             )
             owner.execute(
-                f"CREATE INDEX nearest ON {self._table} USING {index} (v vector_{family}_ops) WITH ({shape})"
+                f"CREATE INDEX nearest ON {self._table} USING {index} (v vector_{family}_ops) "
+                f"WITH ({shape})"
             )
             owner.execute(f"ALTER TABLE {self._table} ADD PRIMARY KEY (id)")
             for field in self._fields.values():
                 owner.execute(
-                    f"CREATE INDEX ON {self._table} USING {'gin' if field.tags else 'btree'} ({field.name})"
+                    f"CREATE INDEX ON {self._table} USING {'gin' if field.tags else 'btree'} "
+                    f"({field.name})"
                 )
             owner.execute(f"VACUUM ANALYZE {self._table}")
 
@@ -190,9 +193,9 @@ class Pgvector(Database):
         link = postgres.connect()
         if not (found := link.execute(_EXTENSION).fetchone()):
             link.close()
-            raise InputError(
-                "the database lacks the extension: install pgvector there, and run CREATE EXTENSION vector"
-            )
+            if not os.environ.get(postgres.VARIABLE):
+                raise InputError(f"the postgres on the PATH lacks pgvector: {postgres.INSTALL}")
+            raise InputError("the database lacks pgvector: run CREATE EXTENSION vector there")
         link.execute("SELECT set_config('search_path', %s, false)", found[:1])
         self._version = found[1]
         register_vector(link)
@@ -210,7 +213,8 @@ class Pgvector(Database):
             )
             if tuple(map(int, self._version.split(".")[:2])) >= (0, 8):
                 link.execute(
-                    "SET hnsw.iterative_scan = relaxed_order; SET ivfflat.iterative_scan = relaxed_order"
+                    "SET hnsw.iterative_scan = relaxed_order; "
+                    "SET ivfflat.iterative_scan = relaxed_order"
                 )
         try:
             if set_for != effort:
@@ -230,7 +234,10 @@ class Pgvector(Database):
             else f"{t.field.name} {t.comparison} %s"
             for t in tests
         )
-        nearest = f"SELECT id, v {self._operator} %b AS d FROM {self._table} WHERE {' AND '.join(wanted) or 'true'} ORDER BY d LIMIT {k:d}"
+        nearest = (
+            f"SELECT id, v {self._operator} %b AS d FROM {self._table} WHERE "
+            f"{' AND '.join(wanted) or 'true'} ORDER BY d LIMIT {k:d}"
+        )
         return f"WITH found AS MATERIALIZED ({nearest}) SELECT id, d FROM found ORDER BY d + 0"
 
     def _copy(self, train: TrainingSet, rows: Ids) -> None:

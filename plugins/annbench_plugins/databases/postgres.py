@@ -1,4 +1,4 @@
-"""Reaching PostgreSQL: a server that the user names, or a private one that is removed afterwards."""
+"""Reaching PostgreSQL: the server that the user names, or a private one that we remove."""
 
 import atexit
 import fcntl
@@ -18,7 +18,8 @@ from annbench import InputError
 
 VARIABLE = "ANNBENCH_POSTGRES"
 INSTALL = (
-    "micromamba create -y -p ./pg -c conda-forge postgresql pgvector, and put ./pg/bin on the PATH"
+    "micromamba create -y -p ./pg -c conda-forge postgresql pgvector, "
+    "and put ./pg/bin first on the PATH"
 )
 _PREFIX = "annbench-postgres-"
 _START_SECONDS = 60
@@ -37,7 +38,7 @@ class PrivateServer:
         self._claim = os.open(self.folder, os.O_RDONLY)
         fcntl.flock(self._claim, fcntl.LOCK_EX)
         self._process: subprocess.Popen[bytes] | None = None
-        self.address = {
+        self.address: dict[str, Any] = {
             "host": str(self.folder),
             "user": "annbench",
             "dbname": "postgres",
@@ -59,19 +60,8 @@ class PrivateServer:
         settings = [f"--{name}={value}" for name, value in self._settings.items()]
         with log.open("wb") as output:
             owner |= {"stdout": output, "stderr": output}
-            making = [
-                self._programs / "initdb",
-                "-D",
-                data,
-                "-U",
-                "annbench",
-                "-A",
-                "trust",
-                "-E",
-                "UTF8",
-                "--no-locale",
-                "--no-sync",
-            ]
+            plain = ["-U", "annbench", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+            making = [str(self._programs / "initdb"), "-D", str(data), *plain]
             if subprocess.run(making, **owner).returncode == 0:
                 self._process = subprocess.Popen(
                     [self._programs / "postgres", "-D", data, "-k", self.folder, *settings], **owner
@@ -81,7 +71,7 @@ class PrivateServer:
             with (
                 suppress(psycopg.OperationalError),
                 psycopg.connect(autocommit=True, **self.address) as link,
-            ):  # type: ignore[arg-type]
+            ):
                 with suppress(psycopg.NotSupportedError, psycopg.errors.UndefinedFile):
                     link.execute("CREATE EXTENSION vector")
                 return

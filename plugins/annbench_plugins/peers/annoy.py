@@ -86,7 +86,7 @@ own = AnnoyIndex(vectors.shape[1], {METRICS[problem.metric]!r})
 for row, vector in enumerate(vectors):
     own.add_item(row, vector.tolist())
 own.build({params["n_trees"]})
-rows = [own.get_nns_by_vector(query, {problem.k}, {params["search_k"]}) for query in queries.tolist()]
+rows = [own.get_nns_by_vector(q, {problem.k}, {params["search_k"]}) for q in queries.tolist()]
 own.save("my-index.annoy")
 """
 

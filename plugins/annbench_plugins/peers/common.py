@@ -60,7 +60,10 @@ def padding_line(problem: Problem, least: int, rows: str) -> str:
     """For `own_calls`: what `zero_padded` does."""
     if (spare := least - problem.dimensions) <= 0:
         return f"base, asked = {rows}, queries"
-    return f"import numpy\nbase, asked = (numpy.pad(each, ((0, 0), (0, {spare}))) for each in ({rows}, queries))"
+    return (
+        "import numpy\nbase, asked = (numpy.pad(each, ((0, 0), (0, "
+        f"{spare}))) for each in ({rows}, queries))"
+    )
 
 
 def doublings(first: int, last: int) -> tuple[int, ...]:

@@ -99,7 +99,8 @@ class FaissPeer(Peer):
         self._faiss.omp_set_num_threads(self._threads)
 
         def search(some: Vectors, rows: Ids) -> Ids:
-            bitmap = np.packbits(mask_of(rows, self._attributes.rows), bitorder="little")  # type: ignore[union-attr]
+            assert self._attributes is not None
+            bitmap = np.packbits(mask_of(rows, self._attributes.rows), axis=None, bitorder="little")
             selector = self._faiss.IDSelectorBitmap(bitmap)
             return self._index.search(some, k, params=parameters(selector))[1]  # type: ignore[no-any-return]
 

@@ -131,7 +131,10 @@ class FaissBinaryHnsw(_Binary, GraphPeer):
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
-        efforts = f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, {params['efSearch']}"
+        efforts = (
+            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, "
+            f"{params['efSearch']}"
+        )
         return _calls(problem, f"own = faiss.IndexBinaryHNSW(d, {params['M']})", efforts)
 
 

@@ -51,7 +51,8 @@ class FaissHnsw(FaissPeer, GraphPeer):
             f"own = faiss.IndexHNSWSQ(d, faiss.ScalarQuantizer.QT_fp16, {params['M']}, metric)"
             if params.get("storage") == "SQfp16"
             else f"own = faiss.IndexHNSWFlat(d, {params['M']}, metric)",
-            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, {params['efSearch']}",
+            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, "
+            f"{params['efSearch']}",
         )
 
 

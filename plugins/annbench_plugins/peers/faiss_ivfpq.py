@@ -136,11 +136,13 @@ class FaissIvfPq(FaissPeer):
         return faiss_calls(
             problem,
             f"centres = faiss.IndexFlat({kept or 'd'}, metric)",
-            f"scan = faiss.IndexIVFPQFastScan(centres, centres.d, {nlist}, {params['M']}, 4, metric)",
+            f"scan = faiss.IndexIVFPQFastScan(centres, centres.d, {nlist}, {params['M']}, 4, "
+            "metric)",
             f"scan.nprobe = {params['nprobe']}",
             *[f"scan = faiss.IndexPreTransform(faiss.PCAMatrix(d, {kept}, 0, True), scan)"]
             * bool(kept),
-            f"own = faiss.IndexRefine(scan, {store if params['float16'] else 'faiss.IndexFlat(d, metric)'})",
+            "own = faiss.IndexRefine(scan, "
+            f"{store if params['float16'] else 'faiss.IndexFlat(d, metric)'})",
             f"own.k_factor = {params['k_factor']}",
         )
 

@@ -1,7 +1,7 @@
 """What the two FLANN adapters share."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class FlannPeer(Peer):
         return {"checks": doublings(max(64, 4 * problem.k), problem.rows)}
 
     def save(self, folder: Path, train: TrainingSet) -> None:
-        self._index.save_index(str(folder / FILE))
+        self._index.save_index(cast(Any, str(folder / FILE)))
 
     @classmethod
     def load(cls, folder: Path, train: TrainingSet) -> Self | None:
@@ -67,7 +67,9 @@ class FlannPeer(Peer):
             len(train.vectors),
             FLANN(cores=train.threads),
         )
-        self._index.load_index(str(folder / FILE), for_metric(train.vectors, train.metric))
+        self._index.load_index(
+            cast(Any, str(folder / FILE)), for_metric(train.vectors, train.metric)
+        )
         return self
 
     @classmethod

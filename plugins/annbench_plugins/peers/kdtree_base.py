@@ -34,5 +34,8 @@ def found_ids(ids: NDArray[Any], rows: int, k: int) -> Ids:
 
 def tree_calls(problem: Problem, params: Params, module: str, tree: str) -> str:
     """Unit rows lie at distances that rank as cosine does, whatever the query's length."""
-    search = f"_, rows = {tree}(base, {params['leafsize']}).query(queries, {problem.k}, eps={params['eps']})"
+    search = (
+        f"_, rows = {tree}(base, {params['leafsize']}).query(queries, {problem.k}, "
+        f"eps={params['eps']})"
+    )
     return "\n".join([f"from {module} import {tree}", base_line(problem), search])

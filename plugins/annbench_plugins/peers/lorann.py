@@ -130,8 +130,9 @@ import lorann
 {base_line(problem)}
 {padding_line(problem, LEAST_DIMENSIONS, "base")}
 own = lorann.LorannIndex(
-    base, {params["n_clusters"]}, {params["global_dim"]}, {params["quantization_bits"]}, {params["rank"]},
-    {min(5, params["n_clusters"])}, lorann.{"L2" if problem.metric == "euclidean" else "IP"},
+    base, {params["n_clusters"]}, {params["global_dim"]}, {params["quantization_bits"]},
+    {params["rank"]}, {min(5, params["n_clusters"])},
+    lorann.{"L2" if problem.metric == "euclidean" else "IP"},
 )
 own.build()
 rows = own.search(asked, {problem.k}, {params["clusters_to_search"]}, {params["points_to_rerank"]})

@@ -68,7 +68,8 @@ class PyNNDescent(Peer):
         return f"""
 from pynndescent import NNDescent
 own = NNDescent(
-    vectors, metric={METRICS[problem.metric]!r}, n_neighbors={params["n_neighbors"]}, quantization={params["quantization"]!r}
+    vectors, metric={METRICS[problem.metric]!r}, n_neighbors={params["n_neighbors"]},
+    quantization={params["quantization"]!r},
 )
 rows = own.query_indices(queries, {problem.k}, {params["epsilon"]}{width})
 """

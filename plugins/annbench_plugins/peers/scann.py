@@ -139,10 +139,14 @@ class Scann(Peer):
         return f"""
 import os, scann
 {base_line(problem)}
-own = scann.scann_ops_pybind.builder(base, {problem.k}, {"squared_l2" if euclidean else "dot_product"!r}).tree(
-    {leaves}, {params["leaves_to_search"]}, {max(64 * leaves, 40_000)}, min_partition_size=10, spherical={cosine},
-    quantize_centroids=True, soar_lambda={None if euclidean or leaves == 1 else params["soar_lambda"]},
-).score_ah({params["dimensions_per_block"]}{", 0.2" * cosine}).reorder({params["pre_reorder_num_neighbors"]}).build()
+builder = scann.scann_ops_pybind.builder(
+    base, {problem.k}, {"squared_l2" if euclidean else "dot_product"!r}
+).tree(
+    {leaves}, {params["leaves_to_search"]}, {max(64 * leaves, 40_000)},
+    min_partition_size=10, spherical={cosine}, quantize_centroids=True,
+    soar_lambda={None if euclidean or leaves == 1 else params["soar_lambda"]},
+).score_ah({params["dimensions_per_block"]}{", 0.2" * cosine})
+own = builder.reorder({params["pre_reorder_num_neighbors"]}).build()
 rows, _ = own.search_batched(queries)
 os.makedirs("my-index.scann", exist_ok=True)
 own.serialize("my-index.scann", relative_path=True)

@@ -49,7 +49,8 @@ from scipy.sparse import csr_matrix
 from sklearn.preprocessing import normalize
 from sparse_dot_topn import sp_matmul_topn
 columns = {base}.T.tocsr()
-found = sp_matmul_topn(csr_matrix(queries, copy=True), columns, {problem.k}, threshold=0.0, sort=True)
+asked = csr_matrix(queries, copy=True)
+found = sp_matmul_topn(asked, columns, {problem.k}, threshold=0.0, sort=True)
 rows = [row.indices for row in found]
 """
 

@@ -82,8 +82,10 @@ class Usearch(GraphPeer):
         return f"""
 from usearch.index import Index
 own = Index(
-    ndim={problem.dimensions * (8 if problem.metric == "hamming" else 1)}, metric={METRICS[problem.metric]!r}, dtype={params["dtype"]!r},
-    connectivity={params["connectivity"]}, expansion_add={params["expansion_add"]}, expansion_search={params["expansion_search"]},
+    ndim={problem.dimensions * (8 if problem.metric == "hamming" else 1)},
+    metric={METRICS[problem.metric]!r}, dtype={params["dtype"]!r},
+    connectivity={params["connectivity"]}, expansion_add={params["expansion_add"]},
+    expansion_search={params["expansion_search"]},
 )
 own.add(None, vectors)
 rows = own.search(queries, {problem.k}).keys
