@@ -1,4 +1,4 @@
-"""Time scoring one answer, and writing a report of 500 settings: python benchmarks/reports.py"""
+"""Time scoring one answer, and writing a report of 2,000 settings: python benchmarks/reports.py"""
 
 import subprocess
 import sys
@@ -13,12 +13,12 @@ import numpy as np
 from annbench.datasets import Dataset, metric_named
 from annbench.options import Options
 from annbench.results import Answer, Job, RunWriter, describe_run
-from annbench.scoring import Reference, find_truth, reference_for, true_distances
+from annbench.scoring import Reference, find_truth, references_for, true_distances
 from annbench.scoring.audit import audit
 from annbench.workloads import describe_scenario
 
-ROWS, QUERIES, DIMENSIONS, K = 60_000, 10_000, 128, 10
-ALGORITHMS, SETTINGS = 20, 25
+ROWS, QUERIES, DIMENSIONS, K = 60_000, 1000, 128, 10
+ALGORITHMS, SETTINGS = 40, 50
 
 
 def write_run(path: Path, data: Dataset, reference: Reference) -> None:
@@ -50,7 +50,7 @@ def main() -> None:
     data = Dataset("random", *np.split(vectors, [ROWS]), "euclidean", *labels, tuple("0123456789"))
     metric = metric_named("euclidean")
     truth = find_truth(data.train, data.test, metric, K).ids
-    reference = reference_for(data, metric, truth, "nearest", 1)
+    [reference] = references_for(data, metric, truth, [K], "nearest", 1)
     for name, work in {
         "score one answer": lambda: reference.mark(
             truth, true_distances(data.train, data.test, truth, metric), "nearest"

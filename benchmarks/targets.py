@@ -23,7 +23,7 @@ from annbench.datasets import metric_named
 from annbench.plugin.grids import combinations
 from annbench.plugin.registry import load_registry
 from annbench.running.knob import ROUGHLY, Knob
-from annbench.scoring import find_truth, reference_for, true_distances
+from annbench.scoring import find_truth, references_for, true_distances
 
 OURS = ("kmeans-tree", "graph", "brute-force", "kd-tree")
 PEERS = ("lorann", "symphonyqg", "faiss-ivfpq", "faiss-flat", "pykdtree")
@@ -61,7 +61,7 @@ def indexes(data: annbench.Dataset, names: Sequence[str]) -> Iterator[tuple[Any,
 def scorer(data: annbench.Dataset, k: int) -> Callable[[annbench.Ids], float]:
     metric = metric_named(data.metric)
     truth = find_truth(data.train, data.test, metric, k).ids
-    reference = reference_for(data, metric, truth, "nearest", 1)
+    [reference] = references_for(data, metric, truth, [k], "nearest", 1)
 
     def recall(ids: annbench.Ids) -> float:
         distances = true_distances(data.train, data.test, ids.astype(np.int32), metric)

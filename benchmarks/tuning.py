@@ -27,7 +27,7 @@ from annbench.datasets import metric_named
 from annbench.reporting.ranking import Point, fastest_at, points_of
 from annbench.reporting.words import params_text
 from annbench.results import read_results
-from annbench.scoring import find_truth, reference_for, true_distances
+from annbench.scoring import find_truth, references_for, true_distances
 
 REAL_SETS, SIFT_ROWS = ("mnist", "fashion", "wordnet", "sift"), 300_000
 RECALL = 0.95
@@ -67,7 +67,8 @@ def recall_of(ids: annbench.Ids, data: annbench.Dataset) -> float:
     metric = metric_named(data.metric)
     truth = find_truth(data.train, data.test, metric, ids.shape[1]).ids
     distances = true_distances(data.train, data.test, ids, metric)
-    marks = reference_for(data, metric, truth, "nearest", 1).mark(ids, distances, "nearest")
+    [reference] = references_for(data, metric, truth, [ids.shape[1]], "nearest", 1)
+    marks = reference.mark(ids, distances, "nearest")
     return float(marks.hits.mean() / ids.shape[1])
 
 

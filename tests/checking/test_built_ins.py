@@ -11,8 +11,9 @@ REGISTRY = load_registry()
 def built_ins():
     for entry in REGISTRY.algorithms.values():
         if entry.plugin.built_in and entry.name != "gpu-exact":  # its own tests choose a device
-            needs = pytest.mark.needs("peers", *entry.algorithm.requires)
-            yield pytest.param(entry.name, marks=needs if "peers" in entry.algorithm.groups else ())
+            extras = {"peers", "databases"}.intersection(entry.algorithm.groups)
+            needs = [pytest.mark.needs(extra, *entry.algorithm.requires) for extra in extras]
+            yield pytest.param(entry.name, marks=needs)
 
 
 @pytest.mark.parametrize("name", list(built_ins()))

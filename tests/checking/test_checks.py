@@ -13,6 +13,8 @@ import annbench
 from annbench.checking.checks import CHECKS
 from annbench.checking.outcomes import run_check
 
+ABILITIES = ("vector-types", "filters", "updates", "saving")
+
 
 class Sound(annbench.Algorithm):
     name = "sound"
@@ -96,7 +98,38 @@ def needs_twenty_rows(self, train):
     self.train, self.centre = train, train.vectors[19]
 
 
+def wraps_bytes(self, queries, k):
+    rows = self.train.vectors
+    return ((rows - queries.astype(rows.dtype)[:, None]) ** 2).sum(axis=2).argsort(axis=1)[:, :k]
+
+
+class Able(Sound):
+    vector_types = ("float32", "uint8")
+
+    def search_filtered(self, queries, k, filter):
+        ids = np.full((len(queries), k), -1)
+        for asking, rows in self.train.attributes.groups(filter, len(queries)):
+            order = cdist(queries[asking], self.train.vectors[rows]).argsort(axis=1)[:, :k]
+            ids[asking, : order.shape[1]] = rows[order]
+        return ids
+
+    def insert(self, train, rows):
+        return False
+
+    def save(self, folder, train):
+        pass
+
+    @classmethod
+    def load(cls, folder, train):
+        return cls(train)
+
+
 FAULTS = [
+    ("vector-types", faulty(wraps_bytes, vector_types=("float32", "uint8")), "widen them"),
+    ("vector-types", faulty(vector_types=("float32", "bits")), "take it out"),
+    ("filters", faulty(search_filtered=lambda s, q, k, filter: s.nearest(q, k)), "not eligible"),
+    ("updates", faulty(delete=lambda self, train, rows: True), "not eligible"),
+    ("saving", faulty(save=Able.save), "define a classmethod load"),
     ("grids", faulty(build_grid={"trees": (1, 2)}), "write __init__(self, train, trees=...)"),
     ("grids", faulty(with_effort, query_grid={"row": (9,)}), "did you mean 'rows'"),
     ("grids", faulty(lambda self, queries, k, ef: None), "missing a required argument: 'ef'"),
@@ -148,7 +181,7 @@ def test_every_check_has_a_fault():
 @pytest.mark.parametrize("check", CHECKS)
 def test_a_sound_plugin_passes(check):
     with threadpool_limits(1):
-        outcome = run_check(ScipyTree, check)
+        outcome = run_check(Able if check in ABILITIES else ScipyTree, check)
     assert outcome.status == "passed", outcome
 
 

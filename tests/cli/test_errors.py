@@ -21,7 +21,7 @@ def test_bad_input_cannot_drive_the_terminal(monkeypatch, capsys):
         ("run --dataset", "requires an argument"),
         ("run --dataset digits --algo sklearn", "--algos"),
         ("tune --dataset a --dataset b", "--dataset is given more than once"),
-        ("tune --dataset a -k 1 --k 3", "-k is given more than once"),
+        ("tune --dataset a -k 1 --k 3", "takes one value of each option"),
         ("run --dataset digits --seed ten", "`annbench run --help`"),
     ],
 )

@@ -32,9 +32,16 @@ def test_every_field_has_its_flag():
         "--vectors v --id i"
     )
     default = RunOptions()
-    assert [
-        f.name for f in fields(given) if getattr(given, f.name) == getattr(default, f.name)
-    ] == ["label_file"]
+    others = [
+        parsed(f"--dataset d {words}")[0]
+        for words in (
+            "--label-file l --filter a=1 --clients 2 --vote distance --scaling standardized",
+            "--selectivity 0.1 --updates churn",
+            "--tag-file t --query-tag-file q",
+        )
+    ]
+    for name in (field.name for field in fields(given)):
+        assert any(getattr(each, name) != getattr(default, name) for each in (given, *others)), name
     assert (given.header, given.params, given.memory_limit) == (False, {"x": {"y": [7]}}, 8e9)
 
 

@@ -44,7 +44,7 @@ def test_a_run_prints_results_and_exits_1_if_a_job_failed(annbench, tmp_path, wi
     assert "sklearn" in out
     assert "jobs" in err
     (hint,) = [line for line in err.splitlines() if "hnswlib" in line]
-    assert 'pip install "annbench[peers]"' in hint
+    assert {"hnswlib", "faiss-cpu"} <= set(hint.partition("pip install")[2].split())
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_cluster_without_dask_says_what_to_install(annbench, monkeypatch):
     status, _, err = annbench(
         "run", "--algos", "sklearn", "--dataset", TINY, "--scheduler", "127.0.0.1:1"
     )
-    assert (status, 'pip install ".[dask]"' in err) == (2, True)
+    assert (status, "pip install dask distributed" in err) == (2, True)
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(annbench, tmp_path):
@@ -94,7 +94,7 @@ def test_a_folder_that_is_not_ours_is_left_alone(annbench, tmp_path):
 
 def test_list_shows_packages_parameters_sets_and_faults(annbench, tmp_path):
     (tmp_path / "broken.py").write_text("raise ValueError('\\x1b[2J')")
-    status, out, _ = annbench("list", "--plugin", "broken.py")
+    status, out, _ = annbench("list", "--all", "--plugin", "broken.py")
     assert status == 0
     for expected in ("sklearn  (annbench 0.", "algorithm=auto", "mnist", "broken.py", r"\x1b[2J"):
         assert expected in out

@@ -8,7 +8,7 @@ from annbench import InputError
 from annbench._util import arrays
 from annbench.datasets import load_lazily, metric_named
 from annbench.options import DataOptions
-from annbench.scoring import content_hash, distances, reference_for
+from annbench.scoring import content_hash, distances, references_for
 from annbench.scoring.answers import merged
 
 
@@ -35,7 +35,10 @@ def test_rows_in_a_file_score_as_rows_in_memory(data, tmp_path, monkeypatch, met
     assert content_hash(stored.train) == content_hash(loaded.train)
     ids = cdist(loaded.test, loaded.train).argsort()[:, 4:14]
     ids[::3, 2] = -1
-    lazy, eager = (reference_for(fold, metric, ids, "nearest", 1) for fold in (stored, loaded))
+    lazy, eager = (
+        references_for(fold, metric, ids, [ids.shape[1]], "nearest", 1)[0]
+        for fold in (stored, loaded)
+    )
     np.testing.assert_array_equal(
         [lazy.distances.T, [lazy.radius] * 10], [eager.distances.T, [eager.radius] * 10]
     )

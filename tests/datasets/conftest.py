@@ -38,7 +38,7 @@ def assert_rows():
         order, expected_order = np.lexsort(found.T), np.lexsort(expected.T)
         np.testing.assert_array_equal(found[order], expected[expected_order])
         for vectors in (dataset.train, dataset.test):
-            assert vectors.dtype == np.float32
+            assert vectors.dtype in (np.float32, np.float16, np.uint8, np.int8)
             assert vectors.flags.c_contiguous and vectors.flags.aligned
             assert not vectors.flags.writeable
         if labels is not None:

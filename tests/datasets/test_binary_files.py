@@ -5,7 +5,6 @@ import zipfile
 import h5py
 import numpy as np
 import pytest
-import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -133,9 +132,9 @@ def test_flann_layout(tmp_path, points, loaded):
 @pytest.mark.parametrize(
     ("attributes", "cause"),
     [
-        ({"type": "sparse", "distance": "jaccard"}, "sparse layout"),
-        ({"distance": "hamming"}, "the metric 'hamming' is not supported"),
-        ({"point_type": "binary"}, "packed bits"),
+        ({"distance": "chebyshev"}, "chebyshev"),
+        ({"distance": "hamming"}, "bits"),
+        ({"point_type": "binary"}, "bits"),
     ],
 )
 def test_unsupported_hdf5(attributes, cause, tmp_path, points, refusal):
@@ -181,7 +180,6 @@ def test_other_faults_are_named(tmp_path, points, refusal):
     np.save(tmp_path / "list.npy", points[0])
     np.save(tmp_path / "complex.npy", points + 1j)
     np.savez(tmp_path / "two.npz", points, points)
-    scipy.sparse.save_npz(tmp_path / "sparse.npz", scipy.sparse.csr_matrix(points))
     (tmp_path / "a.docx").write_text("x")
     causes = {
         "ragged.fvecs": "row 2 (counted from 0): 2 dimensions",
@@ -189,7 +187,6 @@ def test_other_faults_are_named(tmp_path, points, refusal):
         "list.npy": "two axes",
         "complex.npy": "not real numbers",
         "two.npz": "'arr_0', 'arr_1'",
-        "sparse.npz": "sparse layout",
         "a.docx": "the formats are",
         "absent.npy": "no such file",
         "empty": "no file of a known format",

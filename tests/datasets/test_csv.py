@@ -157,7 +157,7 @@ def test_the_user_settles_headers_and_columns(saved, loaded, refusal, assert_row
     assert_rows(loaded(path, keep="grade"), graded)
     assert_rows(loaded(path, ignore="Grade,1"), VALUES[:, 1:])
     assert "did you mean 'grade'" in refusal(path, label="grad")
-    assert "cannot be classes" in refusal(path, label="a")
+    assert loaded(path, label="a").task == "regression"
 
 
 def test_notes_say_what_was_understood(saved, loaded):

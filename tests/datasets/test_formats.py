@@ -231,14 +231,15 @@ def test_an_hdf5_file_that_this_process_has_open(tmp_path, loaded, assert_rows):
         assert_rows(loaded(tmp_path / "a.h5"), X)
 
 
-def test_packed_bits_are_known_by_their_distances(tmp_path, refusal):
+def test_packed_bits_are_known_by_their_distances(tmp_path, loaded):
     bits = np.random.default_rng(0).integers(256, size=(30, 32), dtype=np.uint8)
     distances = np.unpackbits(bits[:5] ^ bits[20:25], axis=1).sum(axis=1, keepdims=True)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update(
             dataset=bits[:20], query=bits[20:25], indices=np.arange(5)[:, None], dists=distances
         )
-    assert "packed bits" in refusal(tmp_path / "a.h5")
+    data = loaded(tmp_path / "a.h5")
+    assert (data.metric, data.train.tolist()) == ("hamming", bits[:20].tolist())
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "jsonl", "csv"])

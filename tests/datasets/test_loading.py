@@ -4,7 +4,6 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_diabetes
@@ -164,7 +163,6 @@ def test_as_vectors(points):
         ([[1, 2], [3]], "one length"),
         ([["a", "b"]], "not real numbers"),
         ([1, 2], "two axes"),
-        (scipy.sparse.eye(3), "sparse"),
         (np.ma.masked_less(points, 0), "missing"),
         (pd.DataFrame({"a": [1.5, 2], "b": pd.array([1, None])}), "row 1 .* column 'b'"),
     ]:
@@ -208,13 +206,13 @@ def test_rows_map_back_to_the_source(loaded, tmp_path, options):
         assert {*data.train_rows, *data.test_rows} == set(range(60)) - {3, 8, 20}
 
 
-def test_quantities_are_never_classes(loaded, refusal, tmp_path):
+def test_quantities_are_never_classes(loaded, tmp_path):
     table = load_diabetes(as_frame=True).frame
     table.to_csv(path := tmp_path / "diabetes.csv", index=False)
     vectors, target = table.to_numpy()[:, :-1], table.target.to_numpy()
     ages = np.random.default_rng(0).binomial(70, 0.4, len(target)) + 18
     for source in (path, (vectors, np.log(target)), (vectors, ages), (vectors[:12], target[:12])):
-        assert "cannot be classes" in refusal(source)
+        assert loaded(source).task == "regression"
     assert loaded(path, ignore="target").train.shape[1] == 10
     assert len(loaded(path, task="classification").classes) == 214
     rows = np.arange(len(target))

@@ -52,7 +52,10 @@ def test_throughput_is_compared_at_equal_recall(make_run, tmp_path, base):
 def test_a_newly_failing_algorithm_exits_1(make_run, tmp_path, base, status):
     make_run(tmp_path, {"tree": CURVE}, failures=[("flat", status, "broken")])
     result = CliRunner().invoke(make_app(), ["compare", str(base.path), str(tmp_path)])
-    assert (result.exit_code, result.stdout.splitlines()[-1]) == (1, "Regression in flat.")
+    assert (result.exit_code, result.stdout.splitlines()[-1]) == (
+        1,
+        "Regression in flat (newly failing).",
+    )
     assert CliRunner().invoke(make_app(), ["compare", str(tmp_path), str(tmp_path)]).exit_code == 0
 
 

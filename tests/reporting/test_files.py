@@ -36,7 +36,7 @@ def test_names_stay_text_in_html_csv_and_the_terminal(awkward, capsys):
     print_summary(awkward)
     output = capsys.readouterr().out
     assert "\x1b" not in output
-    assert all(output.count(printable(name)) == 3 for name in awkward.run.scenarios[0].classes)
+    assert all(printable(name) in output for name in awkward.run.scenarios[0].classes)
 
 
 def test_everything_is_rebuilt_from_the_raw_answers(awkward, tmp_path):

@@ -1,7 +1,9 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
+import annbench
 from annbench._util.terminal import printable
 
 pytestmark = pytest.mark.needs("browser", "playwright")
@@ -46,7 +48,7 @@ def test_charts_are_drawn_within_the_page_and_have_tooltips(page):
         expect(points(page, chart)).to_have_count(count)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     page.locator("#build .mark-symbol.role-mark path").nth(1).hover()
-    expect(page.locator("#vg-tooltip-element")).to_contain_text("<script>alert(1)</script>")
+    expect(page.locator("#tooltip")).to_contain_text("<script>alert(1)</script>")
     labels = page.locator("#recall-euclidean .role-axis-label").first.locator("text")
     assert labels.all_text_contents() == ["0.8", "0.9", "0.95", "0.99", "1"]
 
@@ -81,3 +83,43 @@ def test_the_legend_and_the_search_box_filter(page, awkward):
     page.get_by_role("button", name="show all").first.click()
     page.get_by_role("searchbox").fill("=1+1 effort=1")
     assert column(page, 1) == ["=1+1"]
+
+
+def test_each_frontier_point_shows_its_own_setting(page):
+    marks = points(page, "recall-euclidean")
+    seen = set()
+    for number in range(marks.count()):
+        marks.nth(number).scroll_into_view_if_needed()
+        box = marks.nth(number).bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        seen.add(page.locator("#tooltip").inner_text())
+    assert len(seen) == marks.count() == 11
+
+
+def test_the_controls_change_the_choice_and_its_code(page):
+    card = page.locator(".card").first
+    for label, value, choice, code in [
+        ("Least recall", "0.5", "alert(1); (", "effort=0"),
+        ("Most build time", "0.1", "<script>", "effort=0"),
+        ("Least recall", "1", "brute-force", "'brute-force'"),
+        ("Most memory", "0.0001", "Nothing is within", ""),
+    ]:
+        page.get_by_label(label).fill(value)
+        assert choice in card.locator("h3").inner_text()
+        assert code in card.locator("pre").text_content()
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_real_failed_job_is_on_the_first_screen(browser, tmp_path, width):
+    class Broken(annbench.Algorithm):
+        name = "broken"
+
+        def search(self, queries, k):
+            raise ValueError("no " + "luck" * 60)
+
+    found = annbench.run("wine", [Broken, "sklearn"], out=tmp_path, progress=False)
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
+    page.goto(Path(found.attrs["report"]).as_uri())
+    page.wait_for_selector("body[data-drawn]")
+    assert page.locator("#choice p", has_text="broken").first.bounding_box()["y"] < 800
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -11,7 +11,8 @@ TREE = [(0.92, 9000), (0.97, 5000), (0.98, 2000)]
 
 
 def verdict(results):
-    return [" ".join(finding) for finding in compose({"": results}).sections[0].findings]
+    [section] = [each for each in compose({"": results}).sections if each.title == "Verdict"]
+    return [" ".join(finding) for finding in section.findings]
 
 
 def test_the_fastest_setting_at_each_recall(make_run, tmp_path):

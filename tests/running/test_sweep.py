@@ -39,7 +39,7 @@ def test_a_setting_lands_closely_above_each_target(efforts, recall_at):
 
 def test_it_stops_once_recall_is_complete():
     assert swept([1, 2, 3, 4], {1: 0.5, 2: 1.0}.get) == [1, 2]
-    assert swept([1, 2, 3, 4], {1: 0.9992, 2: 0.9996}.get) == [1, 2]
+    assert swept([1, 2, 3, 4], {1: 0.9985, 2: 0.9992}.get) == [1, 2]
     assert swept([1, 2, None], {1: 0.9996, None: 1.0}.get) == [1, None]
 
 
@@ -61,7 +61,7 @@ def test_a_sweep_stops_on_a_plateau_and_not_on_a_flat_start():
 
 
 def test_small_gains_near_the_top_are_no_plateau():
-    recalls = dict(enumerate([0.995, 0.9985, 0.9987, 0.9989, 0.9991, 0.9993], start=1))
+    recalls = dict(enumerate([0.995, 0.9979, 0.9982, 0.9985, 0.9988, 0.9991], start=1))
     assert swept(list(recalls), recalls.get) == list(recalls)
 
 

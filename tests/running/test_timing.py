@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from annbench.running import meters, timing
+from annbench.running.queries import Queries
 from annbench.running.timing import Sampling, Stopwatch
 
-QUERIES = np.random.default_rng(0).random((160, 3), np.float32)
+QUERIES = Queries(np.random.default_rng(0).random((160, 3), np.float32))
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def measured(search):
 
 
 @pytest.mark.parametrize(
-    ("each", "passes", "calls"), [(1e-6, 25, 160), (1.1e-4, 9, 160), (1e-3, 3, 50), (0.11, 1, 6)]
+    ("each", "passes", "calls"), [(1e-6, 25, 160), (1.1e-4, 6, 160), (1e-3, 3, 50), (0.11, 1, 4)]
 )
 def test_how_many_passes_and_calls(searching, each, passes, calls):
     found = measured(searching(each * 1.001))

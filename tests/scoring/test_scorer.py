@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from annbench.datasets import Dataset
 from annbench.datasets.metrics import BY_NAME
-from annbench.scoring import find_truth, reference_for, true_distances
+from annbench.scoring import find_truth, references_for, true_distances
 from annbench.scoring.answers import BadAnswerError, checked_ids
 
 METRICS = ("euclidean", "cosine", "ip")
@@ -24,7 +24,7 @@ def scorer_for(train, test, metric="euclidean", k=10, labels=(None, None), ties=
     for each in vectors:
         each.flags.writeable = False
     data, measure = Dataset("toy", *vectors, metric, *labels), BY_NAME[metric]
-    reference = reference_for(data, measure, find_truth(*vectors, measure, k).ids, ties, 1)
+    [reference] = references_for(data, measure, find_truth(*vectors, measure, k).ids, [k], ties, 1)
 
     def mark(answer):
         ids = checked_ids(answer, len(test), k, len(train))

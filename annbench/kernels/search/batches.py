@@ -56,7 +56,7 @@ def _borrowed(_: Any, value: Any) -> Any:
 
 @kernel
 def _hold(index: tuple[Any, ...]) -> Held:
-    return Held(_borrowed(index))  # type: ignore[no-untyped-call]
+    return Held(_borrowed(index))  # type: ignore[no-untyped-call, call-arg]
 
 
 class Searcher:

@@ -19,6 +19,7 @@ PEERS = {
     for name, entry in load_registry().algorithms.items()
     if entry.plugin.built_in and "peers" in entry.algorithm.groups
 }
+DENSE = [name for name, algorithm in PEERS.items() if "float32" in algorithm.vector_types]
 
 
 def needing(*names):
@@ -41,7 +42,11 @@ def points(rows, dimensions):
 
 def recall(ids, vectors, queries, metric):
     vectors, queries = vectors.astype(float), queries.astype(float)
-    distances = -queries @ vectors.T if metric == "ip" else cdist(queries, vectors, metric)
+    distances = (
+        -queries @ vectors.T
+        if metric == "ip"
+        else cdist(queries, vectors, metric.replace("manhattan", "cityblock"))
+    )
     truth = np.argsort(distances, axis=1)[:, : ids.shape[1]]
     return np.mean([np.isin(true, found) for true, found in zip(truth, ids, strict=True)])
 
@@ -62,17 +67,18 @@ def in_new_process(code, **environment):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("algorithm", cases(*PEERS))
+@pytest.mark.parametrize("algorithm", cases(*DENSE))
 def test_the_greatest_effort_passes_recall_099(algorithm):
     vectors, queries = points(1200, 100)
     # PyNNDescent takes minutes to compile its code for each further metric.
-    for metric in algorithm.metrics[: 1 if algorithm.name == "pynndescent" else None]:
+    metrics = [metric for metric in algorithm.metrics if metric != "hamming"]
+    for metric in metrics[: 1 if algorithm.name == "pynndescent" else None]:
         index = algorithm(TrainingSet(vectors, metric=metric))
         for k in (1, 10, 100):
             assert best_recall(algorithm, index, vectors, queries, metric, k) > 0.99, (metric, k)
 
 
-@pytest.mark.parametrize("algorithm", cases(*(name for name in PEERS if name != "pynndescent")))
+@pytest.mark.parametrize("algorithm", cases(*(name for name in DENSE if name != "pynndescent")))
 def test_two_threads_answer_as_well(algorithm):
     vectors, queries = points(600, 33)
     index = algorithm(TrainingSet(vectors, threads=2, seed=2**32 - 1))
@@ -94,7 +100,7 @@ def test_data_outside_float16_keeps_its_recall(algorithm, scale):
     assert best_recall(algorithm, index, vectors, queries, "euclidean", 10) > 0.99
 
 
-@pytest.mark.parametrize("algorithm", cases(*PEERS))
+@pytest.mark.parametrize("algorithm", cases(*DENSE))
 @pytest.mark.parametrize("count", [1, 3])
 def test_missing_neighbours_are_minus_one(algorithm, count):
     vectors, queries = points(70, 100)
@@ -156,7 +162,7 @@ def test_faiss_gets_the_widest_blas_kernel_unless_the_user_chose_one():
     assert in_new_process(FAISS_KERNEL, OPENBLAS_CORETYPE="Nehalem") == [["Nehalem"], "Nehalem"]
 
 
-AFTER_USEARCH = ["usearch", *(name for name in PEERS if name not in ("usearch", "pynndescent"))]
+AFTER_USEARCH = ["usearch", *(name for name in DENSE if name not in ("usearch", "pynndescent"))]
 
 
 @needing(*AFTER_USEARCH)

@@ -1,0 +1,68 @@
+"""What a report or a tuning prints runs as it stands."""
+
+import html
+import re
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import annbench
+from annbench.plugin.grids import build_parameters, combinations, query_parameters
+from annbench.plugin.protocol import implements
+from annbench.plugin.registry import load_registry
+
+ROWS = np.random.default_rng(0).normal(size=(900, 64)).astype(np.float32)
+FILE = "it's $(my) rows.parquet"
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    columns = {"id": [f"doc{n}" for n in range(900)], "tenant": [*"abc"] * 300, "v": list(ROWS)}
+    pd.DataFrame(columns).to_parquet(FILE)
+
+
+def assert_ships_all_rows(code):
+    exec(code, {})
+    index = annbench.load_index("my-index")
+    assert len(index) == 900
+    assert index.search(ROWS[4:5], 1, filter={"tenant": "b"}).item() == "doc4"
+
+
+def test_the_reports_code_and_repeat_command(tmp_path):
+    words = ["run", "--algos", "brute-force", "--dataset", FILE, "--id", "id", "--filter", "tenant"]
+    subprocess.run([sys.executable, "-m", "annbench", *words, "--out", "run"], check=True)
+    page = (tmp_path / "run" / "report.html").read_text().partition("<script")[0]
+    code, *_, command = map(html.unescape, re.findall(r"<pre[^>]*>(.*?)</pre>", page, re.DOTALL))
+    assert_ships_all_rows(code)
+    subprocess.run(f"{shlex.quote(sys.executable)} -m {command} --again", shell=True, check=True)
+    assert pd.read_csv("run/results.csv").recall.tolist() == [1]
+
+
+def test_the_code_of_a_tuning():
+    options = {"id": "id", "filter": "tenant", "progress": False}
+    assert_ships_all_rows(annbench.tune(FILE, "brute-force", **options).python)
+
+
+def peers():
+    for name, entry in load_registry().algorithms.items():
+        kind = entry.algorithm
+        if implements(kind, "own_calls") and "float32" in kind.vector_types:
+            yield pytest.param(kind, id=name, marks=pytest.mark.needs("peers", *kind.requires))
+
+
+@pytest.mark.parametrize("kind", list(peers()))
+def test_a_peers_own_calls(kind):
+    problem = annbench.Problem(900, 64, 5)
+    build = combinations(kind.build_grid_for(problem))[0]
+    params = {n: p.default for n, p in (build_parameters(kind) | query_parameters(kind)).items()}
+    params |= build | annbench.build(kind, ROWS, params=build).describe()
+    params |= combinations(kind.query_grid_for(problem, build))[-1]
+    exec(kind.own_calls(problem, params), names := {"vectors": ROWS, "queries": ROWS[:20] + 0.1})
+    truth = cdist(ROWS[:20] + 0.1, ROWS).argsort()[:, :5]
+    assert np.mean([np.isin(*pair) for pair in zip(truth, names["rows"], strict=True)]) > 0.8
