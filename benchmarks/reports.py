@@ -29,7 +29,7 @@ def write_run(path: Path, data: Dataset, reference: Reference) -> None:
         answers.append(
             (np.where(lost, -1, reference.truth), np.where(lost, np.inf, reference.distances))
         )
-    scenario = describe_scenario([data], K)
+    scenario = describe_scenario([data], Options(k=K))
     with RunWriter(path, describe_run(Options(), [scenario], "made up")) as writer:
         for name in ["brute-force", *(f"algorithm-{n}" for n in range(1, ALGORITHMS))]:
             writer.save_reference(job := Job(scenario.key, name, "euclidean"), 0, reference)

@@ -161,3 +161,20 @@ def test_metrics_go_by_the_names_that_a_run_takes(name, metric):
 def test_a_value_that_cannot_be_honoured_is_refused(params, message):
     with pytest.raises(annbench.InputError, match=message):
         annbench.build("kmeans-tree", VECTORS, **params)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [("kmeans-tree", {}), ("kmeans-tree", {"compact": True}), ("graph", {}), ("kd-forest", {})],
+)
+def test_distances_are_those_of_the_ids(name, params, metric):
+    metric = "euclidean" if (name, metric) == ("kd-forest", "ip") else metric
+    random = np.random.default_rng(0)
+    for points in (random.normal(3, 1, (7020, 70)), random.integers(256, size=(7020, 70))):
+        queries, rows = np.split(points.astype(np.float32).astype(float), [20])
+        index = annbench.build(name, rows, metric=metric, params=params)
+        every = -queries @ rows.T if metric == "ip" else cdist(queries, rows, metric)
+        for count in (20, 1):
+            ids, distances = index.search(queries[:count], 5, return_distances=True)
+            np.testing.assert_allclose(distances, np.take_along_axis(every[:count], ids, 1), 1e-3)

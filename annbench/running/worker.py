@@ -133,7 +133,7 @@ class Worker:
         self._memory, self._built_on, others = MemoryMeter(), train.vectors, InterferenceMeter()
         with watching_compiler(excuse):
             done = timed(held.build, train.threads)
-        factor, peak = others.factor(), self._memory.peak()
+        factor, peak = self._slowed(others), self._memory.peak()
         self._costs = Costs(done.seconds, 0, 0, peak, done.flags, _blas(), factor)
         return self.costs()
 
@@ -171,7 +171,7 @@ class Worker:
         self.finish_build(step.k, query_params)
         search, others = self._search(query_params), InterferenceMeter()
         timing = self._stopwatches[step.k].measure(search, self._queries[step.queries], sampling)
-        factor = others.factor()
+        factor = self._slowed(others)
         served = self._clients(query_params, step).saturate(timing.ids) if step.clients else None
         if (keys := self._held.keys) is not None:
             timing.ids[:] = np.append(keys, -1)[timing.ids]
@@ -239,6 +239,10 @@ class Worker:
             step.clients,
             in_turns,
         )
+
+    def _slowed(self, others: InterferenceMeter) -> float:
+        """A server's own work cannot be told from other work."""
+        return 1.0 if implements(self._algorithm, "shut_down") else others.factor()
 
     def _end(self) -> None:
         self._drop_index()

@@ -15,7 +15,6 @@ from annbench.kernels.codecs.codec import Codec
 from annbench.kernels.codecs.encoding import encode_sparingly
 from annbench.kernels.codecs.small import BY_BITS
 from annbench.kernels.codecs.subsample import Subsample, described
-from annbench.kernels.distances import row_count
 from annbench.kernels.indexes.codec_choice import (
     Distortion,
     Fit,
@@ -125,7 +124,8 @@ class ApproximateIndex:
     def search_with_distances(
         self, queries: Vectors, k: int, effort: int | None, rerank: int | None
     ) -> tuple[Ids, Array]:
-        if not (self._unpacks or row_count(self.searcher.index[2].stored)):
+        stored = self.searcher.index[2].stored
+        if not (self._unpacks or len(stored.floats) or len(stored.octets)):
             raise NotImplementedError("a compact build has only estimates")
         distances = np.empty((len(queries), k))
         return self.search(queries, k, effort, rerank, distances), distances
