@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 import annbench
 from annbench.plugin.grids import combinations
 from annbench.plugin.registry import load_registry
+from annbench_plugins.peers.preparation import as_bytes_if_lossless
 
 PEERS = ("lorann", "symphonyqg", "faiss-ivfpq", "faiss-flat", "pykdtree")
 KS, RECALLS = (10, 100), (0.95, 0.99)
@@ -38,7 +39,8 @@ def load(source: str) -> annbench.Dataset:
 
 
 def indexes(data: annbench.Dataset, names: Sequence[str]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    problem = annbench.Problem(*data.train.shape, max(KS), data.metric, False)
+    whole = as_bytes_if_lossless(data.train).dtype.name
+    problem = annbench.Problem(*data.train.shape, max(KS), data.metric, vector_type=whole)
     for entry in map(load_registry().find, names):
         kind = entry.algorithm
         if entry.missing or data.metric not in kind.metrics or kind.skip_reason(problem):

@@ -169,7 +169,7 @@ def score_against_k(points: Sequence[Point]) -> Iterator[Chart]:
         "color": {
             "field": "model",
             "scale": {"domain": list(shown), "range": COLOURS},
-            "legend": {"labelLimit": 320},
+            "legend": {"labelLimit": 420, "symbolOpacity": 1},
         },
     }
     rule = {"data": {"values": [{"score": baseline}]}, "encoding": {"y": shared["y"]}}

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -236,7 +236,7 @@ def percentiles_ms(parts: Sequence[NDArray[Any]]) -> tuple[float | None, float |
 def _times(answers: Sequence[Answer]) -> dict[str, Any]:
     queries = fmean(len(answer.ids) for answer in answers)
     passes = [np.asarray(answer.pass_seconds) for answer in answers]
-    seconds = fmean(np.median(fold) for fold in passes)
+    seconds = fmean(median(fold.tolist()) for fold in passes)
     times: dict[str, Any] = {
         "build_seconds": fmean(answer.build_seconds for answer in answers),
         "query_seconds": seconds,

@@ -34,7 +34,8 @@ def checked_ids(answer: object, queries: int, k: int, rows: int) -> NDArray[np.i
 
 def distinct(ids: Ids) -> Ids:
     """With -1 in place of each id that came earlier in its row."""
-    if not (np.diff(np.sort(ids, axis=1)) == 0).any():
+    ordered = np.sort(ids, axis=1)
+    if not ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] >= 0)).any():
         return ids
     order = np.argsort(ids, axis=1, kind="stable")
     ordered, unique = np.take_along_axis(ids, order, axis=1), np.empty_like(ids)

@@ -1,6 +1,7 @@
 """`brute-force`: exact search under any metric."""
 
 import annbench
+from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
 from annbench.kernels.indexes.exact import ExactIndex
 from annbench.plugin.protocol import METRICS, VECTOR_TYPES
 from annbench_plugins.built_in import BuiltIn
@@ -11,6 +12,7 @@ class BruteForce(BuiltIn):
 
     name = "brute-force"
     exact = True
+    warm_up_rows = ROWS_FOR_AXES  # fewer are never projected, which takes other kernels
     metrics, vector_types = METRICS, VECTOR_TYPES
 
     def __init__(self, train: annbench.TrainingSet) -> None:

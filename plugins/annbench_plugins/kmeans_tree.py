@@ -62,6 +62,14 @@ class KMeansTree(LeafSearch):
         return self._index.update(train, rows, inserted=False)
 
     @classmethod
+    def build_grid_for(cls, problem: annbench.Problem) -> annbench.Grid:
+        """Spilling doubles the codes, which would nearly match so many rows of bytes."""
+        many = (
+            problem.vector_type in ("uint8", "int8") and problem.rows * problem.dimensions > 2**29
+        )
+        return {"spill": (False,)} if many else cls.build_grid
+
+    @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
         return {"checks": checks_grid(problem, 2 if build_params.get("spill") else 1)}
 

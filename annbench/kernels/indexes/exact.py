@@ -1,5 +1,6 @@
 """Exact search on rows of any type: among all, under a filter, and between updates."""
 
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,6 +40,7 @@ class ExactIndex:
         self._size = count
         if kind is DenseSegment and vectors.dtype.name in NARROW:
             self._size = -(-count // -(-vectors.nbytes // _SEGMENT_BYTES))
+            kind = partial(DenseSegment, lean=vectors.itemsize == 1 and self._size < count)
         elif kind is DenseSegment:
             vectors = frozen(vectors)
         self._vectors, self._metric, self._threads, self._built = vectors, metric, threads, count

@@ -71,9 +71,13 @@ class Fallback(NamedTuple):
 class DenseSegment:
     """Exact search among one run of dense rows."""
 
-    def __init__(self, vectors: Vectors, metric: MetricName, threads: int) -> None:
+    def __init__(
+        self, vectors: Vectors, metric: MetricName, threads: int, lean: bool = False
+    ) -> None:
+        """A `lean` one keeps no fine codes, which are as large as rows of bytes."""
         count, dimensions = vectors.shape
         codecs = train_for_exact(TrainingSet(vectors, metric=metric, threads=threads))
+        codecs = codecs._replace(fine=None) if lean else codecs
         codes, statistics = coded = encode_all(codecs.coarse, vectors, threads)
         bound = make_bound(codecs.coarse, statistics)
         corrections = -slack(bound, statistics)

@@ -120,8 +120,26 @@ class FaissIvfPq(FaissPeer):
 
     def delete(self, train: TrainingSet, rows: Ids) -> bool:
         self._index.base_index.remove_ids(rows.astype(np.int64))
+        self._clear_freed_codes()
         self._attributes = train.attributes
         return True
+
+    def _clear_freed_codes(self) -> None:
+        """faiss 1.16 leaves a removed code in its block, and ORs the next one into it."""
+        faiss, lists = self._faiss, self._faiss.downcast_InvertedLists(self._lists.invlists)
+        places, size = lists.n_per_block, lists.block_size
+        masks, ones = (
+            np.zeros((places, size), np.uint8),
+            np.full(lists.packer.code_size, 255, np.uint8),
+        )
+        for used in range(1, places):
+            masks[used] = masks[used - 1]
+            lists.packer.pack_1(ones, used - 1, masks[used : used + 1])
+        for number in range(lists.nlist):
+            full, used = divmod(lists.list_size(number), places)
+            if used:
+                blocks = faiss.rev_swig_ptr(lists.get_codes(number), (full + 1) * size)
+                blocks[-size:] &= masks[used]
 
     def _find_parts(self) -> None:
         self._lists = self._faiss.downcast_index(

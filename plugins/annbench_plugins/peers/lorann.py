@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
@@ -44,12 +46,15 @@ class Lorann(Peer):
         quantization_bits: int = 4,
         rank: int = 32,
         variance: float = 0.92,
+        octets: bool = False,
     ) -> None:
+        """With `octets`, rows of whole numbers up to 255 are bytes, and so must queries become."""
         import lorann
 
         # LoRANN re-ranks from this array, and does not copy it.
         self._vectors = zero_padded(for_metric(train.vectors, train.metric), LEAST_DIMENSIONS)
-        self._vectors = as_bytes_if_lossless(self._vectors)
+        self._vectors = as_bytes_if_lossless(self._vectors) if octets else self._vectors
+        self._octets = self._vectors.dtype == np.uint8
         self._rows = rows = len(self._vectors)
         self._threads = train.threads
         self._clusters = usable_clusters(n_clusters or cluster_count(rows, CLUSTERS_PER_ROOT), rows)
@@ -79,6 +84,8 @@ class Lorann(Peer):
                 max(points_to_rerank, k),
                 min(clusters_to_search, self._clusters),
             )
+        if self._octets:
+            queries = (queries + 0.5).clip(0, 255).astype(np.uint8)
         # The compiled index itself, to make up for this method's own call.
         ids: Ids = self._index.index.search(
             queries, k, clusters_to_search, points_to_rerank, False, self._threads
@@ -86,13 +93,18 @@ class Lorann(Peer):
         return ids
 
     def describe(self) -> Params:
-        return {"n_clusters": self._clusters, "global_dim": self._global_dim}
+        return {
+            "n_clusters": self._clusters,
+            "global_dim": self._global_dim,
+            "octets": self._octets,
+        }
 
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
         return {
             "n_clusters": (cluster_count(problem.rows, CLUSTERS_PER_ROOT),),
             "quantization_bits": (4, 8),
+            **({"octets": (False, True)} if problem.vector_type == "uint8" else {}),
         }
 
     @classmethod
@@ -120,6 +132,7 @@ class Lorann(Peer):
         self, chosen = cls.__new__(cls), json.loads((folder / "chosen.json").read_bytes())
         self._rows, self._threads = len(train.vectors), train.threads
         self._clusters, self._global_dim = chosen["n_clusters"], chosen["global_dim"]
+        self._octets = chosen["octets"]
         self._index = lorann.LorannIndex.load(str(folder / FILE))
         return self
 

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+import annbench
 from annbench import Problem, TrainingSet
 from annbench.plugin.grids import combinations
+from annbench.plugin.protocol import implements
 from annbench.plugin.registry import load_registry
 from annbench_plugins.peers.faiss_base import KERNEL_VARIABLE, blas_kernel
 
@@ -188,3 +190,20 @@ def test_grids_build_little_and_raise_the_effort(algorithm, rows, k):
     for values in algorithm.query_grid_for(problem, builds[0]).values():
         assert values
         assert list(values) == sorted(set(values))
+
+
+@pytest.mark.parametrize("algorithm", cases(*(n for n in DENSE if implements(PEERS[n], "insert"))))
+def test_rows_that_take_the_places_of_removed_ones_are_found(algorithm):
+    rows = np.random.default_rng(0).normal(size=(4000, 32))
+    index = annbench.build(algorithm, rows[:3000])
+    index.remove(np.arange(1000))
+    ids = index.add(rows[3000:])
+    assert (index.search(rows[3000:], 1)[:, 0] == ids).mean() > 0.95
+
+
+@pytest.mark.parametrize("algorithm", cases(*(name for name in DENSE if name != "pynndescent")))
+def test_every_default_build_finds_pixels(algorithm):
+    vectors, queries = ((3 * part + 128).clip(0, 255).round() for part in points(600, 64))
+    for build in combinations(algorithm.build_grid_for(Problem(600, 64, vector_type="uint8"))):
+        index = algorithm(TrainingSet(vectors), **build)
+        assert best_recall(algorithm, index, vectors, queries, "euclidean", 10) > 0.98
