@@ -31,6 +31,10 @@ from annbench.workloads.filtered import matching_rows, with_filter
 from annbench.workloads.updates import _clusters
 
 K, RECALL, QUERIES, ROWS = 10, 0.95, 1000, 300_000
+FILTERING = [
+    *((name, {}) for name in ("brute-force", "kmeans-tree", "faiss-flat", "faiss-ivfpq")),
+    ("kmeans-tree", {"spill": True}),
+]
 FILTERS = [
     *({"filter": [each]} for each in ("tenant", "topic", "words")),
     {"filter": ["length>=40", "length<60"]},
@@ -52,8 +56,8 @@ def filters(source):
     for options in FILTERS:
         data = with_filter(plain, Options(**options))
         train, searches = replace(bare, attributes=data.attributes), {}
-        for name in ("brute-force", "kmeans-tree", "faiss-flat", "faiss-ivfpq"):
-            (held := Collection(find_algorithm(name), train, {})).build()
+        for name, build in FILTERING:
+            (held := Collection(find_algorithm(name), train, build)).build()
             searches[held.algorithm] = partial(
                 held.algorithm.search_filtered, k=K, filter=data.filter
             )

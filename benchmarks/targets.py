@@ -10,7 +10,6 @@ then timed in turns, as one batch and as one query per call.
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,8 +33,7 @@ def load(source: str) -> annbench.Dataset:
         shape = ROWS + QUERIES, int(source.removeprefix("gaussian-"))
         points = np.random.default_rng(0).standard_normal(shape, np.float32)
         return annbench.load(points, queries=QUERIES)
-    data = annbench.load(source, train_size=ROWS, queries=QUERIES)
-    return replace(data, train=np.asarray(data.train, np.float32))
+    return annbench.load(source, train_size=ROWS, queries=QUERIES)
 
 
 def indexes(data: annbench.Dataset, names: Sequence[str]) -> Iterator[tuple[Any, dict[str, Any]]]:

@@ -84,3 +84,15 @@ def test_the_python_page():
     results = runpy.run_path("page.py")["results"]
     assert results["recall"].tolist() == [1]
     assert Path(results.attrs["report"]).is_file()
+
+
+@pytest.mark.parametrize("name", ["index-tutorial", "model-tutorial"])
+def test_a_tutorial_runs_and_prints_what_it_shows(name):
+    page, names, output = (ROOT / "docs" / f"{name}.md").read_text(), {}, ""
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(code, names)
+        elif language == "sh":
+            output = "".join(python("-m", *shlex.split(line)) for line in code.splitlines())
+        else:
+            assert " ".join(code.split()[:3]) in " ".join(output.split())
