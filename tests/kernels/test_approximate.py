@@ -169,12 +169,12 @@ def test_a_compact_build_lets_the_rows_go_where_it_can_rank_without_them(name, s
     assert kept() is None or shape != "plain"
 
 
-def test_points_near_the_middle_do_not_spoil_the_clusters():
+def test_the_default_effort_allows_for_points_near_the_middle():
     """As in token embeddings: many axes, loose topics, and a clump that is near to everything."""
     random = np.random.default_rng(0)
     topics = random.normal(size=(1000, 300))
     points = topics[random.integers(1000, size=9100)] + 1.1 * random.normal(size=(9100, 300))
     points[-100:] *= 0.4
     index = annbench.build("kmeans-tree", points[100:])
-    ids = index.search(points[:100], K, checks=1500)
-    assert recall(ids, points[100:], points[:100], "euclidean") > 0.9
+    ids = index.search(points[:100], K)
+    assert recall(ids, points[100:], points[:100], "euclidean") > 0.95
