@@ -81,7 +81,7 @@ def test_a_cluster_without_dask_says_what_to_install(annbench, monkeypatch):
     status, _, err = annbench(
         "run", "--algos", "sklearn", "--dataset", TINY, "--scheduler", "127.0.0.1:1"
     )
-    assert (status, "pip install dask distributed" in err) == (2, True)
+    assert (status, "pip install distributed" in err) == (2, True)
 
 
 def test_a_folder_that_is_not_ours_is_left_alone(annbench, tmp_path):

@@ -7,8 +7,9 @@ from scipy.spatial.distance import cdist
 from annbench import InputError
 from annbench._util import arrays
 from annbench.datasets import load_lazily, metric_named
+from annbench.kernels import distances
 from annbench.options import DataOptions
-from annbench.scoring import content_hash, distances, references_for
+from annbench.scoring import content_hash, references_for
 from annbench.scoring.answers import merged
 
 
@@ -28,7 +29,7 @@ def test_a_missing_answer_stays_missing_and_comes_last():
 @pytest.mark.parametrize("metric", [*map(metric_named, ["euclidean", "cosine", "ip"])], ids=str)
 def test_rows_in_a_file_score_as_rows_in_memory(data, tmp_path, monkeypatch, metric):
     monkeypatch.setattr(arrays, "BLOCK_VALUES", 500)
-    monkeypatch.setattr(distances, "FETCHED_VALUES", 500)
+    monkeypatch.setattr(distances, "_FETCHED_VALUES", 500)
     np.save(path := tmp_path / "rows.npy", data["train"].astype(float))
     [stored] = load_lazily(path, DataOptions(standardize=True))
     loaded = stored.read()

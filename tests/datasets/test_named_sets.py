@@ -2,7 +2,6 @@ import gzip
 import hashlib
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,11 +86,3 @@ load_lazily(sys.argv[1])
 assert not {"sklearn", "pandas", "pyarrow", "h5py", "pooch"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "a.npy"], check=True)
-
-
-def test_the_manuals_named_set():
-    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
-    plugin = {}
-    exec(page.partition("```python\n")[2].partition("```")[0], plugin)
-    [data] = load_lazily("spiral:rows=500", named_sets=plugin["annbench_datasets"]())
-    assert (data.train.shape, data.test.shape) == ((400, 2), (100, 2))

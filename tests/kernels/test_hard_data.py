@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import annbench
-from annbench.kernels.indexes import exact
+from annbench.kernels.indexes import exact_dense
 
 ROWS, QUERIES = 8000, 100
 APPROXIMATE = [
@@ -123,9 +123,9 @@ def test_exact_search_stays_exact(metric, shape, seed, dimensions, noise):
 
 @pytest.mark.parametrize("noise", [3, 1e4])
 def test_queries_that_defeat_the_bound_get_a_plain_scan(monkeypatch, noise):
-    scanned, scan = [], exact.scan_plainly
+    scanned, scan = [], exact_dense.scan_plainly
     monkeypatch.setattr(
-        exact, "scan_plainly", lambda *given: scanned.append(len(given[2])) or scan(*given)
+        exact_dense, "scan_plainly", lambda *given: scanned.append(len(given[2])) or scan(*given)
     )
     rows, queries = draw(lambda rows, random: rows, 0, 70)
     index = annbench.build("brute-force", rows)

@@ -54,7 +54,7 @@ def test_a_newly_failing_algorithm_exits_1(make_run, tmp_path, base, status):
     result = CliRunner().invoke(make_app(), ["compare", str(base.path), str(tmp_path)])
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (
         1,
-        "Regression in flat (newly failing).",
+        f"Regression in flat (newly {status.replace('failed', 'failing')}).",
     )
     assert CliRunner().invoke(make_app(), ["compare", str(tmp_path), str(tmp_path)]).exit_code == 0
 

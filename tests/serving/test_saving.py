@@ -88,7 +88,7 @@ def test_format_1_opens(tmp_path):
 
 def test_another_process_and_cpu(saved):
     code = "import annbench, sys; i = annbench.load_index(sys.argv[1]); "
-    code += "print(i.search(i.train.vectors[7:8], 1).item())"
+    code += f"print(i.search([{ROWS[7].tolist()}], 1).item())"
     environment = os.environ | {"ANNBENCH_SIMD": "float32"}
     command = [sys.executable, "-c", code, saved]
     assert subprocess.check_output(command, env=environment, text=True).strip() == "id7"
