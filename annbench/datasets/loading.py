@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from annbench._util.arrays import Ids, is_sparse, widened
+from annbench._util.arrays import Ids, is_sparse
 from annbench._util.terminal import counted
 from annbench.datasets import precision
 from annbench.datasets.dataset import Dataset
@@ -68,7 +68,7 @@ def datasets_of(
             Dataset(
                 name,
                 train.read() if is_sparse(train.table.rows) else train,
-                test.read() if metric.needs else widened(test.read()),
+                metric.as_queries(test.read()),
                 metric.name,
                 train.labels,
                 test.labels,

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from annbench._util.arrays import Vectors, widened
 from annbench.errors import unknown
 from annbench.plugin.protocol import METRICS, MetricName, VectorType
 
@@ -26,6 +27,10 @@ class Metric:
     needs: VectorType | None = None
     """The one type of vectors that it is defined on."""
     takes_sparse = True
+
+    def as_queries(self, rows: Vectors) -> Vectors:
+        """Rows in the form that queries take: float32, unless they are bits or sets."""
+        return rows if self.needs else widened(rows)
 
     def __str__(self) -> str:
         return self.name

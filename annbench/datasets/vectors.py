@@ -33,4 +33,4 @@ def as_vectors(values: Any, name: str = "vectors", metric: Metric | None = None)
     if metric and metric.needs:
         table = typed_for(Contents(table), metric, False).train
     rows = valid_rows(all_rows(table), metric, None, []).read()
-    return rows if metric and metric.needs else widened(rows)
+    return metric.as_queries(rows) if metric else widened(rows)

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from annbench._util.arrays import Ids, Vectors, is_sparse, widened
+from annbench._util.arrays import Ids, Vectors, is_sparse
 from annbench.api.build import build, find_algorithm
 from annbench.datasets import Metric, metric_named
 from annbench.errors import InputError, unknown
@@ -171,8 +171,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
     def _queries(self, X: ArrayLike | None) -> Any:
         if X is not None:
             return self.index_.as_queries(self._validated(X, reset=False))
-        vectors = self.index_.train.vectors
-        return vectors if self._metric().needs else widened(vectors)
+        return self._metric().as_queries(self.index_.train.vectors)
 
     def _build(
         self, vectors: Any, labels: NDArray[Any] | None = None, task: str | None = None

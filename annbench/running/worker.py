@@ -293,8 +293,7 @@ class Worker:
 
     def _own_rows(self, train: TrainingSet, fold: SharedFold, count: int) -> Queries:
         """Training rows in the form of queries."""
-        rows = train.vectors[:count]
-        rows = rows if metric_named(train.metric).needs else widened(rows)
+        rows = metric_named(train.metric).as_queries(train.vectors[:count])
         return Queries(rows, fold.filter and fold.filter[:count])
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench._util.arrays import Ids, Labels, widened
+from annbench._util.arrays import Ids, Labels
 from annbench.datasets import Dataset, Metric
 from annbench.scoring.answers import distinct
 from annbench.scoring.distances import true_distances
@@ -135,7 +135,7 @@ def _spacing(data: Dataset, metric: Metric) -> NDArray[np.float64] | None:
     if not count:
         return None
     sample = data.train[random.choice(len(data.train), min(len(data.train), _AMONG), replace=False)]
-    own = sample[:count] if metric.needs else widened(sample[:count])
+    own = metric.as_queries(sample[:count])
     others = np.tile(np.arange(count, len(sample)), (count, 1))
     sides = data.test[random.choice(len(data.test), count, replace=False)], own
     return np.array([true_distances(sample, side, others, metric).min(axis=1) for side in sides])

@@ -1,24 +1,21 @@
 """The k-NN model that was chosen, and how it fared on rows that had no say."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from annbench._util.atomic import write_atomically
 from annbench.results import Row
-from annbench.results.folder import PROGRAM
 from annbench.scoring import estimate
 from annbench.scoring.statistics import Estimate, gain_p_value, mean_estimate, r_squared
+from annbench.tuning.outcome import write_choice
 
 SIGNIFICANT = 0.02
 _TIE = 0.02
 """Scores tie within this share of the best one's 95% margin."""
-_WORK = {"manhattan": 1}
 
 
 @dataclass(frozen=True)
@@ -55,10 +52,7 @@ class Selected:
     folder: Path
 
     def write(self) -> None:
-        record = asdict(self)
-        choice = record.pop("choice") or dict.fromkeys(Model.__annotations__)
-        del record["path"], record["folder"]
-        write_atomically(self.path, json.dumps({"program": PROGRAM} | choice | record, indent=2))
+        write_choice(self, Model)
 
 
 def ranked_models(rows: Sequence[Row], objective: str) -> list[Model]:
@@ -72,7 +66,7 @@ def ranked_models(rows: Sequence[Row], objective: str) -> list[Model]:
     margin = top.r2 - top.r2_low if objective == "r2" else top.accuracy - top.accuracy_low
     tied = [model for model in models if model.score >= models[0].score - _TIE * margin - 1e-12]
     cheapest = min(
-        tied, key=lambda m: (_WORK.get(m.metric, 0), m.k, m.standardized, m.vote != "uniform")
+        tied, key=lambda m: (m.metric == "manhattan", m.k, m.standardized, m.vote != "uniform")
     )
     return [cheapest, *(model for model in models if model is not cheapest)]
 

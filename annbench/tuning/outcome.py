@@ -87,10 +87,15 @@ class Tuning:
     """The run folder, with the logs and the report."""
 
     def write(self) -> None:
-        record = asdict(self)
-        choice = record.pop("choice") or dict.fromkeys(Finalist.__annotations__)
-        del record["path"], record["folder"]
-        write_atomically(self.path, json.dumps({"program": PROGRAM} | choice | record, indent=2))
+        write_choice(self, Finalist)
+
+
+def write_choice(result: Any, kind: type) -> None:
+    """The fields of its `choice`, a `kind`, stand beside its own, and are null if there is none."""
+    record = asdict(result)
+    choice = record.pop("choice") or dict.fromkeys(kind.__annotations__)
+    del record["path"], record["folder"]
+    write_atomically(result.path, json.dumps({"program": PROGRAM} | choice | record, indent=2))
 
 
 def finalist_from(job: Job, point: Point, exact: bool) -> Finalist:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from annbench._util.arrays import Ids, Vectors, widened
+from annbench._util.arrays import Ids
 from annbench.datasets import Dataset, metric_named
 from annbench.errors import InputError
 from annbench.options import UPDATES
@@ -60,10 +60,7 @@ def _clusters(data: Dataset, random: np.random.Generator) -> Ids:
         "euclidean" if data.metric == "ip" else data.metric,
         min(_CLUSTERS, len(data.train)),
     )
-
-    def as_queries(rows: Vectors) -> Vectors:
-        return rows if metric_named(metric).needs else widened(rows)
-
+    as_queries = metric_named(metric).as_queries
     pivots = data.train[random.choice(len(data.train), size, replace=False)]
     index = ExactIndex(pivots, metric)
     ranks = np.argsort(index.search(as_queries(pivots[:1]), size)[0])

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from annbench import Filter, Ids, Problem, TrainingSet, Vectors
+from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import FILE, Peer, base_line, by_filter, mask_of
 
 KERNEL_VARIABLE = "OPENBLAS_CORETYPE"
@@ -122,3 +123,9 @@ def faiss_calls(problem: Problem, *making: str) -> str:
             'faiss.write_index(own, "my-index.faiss")',
         ]
     )
+
+
+def hnsw_efforts_line(params: Params) -> str:
+    """For `own_calls`."""
+    efforts = f"{params['efConstruction']}, {params['efSearch']}"
+    return f"own.hnsw.efConstruction, own.hnsw.efSearch = {efforts}"

@@ -13,7 +13,7 @@ from annbench_plugins.peers.common import (
     probe_counts,
     usable_clusters,
 )
-from annbench_plugins.peers.faiss_base import FaissPeer
+from annbench_plugins.peers.faiss_base import FaissPeer, hnsw_efforts_line
 from annbench_plugins.peers.preparation import sample
 
 
@@ -131,11 +131,9 @@ class FaissBinaryHnsw(_Binary, GraphPeer):
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
-        efforts = (
-            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, "
-            f"{params['efSearch']}"
+        return _calls(
+            problem, f"own = faiss.IndexBinaryHNSW(d, {params['M']})", hnsw_efforts_line(params)
         )
-        return _calls(problem, f"own = faiss.IndexBinaryHNSW(d, {params['M']})", efforts)
 
 
 @hookimpl

@@ -3,7 +3,7 @@
 from annbench import Algorithm, Filter, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import GraphPeer
-from annbench_plugins.peers.faiss_base import FaissPeer, faiss_calls
+from annbench_plugins.peers.faiss_base import FaissPeer, faiss_calls, hnsw_efforts_line
 from annbench_plugins.peers.preparation import fits_16_bits, for_metric
 
 
@@ -51,8 +51,7 @@ class FaissHnsw(FaissPeer, GraphPeer):
             f"own = faiss.IndexHNSWSQ(d, faiss.ScalarQuantizer.QT_fp16, {params['M']}, metric)"
             if params.get("storage") == "SQfp16"
             else f"own = faiss.IndexHNSWFlat(d, {params['M']}, metric)",
-            f"own.hnsw.efConstruction, own.hnsw.efSearch = {params['efConstruction']}, "
-            f"{params['efSearch']}",
+            hnsw_efforts_line(params),
         )
 
 
