@@ -20,6 +20,12 @@ DIALS = Path(__file__).with_name("dials.py")
 AMPLE = 600
 
 
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path_factory, monkeypatch):
+    """The printed code saves its index in the working folder."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("working"))
+
+
 @pytest.fixture(scope="module")
 def arrays():
     vectors = np.random.default_rng(0).normal(size=(1400, 4)).astype(np.float32)
