@@ -1,7 +1,7 @@
-"""Each reader against its bare library call: `python benchmarks/readers.py [ROWS]`.
+"""Each reader against its bare library call: `python benchmarks/readers.py [ROWS] [FILE...]`.
 
 Both sides end with the same thing, a C-order float32 matrix whose every page has been touched.
-`load` also checks every value. Files are in the page cache; each time is the best of five.
+`load` also checks every value. Files are in the page cache; each time is the best of two.
 Exits with status 1 if a reader takes more than 1.5 times as long as the bare call.
 """
 
@@ -23,6 +23,8 @@ import pyarrow.parquet as pq
 from pyarrow import feather, json
 from safetensors.numpy import load_file, save_file
 from scipy import io
+from scipy.io import arff
+from sklearn.datasets import load_svmlight_file
 
 from annbench.datasets import load_lazily
 from annbench.options import DataOptions
@@ -30,17 +32,17 @@ from annbench.options import DataOptions
 DIMENSIONS = 128
 MOST_RATIO = 1.5
 SLOW_FORMAT_SHARE = 5
-"""Text and compressed files get one row in this many."""
+"""Text and compressed files get one row in this many, and the slowest two one in its square."""
 
 
-def write_hdf5(path, rows, **storage):
+def write_hdf5(path, rows, name="train", **storage):
     with h5py.File(path, "w") as file:
-        file.create_dataset("train", data=rows, **storage)
+        file.create_dataset(name, data=rows, **storage)
 
 
-def read_hdf5(path):
+def read_hdf5(path, name="train"):
     with h5py.File(path) as file:
-        return file["train"][:]
+        return file[name][:]
 
 
 def write_vecs(path, rows):
@@ -113,6 +115,31 @@ def read_words(path):
     return np.loadtxt(path, np.float32, usecols=range(1, DIMENSIONS + 1))
 
 
+def write_word2vec(path, rows):
+    entries = (b"w%d %b\n" % (number, row.tobytes()) for number, row in enumerate(rows))
+    path.write_bytes(b"%d %d\n" % rows.shape + b"".join(entries))
+
+
+def read_word2vec(path):
+    """No library that annbench needs reads these, so this is the plain loop."""
+    data, words, rows = path.read_bytes(), [], []
+    at = data.index(b"\n") + 1
+    while (space := data.find(b" ", at)) >= 0:
+        words.append(data[at:space].decode())
+        rows.append(data[space + 1 : (at := space + 1 + 4 * DIMENSIONS)])
+    return np.frombuffer(b"".join(rows), "<f4").reshape(-1, DIMENSIONS)
+
+
+def write_arff(path, rows):
+    names = "".join(f"@attribute x{number} numeric\n" for number in range(DIMENSIONS))
+    np.savetxt(path, rows, "%.4f", ",", header=f"@relation r\n{names}@data", comments="")
+
+
+def write_svmlight(path, rows):
+    line = " ".join(f"{number + 1}:%.4f" for number in range(DIMENSIONS))
+    np.savetxt(path, np.c_[np.arange(len(rows)) % 2, rows], f"%d {line}")
+
+
 def shard_memory(path, rows):
     """The peak of a fresh process that loads the shards, less its start, over the vectors' size."""
     script = (
@@ -130,7 +157,7 @@ def cases(count):
     random = np.random.default_rng(0)
     floats = random.standard_normal((count, DIMENSIONS), np.float32)
     small = random.integers(0, 100, (count, DIMENSIONS), np.uint8)
-    few = floats[: count // SLOW_FORMAT_SHARE]
+    few, fewest = floats[: count // SLOW_FORMAT_SHARE], floats[: count // SLOW_FORMAT_SHARE**2]
     return [
         ("float32.npy", floats, np.save, np.load),
         ("float64.npy", random.standard_normal(floats.shape), np.save, np.load),
@@ -165,6 +192,10 @@ def cases(count):
             lambda p: io.loadmat(p)["x"],
         ),
         ("lists.jsonl", few, write_lines, lambda path: from_table(json.read_json(path))),
+        ("cells.h5ad", floats, partial(write_hdf5, name="X"), partial(read_hdf5, name="X")),
+        ("words.bin", floats, write_word2vec, read_word2vec),
+        ("rows.svm", fewest, write_svmlight, lambda p: load_svmlight_file(p)[0].toarray()),
+        ("rows.arff", fewest, write_arff, lambda p: pd.DataFrame(arff.loadarff(p)[0])),
         ("words.vec", few, write_words, read_words),
         ("columns.parquet", few, lambda path, rows: frame(rows).to_parquet(path), pd.read_parquet),
         ("columns.csv", few, write_csv, pd.read_csv),
@@ -178,7 +209,7 @@ def touched(rows):
 
 
 def seconds(action):
-    return min(timeit.repeat(action, number=1, repeat=3))
+    return min(timeit.repeat(action, number=1, repeat=2))
 
 
 def measure(path, options, read):
@@ -195,13 +226,15 @@ def measure(path, options, read):
     return seconds(bare), seconds(ours)
 
 
-def main(count=200_000):
+def main(count=1_000_000, *only):
     worst = 0
     print("| File | Rows | Bare call, s | `load`, s | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         queries = Path(folder, "queries.npy")
         np.save(queries, np.ones((10, DIMENSIONS), np.float32))
-        for name, rows, write, read in cases(count):
+        for name, rows, write, read in cases(int(count)):
+            if only and name not in only:
+                continue
             path = Path(folder, name)
             write(path, rows)
             bare, ours = measure(path, DataOptions(query_file=queries), read)
@@ -214,4 +247,4 @@ def main(count=200_000):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

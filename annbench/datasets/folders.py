@@ -5,11 +5,12 @@ import os
 import re
 import tempfile
 from bisect import bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, Any
 from weakref import finalize
@@ -20,12 +21,13 @@ from annbench._util.cache import cache_folder
 from annbench._util.terminal import counted
 from annbench.datasets import readers
 from annbench.datasets.attribute_cells import joined_cells
+from annbench.datasets.labels import LABEL_NAMES
 from annbench.datasets.named_arrays import listed
 from annbench.datasets.request import ReadRequest
-from annbench.datasets.rows import Array
+from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents, Table
 from annbench.datasets.tables.columns import Column
-from annbench.datasets.tables.lookalikes import LABEL_NAMES, has_classes
+from annbench.datasets.tables.lookalikes import has_classes
 from annbench.datasets.vector_types import stacked
 from annbench.errors import InputError
 
@@ -108,10 +110,11 @@ def _stacked(files: Sequence[Path], origin: str, request: ReadRequest) -> Conten
     first = replace(first, train=tables[0])
     request = replace(request, like=request.like or first.train)
     labelled = first.train.labels is not None or LABEL_NAMES & first.train.attributes.keys()
+    shards = _read_ahead(files[1:], request)
     for file in files[1:]:
         if request.limit and rows >= request.limit and not labelled:
             break
-        found = readers.read(file, request)
+        found = next(shards)
         if found.train.dimensions != first.train.dimensions:
             raise InputError(
                 f"dimensions differ: {files[0]} has {first.train.dimensions:,} and {file} has "
@@ -122,6 +125,17 @@ def _stacked(files: Sequence[Path], origin: str, request: ReadRequest) -> Conten
         rows += len(found.train)
         del found
     return replace(first, train=_joined(tables, origin), notes=notes)
+
+
+def _read_ahead(files: Sequence[Path], request: ReadRequest) -> Iterator[Contents]:
+    """The next is decoded while one is spooled. Only Parquet is known to be safe two at a time."""
+    threads = 2 if files[0].suffix == ".parquet" else 1
+    with ThreadPoolExecutor(threads) as pool:
+        coming = (pool.submit(readers.read, file, request) for file in files)
+        begun = deque(islice(coming, threads))
+        while begun:
+            begun.extend(islice(coming, 1))
+            yield begun.popleft().result()
 
 
 def _joined(tables: Sequence[Table], origin: str) -> Table:
@@ -149,7 +163,7 @@ def _joined(tables: Sequence[Table], origin: str) -> Table:
     return replace(
         first,
         origin=origin,
-        rows=stacked([table.rows for table in tables]),
+        rows=_in_one([table.rows for table in tables]),
         labels=labels,
         label_column=label,
         ids=joined([table.ids for table in tables]),
@@ -158,6 +172,16 @@ def _joined(tables: Sequence[Table], origin: str) -> Table:
         place=place,
         texts={},
     )
+
+
+def _in_one(parts: Sequence[Rows]) -> Rows:
+    """Spooled shards of one type already lie end to end, so they need no further copy."""
+    first, whole = parts[0], stacked(parts)
+    if isinstance(first, _Spooled) and all(
+        isinstance(part, _Spooled) and part.dtype == first.dtype for part in parts
+    ):
+        return replace(first, shape=whole.shape)
+    return whole
 
 
 class _Spool:

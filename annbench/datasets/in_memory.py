@@ -12,8 +12,9 @@ from annbench.datasets.named_arrays import contents_of_arrays
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array
 from annbench.datasets.table import Contents
-from annbench.datasets.tables.column_roles import contents_of_sheet
-from annbench.datasets.tables.columns import Sheet, columns_of_frame
+from annbench.datasets.tables.columns import columns_of_frame
+from annbench.datasets.tables.contents import contents_of_sheet
+from annbench.datasets.tables.sheet import Sheet
 from annbench.datasets.vector_types import as_sparse
 from annbench.errors import InputError
 

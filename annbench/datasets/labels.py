@@ -12,6 +12,7 @@ from annbench.errors import InputError
 
 MISSING = -1
 FEW_CLASSES = 20
+LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
 MISSING_TEXTS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 
 
@@ -57,10 +58,10 @@ def with_class_numbers(
     numbers = np.concatenate([np.asarray(table.labels) for table in numbered])
     surely_classes = task is not None
     counts = np.bincount(numbers[numbers != MISSING])
-    if not surely_classes and (slip := _miscapitalised(classes, counts)):
+    if not surely_classes and (slip := _misspelt(classes, counts)):
         raise InputError(
-            f"{train.origin}: the rare label {slip[0]!r} differs from {slip[1]!r} only in case; "
-            "mend it, or pass --task classification to keep them apart"
+            f"{train.origin}: the rare label {slip[0]!r} differs from {slip[1]!r} only in case "
+            "or form; mend it, or pass --task classification to keep them apart"
         )
     if task == "regression" or (not task and _are_quantities(classes, counts)):
         if classes and isinstance(classes[0], str):
@@ -88,10 +89,11 @@ def _with_targets(contents: Contents, targets: list[Array]) -> Contents:
     return replace(contents, train=train, test=test[0] if test else None)
 
 
-def _miscapitalised(classes: list[Any], counts: Array) -> tuple[str, str] | None:
+def _misspelt(classes: list[Any], counts: Array) -> tuple[str, str] | None:
     commonest: dict[str, int] = {}
     for number in np.argsort(-counts, kind="stable"):
-        usual = commonest.setdefault(str(classes[number]).casefold(), number)
+        plain = unicodedata.normalize("NFKC", str(classes[number])).casefold().rstrip(".")
+        usual = commonest.setdefault(plain, number)
         if 5 * counts[number] < counts[usual] and len(classes[number]) > 1:
             return classes[number], classes[usual]
     return None

@@ -148,6 +148,12 @@ def test_thousands_or_decimals_is_the_users_choice(saved, loaded, refusal, asser
     assert_rows(loaded(path, decimal="."), [[1.25, 7], [3.5, 9], [999, 2]])
 
 
+def test_a_first_row_that_starts_to_count_is_data(saved, loaded, assert_rows):
+    rows = np.c_[np.arange(30) % 7, 1 + np.arange(30) % 5, VALUES]
+    text = pd.DataFrame(rows).to_csv(index=False, header=False, float_format="%g")
+    assert_rows(loaded(saved(text), keep="1"), rows)
+
+
 def test_the_user_settles_headers_and_columns(saved, loaded, refusal, assert_rows):
     assert_rows(loaded(saved("400,410,420\n" + BARE), header=True), VALUES)
     assert_rows(loaded(saved("4,1,2\n" + BARE), header=False), np.r_[[[4, 1, 2]], VALUES])

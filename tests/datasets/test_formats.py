@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import unicodedata
 
 import h5py
@@ -156,6 +157,13 @@ def test_an_embedding_as_text(spelling, separator, tmp_path, loaded, assert_rows
     assert_rows(loaded(tmp_path / "a.csv"), X)
 
 
+@pytest.mark.parametrize("marks", [";|", ";,", ", ", "\t,"])
+def test_a_bare_embedding_after_an_id(marks, tmp_path, loaded, assert_rows):
+    text = lines().replace(" \n", "\n").replace(" ", marks[1])
+    (tmp_path / "a.csv").write_text(re.sub(r"(w\d+).", rf"\1{marks[0]}", text))
+    assert_rows(loaded(tmp_path / "a.csv"), X)
+
+
 def test_an_embedding_that_cannot_be_read_as_it_is(tmp_path, loaded, refusal, assert_rows):
     elided = [np.array2string(row, threshold=4) for row in X]
     assert "'embedding': NumPy shortened" in refusal(beside_metadata(elided))
@@ -221,6 +229,8 @@ def test_spellings_of_labels(tmp_path, loaded, refusal):
     colours = ["grün", "weiß", "rot"] * 20
     assert len(loaded(saved(unicodedata.normalize("NFD", "grün"), *colours[1:])).classes) == 3
     assert "'Grün' differs from 'grün' only in case" in refusal(saved("Grün", *colours[1:]))
+    for slip in ("rot.", "\uff52ot"):
+        assert f"{slip!r} differs from 'rot'" in refusal(saved(slip, *colours[1:]))
     assert loaded(saved(*["EU", "NA", "AS"] * 20)).classes == ("AS", "EU", "NA")
     assert "the label is missing" in refusal(saved(*["1", "NA", "2"] * 20))
 

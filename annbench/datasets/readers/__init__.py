@@ -18,8 +18,9 @@ from annbench.datasets.readers import big_ann, idx
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents
-from annbench.datasets.tables.column_roles import lone_column
-from annbench.datasets.tables.columns import Sheet, columns_of_frame
+from annbench.datasets.tables.columns import columns_of_frame
+from annbench.datasets.tables.contents import lone_column
+from annbench.datasets.tables.sheet import Sheet
 from annbench.errors import InputError
 from annbench.plugin.reader import Reader
 

@@ -14,8 +14,9 @@ from annbench.datasets.readers.text import open_text
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows, require_memory
 from annbench.datasets.table import Contents
-from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column
-from annbench.datasets.tables.columns import Column, Sheet
+from annbench.datasets.tables.columns import Column
+from annbench.datasets.tables.contents import contents_of_sheet, lone_column
+from annbench.datasets.tables.sheet import Sheet
 from annbench.errors import InputError
 
 BATCH_ROWS = 8192
@@ -43,6 +44,8 @@ def _sheet(path: Path, request: ReadRequest) -> Sheet:
     except pa.ArrowException as error:
         cause = " ".join(str(error).split())
         raise InputError(f"cannot read {path}: it is truncated or damaged ({cause})") from error
+    finally:
+        pa.default_memory_pool().release_unused()
 
 
 def _table(path: Path) -> Any:

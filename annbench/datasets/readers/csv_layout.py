@@ -1,149 +1,146 @@
 """How a delimited file is laid out, judged from its first lines."""
 
+import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import takewhile
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from annbench.datasets.readers.csv_records import (
-    DELIMITERS,
-    JUDGED_COLUMNS,
-    Dialect,
-    Record,
-    is_number,
-    survey,
-    usual_width,
-)
-from annbench.datasets.tables.columns import FORMATTED, NUMBER, is_missing
+from clevercsv import Sniffer
+
+from annbench.datasets.readers.text import encoding_of, open_text
+from annbench.datasets.tables.columns import kind_of
 from annbench.errors import InputError
 from annbench.options import DataOptions
 
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1.234 or 1,234, which is read differently from country to country."""
+_NUMERIC = ("numbers", "formatted", "embeddings")
+
+csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a document, or an embedding
 
 
-@dataclass(frozen=True)
-class Layout:
+class Record(NamedTuple):
+    number: int  # blank records count too
+    line: int
+    cells: list[str]
+
+
+class Dialect(NamedTuple):
+    path: Path
+    encoding: str
+    delimiter: str
+    quoting: Literal[0, 3]
+
+    def records(self) -> Iterator[Record]:
+        """Those that are not blank."""
+        with open_text(self.path, self.encoding) as stream:
+            lines = map(str.strip, stream) if self.delimiter == " " else stream
+            rows = csv.reader(
+                lines, delimiter=self.delimiter, skipinitialspace=True, quoting=self.quoting
+            )
+            for number, cells in enumerate(rows):
+                if any(map(str.strip, cells)):
+                    yield Record(number, rows.line_num, cells)
+
+
+class Layout(NamedTuple):
     dialect: Dialect
     decimal: str
     names: list[str]
-    header: Record | None
-    first: Record
-    """The first record of data."""
-    titles: int
+    first: Record  # of data
+    note: str
 
-    def note(self) -> str:
-        parts = [f"separated by {DELIMITERS[self.dialect.delimiter]}"]
-        if not self.dialect.encoding.startswith("utf-8"):
-            parts.append(self.dialect.encoding)
-        if self.decimal == ",":
-            parts.append("decimal commas")
-        parts.append(f"header on line {self.header.line}" if self.header else "no header")
-        if self.titles:
-            parts.append(f"everything above line {(self.header or self.first).line} skipped")
-        return f"Text: {', '.join(parts)}"
+
+def survey(path: Path) -> tuple[Dialect, list[Record]]:
+    """The dialect, and the first records."""
+    with open_text(path, encoding := encoding_of(path)) as stream:
+        lines = [*stream.readlines(2**16)[:1000], stream.readline()]
+    if "\0" in (text := "".join(lines)):
+        raise UnicodeError
+    found, last = Sniffer().sniff(text, list(DELIMITERS)), text.strip().splitlines()[1:][-5:]
+    # In `id;0.1|0.2|0.3` the sniffer takes the bars, and would lose the first number.
+    outer = (d for d in "\t;|," if last and all(_has_list(line.split(d)) for line in last))
+    delimiter = next(outer, found and found.delimiter) or ","
+    # Between tabs or spaces, a quote is a character unless some cell is enclosed in two.
+    quoted = delimiter not in "\t " or re.search(r'(?<!\S)"[^"]+"(?!\S)', text)
+    dialect = Dialect(path, encoding, delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+    if not (records := list(islice(dialect.records(), min(len(lines) + 10, 100)))):
+        raise InputError(f"{path} has no rows of data")
+    return dialect, records
 
 
 def layout_of(path: Path, options: DataOptions) -> Layout:
     dialect, found = survey(path)
-    width = usual_width(found)
-    numeric = _numeric_columns([record for record in found if len(record.cells) == width])
-    titles = _count_titles(found, width, numeric)
-    top, *rest = found[titles:]
-    has_header = _is_header(top, rest, numeric, options, path)
-    data = rest if has_header else [top, *rest]
-    if not data:
+    [(width, _)] = Counter(len(record.cells) for record in reversed(found)).most_common(1)
+    last = [record.cells for record in found if len(record.cells) == width][-20:]
+    judged = {*range(width)[:64], *range(width)[-64:]}
+    numeric = [at for at in sorted(judged) if _are_numbers([cells[at] for cells in last])]
+
+    def under(record: Record) -> list[str]:
+        return [record.cells[at].strip() for at in numeric if at < len(record.cells)]
+
+    def is_data(record: Record) -> bool:
+        numbers = sum(kind_of(cell) in _NUMERIC for cell in under(record))
+        return len(record.cells) == width and (2 * numbers > len(numeric) or not numeric)
+
+    above = list(takewhile(lambda record: not is_data(record), found[:-1]))
+    untitled = [r for r in found if r not in above or not _is_title(r.cells, width)]
+    headers = [r for r in untitled if r in above and abs(len(r.cells) - width) < 2]
+    headers = [record for record in headers if _texts(under(record))]
+    top = max(headers, key=lambda r: sum(map(bool, r.cells[:width])), default=untitled[0])
+    rest = found[found.index(top) + 1 :]
+    if (has_header := options.header) is None:
+        numbers = [cell for record in rest for cell in under(record)]
+        has_header = options.label in _texts(top.cells) or _is_header(
+            path, top, under(top), numbers
+        )
+    if not (data := rest if has_header else [top, *rest]):
         raise InputError(f"{path} has no rows of data")
-    names = [str(number + 1) for number in range(width)]
-    if has_header:
-        names = _names(top, data, width, path)
-    decimal = options.decimal or _decimal(data, numeric, dialect.delimiter, path)
-    return Layout(dialect, decimal, names, top if has_header else None, data[0], titles)
+    names = _names(path, top, data, width) if has_header else [str(at + 1) for at in range(width)]
+    decimal = options.decimal or _decimal(dialect, [cell for r in data for cell in under(r)])
+    notes = {
+        f"Text: separated by {DELIMITERS[dialect.delimiter]}": True,
+        dialect.encoding: not dialect.encoding.startswith("utf-8"),
+        "decimal commas": decimal == ",",
+        f"header on line {top.line}" if has_header else "no header": True,
+        f"everything above line {top.line} skipped": top is not found[0],
+    }
+    return Layout(dialect, decimal, names, data[0], ", ".join(filter(notes.get, notes)))
 
 
-def _is_text(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell))
+def _has_list(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and any('"' not in c and kind_of(c) == "embeddings" for c in cells[:64])
 
 
-def _numeric_columns(found: Sequence[Record]) -> list[int]:
-    """The columns that hold numbers, among those at either end of a wide file."""
-    width = len(found[0].cells)
-    judged = {*range(width)[:JUDGED_COLUMNS], *range(width)[-JUDGED_COLUMNS:]}
-    numeric = []
-    for column in sorted(judged):
-        cells = [each.cells[column] for each in found[-20:] if not is_missing(each.cells[column])]
-        if (
-            2 * sum(is_number(cell) or bool(FORMATTED.fullmatch(cell)) for cell in cells)
-            >= len(cells)
-            > 0
-        ):
-            numeric.append(column)
-    return numeric
+def _texts(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in cells if kind_of(cell) == "text"]
 
 
-def _under(record: Record, columns: Sequence[int]) -> list[str]:
-    return [record.cells[column].strip() for column in columns if column < len(record.cells)]
+def _are_numbers(cells: Sequence[str]) -> bool:
+    return 0 < sum(kind_of(cell) != "empty" for cell in cells) >= 2 * len(_texts(cells))
 
 
-def _count_titles(found: Sequence[Record], width: int, numeric: Sequence[int]) -> int:
-    """How many records come before the header or, without one, the data."""
-    above = 0
-    while above < len(found) - 1 and not _is_data(found[above], width, numeric):
-        above += 1
-    headers = [
-        position
-        for position, record in enumerate(found[:above])
-        if abs(len(record.cells) - width) <= 1
-        and not _is_title(record, width)
-        and any(map(_is_text, _under(record, numeric)))
-    ]
-    if headers:
-        return max(headers, key=lambda position: min(found[position].filled, width))
-    return len(list(takewhile(lambda record: _is_title(record, width), found[:above])))
-
-
-def _is_data(record: Record, width: int, numeric: Sequence[int]) -> bool:
-    numbers = sum(map(is_number, _under(record, numeric)))
-    return len(record.cells) == width and (2 * numbers > len(numeric) or not numeric)
-
-
-def _is_title(record: Record, width: int) -> bool:
+def _is_title(cells: Sequence[str], width: int) -> bool:
     """A lone text, or a comment that is not as wide as a header."""
-    if record.cells[0].startswith("#") and len(record.cells) not in (width, width + 1):
-        return True
-    return width > 1 and record.filled == 1 and _is_text(record.cells[0])
+    lone = width > 1 and not any(cells[1:]) and kind_of(cells[0]) == "text"
+    return lone or (cells[0].startswith("#") and len(cells) not in (width, width + 1))
 
 
-def _is_header(
-    top: Record, rest: Sequence[Record], numeric: Sequence[int], options: DataOptions, path: Path
-) -> bool:
-    if options.header is not None:
-        return options.header
-    cells = _under(top, numeric)
-    texts = [cell for cell in cells if _is_text(cell) and not FORMATTED.fullmatch(cell)]
-    numbers = [cell for cell in top.cells if is_number(cell)]
-    if not numeric or len(texts) > len(cells) / 2 or (texts and not numbers):
+def _is_header(path: Path, top: Record, own: Sequence[str], below: Sequence[str]) -> bool:
+    """`own` and `below` are the cells in the columns of numbers."""
+    texts, numbers = _texts(own), [cell for cell in top.cells if kind_of(cell) in _NUMERIC]
+    if not _are_numbers(own) and (texts or not own):
         return True
-    label = options.label
-    if label and _is_text(label) and label in top.cells:
+    counting = [str(number) for number in range(len(numbers) + 1)]  # pandas's names, or from 1
+    counts = len(numbers) > 1 and numbers in (counting[:-1], counting[1:])
+    if counts and (texts or len(numbers) > 4 or not top.cells[0] or "." in "".join(below)):
         return True
-    # pandas names columns 0, 1, 2...; others count from 1.
-    counts = len(numbers) > 1 and any(
-        numbers == [str(start + step) for step in range(len(numbers))] for start in (0, 1)
-    )
-    fractions = any(
-        is_number(cell) and not cell.lstrip("-").isdigit()
-        for record in rest
-        for cell in _under(record, numeric)
-    )
-    if counts and (fractions or texts or len(numbers) > 4 or not top.cells[0]):
-        return True
-    whole_above_fractions = (
-        len(numbers) > 2 and all(map(str.isdigit, numbers)) and _no_whole(rest, numeric)
-    )
-    if counts or texts or whole_above_fractions:
+    whole = len(numbers) > 2 and all(map(str.isdigit, numbers))
+    if counts or texts or (whole and below and not any(map(str.isdigit, below))):
         raise InputError(
             f"{path}, line {top.line}: cannot tell whether {(texts or numbers)[0][:40]!r} begins "
             "a header or data; pass --header or --no-header"
@@ -151,52 +148,36 @@ def _is_header(
     return False
 
 
-def _no_whole(found: Sequence[Record], numeric: Sequence[int]) -> bool:
-    return bool(found) and not any(
-        cell.isdigit() for each in found for cell in _under(each, numeric)
-    )
-
-
-def _names(header: Record, data: Sequence[Record], width: int, path: Path) -> list[str]:
+def _names(path: Path, header: Record, data: Sequence[Record], width: int) -> list[str]:
     names = [cell.strip() for cell in header.cells]
-    if names[0].startswith("#") and (names[0] != "#" or len(names) > width):
-        names[0] = names[0].lstrip("# ")  # numpy.savetxt writes the header as a comment
-        names = names if names[0] else names[1:]
-    if len(names) == width + 1 and not names[-1]:
-        names.pop()
-    if len(names) == width - 1:
-        keys = {record.cells[0] for record in data if not re.search(r"\d[.,]\d", record.cells[0])}
-        if not any(record.cells[-1] for record in data):
-            names.append("")
-        elif len(keys) == len(data):
-            names.insert(0, "")  # R writes no name above its row names
+    if names[0].startswith("#"):  # numpy.savetxt writes the header as a comment
+        names[0] = names[0].lstrip("# ") or "#"
+    if len(names) == width + 1 and (names[0] == "#" or not names[-1]):
+        del names[0 if names[-1] else -1]
+    keys = {record.cells[0] for record in data if not re.search(r"\d[.,]\d", record.cells[0])}
+    if len(names) == width - 1 and not any(record.cells[-1] for record in data):
+        names.append("")
+    if len(names) == width - 1 and len(keys) == len(data):
+        names.insert(0, "")  # R writes no name above its row names
     if len(names) != width:
-        raise InputError(
-            f"{path}, line {header.line}: the header has {len(names):,} cells "
-            f"where the rows have {width:,}"
-        )
+        found = f"the header has {len(names):,} cells where the rows have {width:,}"
+        raise InputError(f"{path}, line {header.line}: {found}")
     return names
 
 
-def _decimal(data: Sequence[Record], numeric: Sequence[int], delimiter: str, path: Path) -> str:
-    marked = [
-        (record, cell)
-        for record in data
-        for cell in _under(record, numeric)
-        if ("," in cell) != ("." in cell) and NUMBER.fullmatch(cell.replace(",", "."))
-    ]
-    clear = Counter(
-        "," if "," in cell else "." for _, cell in marked if not THOUSANDS.fullmatch(cell)
+def _decimal(dialect: Dialect, cells: Sequence[str]) -> str:
+    clear = (
+        re.fullmatch(r"\S[\d.,]*?([.,])\d+(e\S+)?", c) for c in cells if not THOUSANDS.fullmatch(c)
     )
-    if clear:
-        return clear.most_common(1)[0][0]
-    for record, cell in marked:
-        if "," in cell or delimiter == ";":
-            raise ambiguous_number(f"{path}, line {record.line}", cell)
+    if marks := Counter(match[1] for match in clear if match and match[0].count(match[1]) == 1):
+        return marks.most_common(1)[0][0]
+    for cell in filter(THOUSANDS.fullmatch, cells):
+        if "," in cell or dialect.delimiter == ";":
+            raise unclear_marks(dialect.path, cell)
     return "."
 
 
-def ambiguous_number(where: str, cell: str) -> InputError:
+def unclear_marks(where: object, cell: str) -> InputError:
     return InputError(
         f"{where}: cannot tell what the marks in {cell[:40]!r} mean; "
         "pass --decimal . or --decimal , (the other mark then separates thousands)"

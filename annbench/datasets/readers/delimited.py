@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,64 +13,52 @@ import numpy as np
 import pandas as pd
 
 from annbench._util.terminal import counted
-from annbench.datasets.labels import MISSING_TEXTS
+from annbench.datasets.labels import LABEL_NAMES, MISSING_TEXTS
 from annbench.datasets.readers import word_vectors
-from annbench.datasets.readers.csv_layout import THOUSANDS, Layout, ambiguous_number, layout_of
-from annbench.datasets.readers.csv_records import SPACES, Record, is_number, survey
-from annbench.datasets.readers.text import open_text
+from annbench.datasets.readers.csv_layout import (
+    THOUSANDS,
+    Layout,
+    Record,
+    layout_of,
+    survey,
+    unclear_marks,
+)
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows, require_memory
 from annbench.datasets.table import Contents
-from annbench.datasets.tables.chosen_columns import position_of
-from annbench.datasets.tables.column_roles import contents_of_sheet, lone_column
-from annbench.datasets.tables.columns import NUMBER, Column, Sheet, columns_of_frame, is_missing
-from annbench.datasets.tables.lookalikes import LABEL_NAMES
+from annbench.datasets.tables.columns import Column, columns_of_frame, kind_of
+from annbench.datasets.tables.contents import contents_of_sheet, lone_column
+from annbench.datasets.tables.sheet import Sheet, position_of
 from annbench.errors import InputError
 
 TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    layout: Layout
-
-    def records(self) -> Iterator[Record]:
-        """The records from the first row of data on. This is slow, and used only for faults."""
-        with open_text(self.path, self.layout.dialect.encoding) as stream:
-            yield from islice(self.layout.dialect.records(stream), self.layout.first.number, None)
-
-    def is_row(self, record: Record) -> bool:
-        """It has the right number of cells, or one more that is empty."""
-        spare = len(record.cells) - len(self.layout.names)
-        return record.filled > 0 and (spare == 0 or (spare == 1 and is_missing(record.cells[-1])))
-
-    def place(self, row: int) -> str:
-        return f"line {next(islice(filter(self.is_row, self.records()), row, None)).line}"
-
-
 def read(path: Path, request: ReadRequest) -> Contents:
     given = request.options
     chooses = given.label or given.vectors or given.id or given.ignore or given.keep or given.header
-    if (
-        not chooses
-        and not (request.like and request.like.all_columns)
-        and word_vectors.has_words(path)
+    if not (chooses or (request.like and request.like.all_columns)) and word_vectors.has_words(
+        path
     ):
         return word_vectors.read_text(path, request)
-    file = _File(path, layout_of(path, request.options))
-    notes = [file.layout.note()]
-    frame, ragged = _frame(file, request)
-    columns = columns_of_frame(frame.iloc[:, :-1], file.layout.names)
-    columns = [_with_points(column, file, request) for column in columns]
-    _refuse_totals(columns, file)
-    _refuse_swallowed_rows(columns, file)
-    sheet = Sheet(str(path), columns, file.place, named=file.layout.header is not None)
-    contents = contents_of_sheet(sheet, request)
-    if ragged:
-        notes.append(f"Dropped {counted(len(ragged), 'row')} with the wrong number of cells")
-        kept = np.delete(np.arange(len(frame) + len(ragged)), ragged)
-        contents = replace(contents, train=replace(contents.train, source_rows=kept))
+    layout = layout_of(path, given)
+
+    def place(row: int) -> str:
+        return f"line {next(islice((r for r, fits in _rows(layout) if fits), row, None)).line}"
+
+    frame, whole = _frame(layout, request)
+    sheet = Sheet(str(path), columns_of_frame(frame.iloc[:, :-1], layout.names), place)
+    for at, column in enumerate(sheet.columns):
+        if column.cells.dtype == object and len(column.cells):
+            _refuse_stray_lines(sheet, at, layout.dialect.delimiter)
+            if column.kind in ("numbers", "formatted"):
+                sheet.columns[at] = _respelled(sheet, column, layout.decimal, request)
+    contents, notes = contents_of_sheet(sheet, request), [layout.note]
+    if ragged := whole.count(False):
+        notes.append(f"Dropped {counted(ragged, 'row')} with the wrong number of cells")
+        contents = replace(
+            contents, train=replace(contents.train, source_rows=np.flatnonzero(whole))
+        )
     return replace(contents, notes=[*notes, *contents.notes])
 
 
@@ -83,155 +71,112 @@ def read_xyz(path: Path, request: ReadRequest) -> Contents:
 def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     """Text has no types to tell a header by, so here it is known by its names or by the count."""
     dialect, _ = survey(path)
-    if rows is not None and dialect.delimiter == SPACES:
+    if rows is not None and dialect.delimiter == " ":
         dialect = dialect._replace(delimiter="\t")  # a label may have spaces in it
-    with open_text(path, dialect.encoding) as stream:
-        found = [record for record in dialect.records(stream) if record.filled]
-    top = [cell.strip() for cell in found[0].cells]
-    for record in found:
-        if len(record.cells) != len(top):
-            raise _ragged(path, record, len(top))
-    spare = len(found) - 1 == rows and all(record.cells != top for record in found[1:])
-    worded = not all(map(NUMBER.fullmatch, top)) and (spare or rows is None)
-    has_header = worded or any(cell.lower() in names for cell in top)
-    cells = np.array([record.cells for record in found[has_header:]], object).reshape(-1, len(top))
-    titles = top if has_header else [str(number + 1) for number in range(len(top))]
-    columns = [Column(title, cells[:, at]) for at, title in enumerate(titles)]
-    return lone_column(Sheet(str(path), columns), names)
+    top, *rest = found = list(dialect.records())
+    for record in (record for record in rest if len(record.cells) != len(top.cells)):
+        raise _ragged(path, record, len(top.cells))
+    spare = rows is None or (len(rest) == rows and all(r.cells != top.cells for r in rest))
+    titles = [cell.strip() for cell in top.cells]
+    has_header = any(t.lower() in names or (spare and kind_of(t) != "numbers") for t in titles)
+    frame = pd.DataFrame([r.cells for r in found[has_header:]], columns=range(1, len(titles) + 1))
+    return lone_column(Sheet(str(path), columns_of_frame(frame, titles * has_header)), names)
 
 
-def _frame(file: _File, request: ReadRequest) -> tuple[Any, list[int]]:
-    """The rows of data, with one spare column; and the numbers of the ragged rows left out.
+def _rows(layout: Layout) -> Iterator[tuple[Record, bool]]:
+    """Each record of data, and whether it has the right number of cells, or an empty one more."""
+    for record in layout.dialect.records():
+        if record.number >= layout.first.number:
+            spare = len(record.cells) - len(layout.names)
+            yield record, spare == 0 or (spare == 1 and kind_of(record.cells[-1]) == "empty")
+
+
+def _frame(layout: Layout, request: ReadRequest) -> tuple[Any, list[bool]]:
+    """The rows of data, with one spare column; and, if that is in doubt, which records they are.
 
     pandas pads a short row, and some versions trim a long one. So a gap in the last column or a
     value in the spare one starts a count of every record's cells.
     """
-    limit = request.limit_for(file.layout.names)
-    if limit is None:
-        _require_room(file)
+    path, width, limit = layout.dialect.path, len(layout.names), request.limit_for(layout.names)
+    rows = path.stat().st_size // (sum(map(len, layout.first.cells)) + width)
+    require_memory(path, (min(rows, limit or rows), width), 4)
     frame = None
-    if file.is_row(file.layout.first):
+    if next(_rows(layout))[1]:
         with suppress(pd.errors.ParserError):
-            frame = _parse(file, request, limit, file.layout.first.number)
-    if frame is not None and frame.iloc[:, -2].notna().all() and frame.iloc[:, -1].isna().all():
+            frame = _parse(layout, request, layout.first.number)
+    if frame is not None and frame[width - 1].notna().all() and frame[width].isna().all():
         return frame, []
-    skipped, rows = list(range(file.layout.first.number)), 0
-    ragged: list[int] = []
-    for record in file.records():
-        if file.is_row(record):
-            if (rows := rows + 1) == limit:
-                break
-            continue
-        if record.filled and not request.options.drop_invalid:
-            raise _ragged(file.path, record, len(file.layout.names))
-        if record.filled:
-            ragged.append(rows + len(ragged))
-        skipped.append(record.number)
-    if frame is not None and len(frame) == rows and not ragged and limit is None:
-        return frame, []
-    return _parse(file, request, limit, skipped), ragged
+    kept, whole = set[int](), []
+    for record, fits in _rows(layout):
+        if not (fits or request.options.drop_invalid):
+            raise _ragged(path, record, width)
+        whole.append(fits)
+        kept.update([record.number] * fits)
+        if len(kept) == limit:
+            break
+    if frame is None or limit or not len(frame) == len(kept) == len(whole):
+        frame = _parse(layout, request, lambda number: number not in kept)
+    return frame, whole
 
 
-def _require_room(file: _File) -> None:
-    """Refuse a file whose rows cannot fit in memory, if they are about as long as its first."""
-    width = len(file.layout.names)
-    line_bytes = sum(map(len, file.layout.first.cells)) + width
-    require_memory(file.path, (file.path.stat().st_size // line_bytes, width), 4)
-
-
-def _parse(file: _File, request: ReadRequest, limit: int | None, skipped: int | list[int]) -> Any:
-    layout, label = file.layout, request.options.label
-    if request.like is not None:
-        label = request.like.label_column if request.like.label_column in layout.names else None
-    as_text = {} if label is None else {position_of(str(label), layout.names, file.path): str}
-    labels = {
-        *as_text,
-        *(at for at, name in enumerate(layout.names) if name.lower() in LABEL_NAMES),
-    }
-    gaps = {
-        at: list(MISSING_TEXTS - {"NA"} if at in labels else MISSING_TEXTS)
-        for at in range(len(layout.names) + 1)
-    }
-    encoding, delimiter, quoting = layout.dialect
+def _parse(layout: Layout, request: ReadRequest, skipped: Any) -> Any:
+    (path, encoding, delimiter, quoting), names = layout.dialect, layout.names
+    label = request.options_for(names).label
+    as_text = {} if label is None else {position_of(str(label), names, path): str}
+    labels = {*as_text, *(at for at, name in enumerate(names) if name.lower() in LABEL_NAMES)}
+    gaps: Any = dict.fromkeys(range(len(names) + 1), MISSING_TEXTS)
+    gaps |= dict.fromkeys(labels, MISSING_TEXTS - {"NA"})
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(
-            file.path,
-            sep=r"\s+" if delimiter == SPACES else delimiter,
+            path,
+            sep=r"\s+" if delimiter == " " else delimiter,
             quoting=quoting,
             decimal=layout.decimal,
-            header=None,
-            names=list(range(len(layout.names) + 1)),
+            names=range(len(names) + 1),
             skiprows=skipped,
-            nrows=limit,
+            nrows=request.limit_for(names),
             dtype=as_text,
-            na_values=gaps,  # type: ignore[arg-type]
+            na_values=gaps,
             keep_default_na=False,
             skipinitialspace=True,
             encoding=encoding,
-            compression="gzip" if file.path.suffix.lower() == ".gz" else None,
         )
 
 
-def _with_points(column: Column, file: _File, request: ReadRequest) -> Column:
-    """A column that pandas left as text, with its numbers respelled with a decimal point."""
-    if column.cells.dtype != object or column.kind not in ("numbers", "formatted"):
-        return column
-    decimal = file.layout.decimal
-    other = "." if decimal == "," else ","
-    plain = re.compile(rf"[-+]?\d*[{decimal}]\d*([eE][-+]?\d+)?")
-    grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+([{decimal}]\d*)?")
-    foreign = re.compile(rf"[-+]?\d*[{other}]\d+([eE][-+]?\d+)?")
-    cells = column.cells.copy()
-    for row, cell in enumerate(cells):
-        text = cell.strip().replace("\N{MINUS SIGN}", "-") if isinstance(cell, str) else ""
-        if plain.fullmatch(text):
-            cells[row] = text.replace(decimal, ".")
-        elif grouped.fullmatch(text) and (request.options.decimal or not THOUSANDS.fullmatch(text)):
-            cells[row] = re.sub(rf"[^-+\d{decimal}]", "", text).replace(decimal, ".")
-        elif foreign.fullmatch(text) and not _is_left_aside(column, request):
-            where = f"{file.path}, {file.place(row)}, column {column.name!r}"
-            if grouped.fullmatch(text):
-                raise ambiguous_number(where, text)
+def _respelled(sheet: Sheet, column: Column, decimal: str, request: ReadRequest) -> Column:
+    """A column that pandas left as text, with decimal points and without separators."""
+    other, options, cells = ".,".replace(decimal, ""), request.options, column.cells.copy()
+    grouped = rf"[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+"
+    number = re.compile(rf"[-+\N{{MINUS SIGN}}]?(\d*|{grouped})([{decimal}]\d*)?([eE][-+]?\d+)?")
+    is_aside = column.name in (options.label, *options.ignore, *",".join(options.ignore).split(","))
+    for row, text in enumerate(
+        str(cell).strip() if isinstance(cell, str) else "" for cell in cells
+    ):
+        if other in text and THOUSANDS.fullmatch(text) and not (options.decimal or is_aside):
+            raise unclear_marks(sheet.where(row, column), text)
+        if text and number.fullmatch(text) and (decimal in text or not is_aside):
+            cells[row] = re.sub(rf"[{other}'\u2019\s]", "", text).replace(decimal, ".")
+        elif other in text and kind_of(text.replace(",", ".")) == "numbers" and not is_aside:
             raise InputError(
-                f"{where}: {text[:40]!r} does not use the decimal mark {decimal!r}; "
-                "use one mark throughout, and name it with --decimal"
+                f"{sheet.where(row, column)}: {text[:40]!r} does not use the decimal mark "
+                f"{decimal!r}; use one mark throughout, and name it with --decimal"
             )
     return Column(column.name, cells)
 
 
-def _is_left_aside(column: Column, request: ReadRequest) -> bool:
-    ignored = [part for text in request.options.ignore for part in (text, *text.split(","))]
-    return column.name in (request.options.label, *ignored)
-
-
-def _refuse_totals(columns: Sequence[Column], file: _File) -> None:
-    for column in columns:
-        if column.cells.dtype == object and len(column.cells):
-            last = column.cells[-1]
-            if TOTALS.fullmatch(str(last).strip()) and (column.cells == last).sum() == 1:
-                place = file.place(len(column.cells) - 1)
-                raise InputError(
-                    f"{file.path}, {place}: {last!r} begins a row of totals; delete it"
-                )
-
-
-def _refuse_swallowed_rows(columns: Sequence[Column], file: _File) -> None:
-    """Two stray quotes make one cell of all the lines between them."""
-    cells = len(file.layout.names) - 1
-    for at, column in enumerate(columns):
-        if column.cells.dtype == object and cells > at:
-            for row, cell in enumerate(column.cells):
-                first = cell.partition("\n")[0] if isinstance(cell, str) and "\n" in cell else ""
-                tail = first.split(file.layout.dialect.delimiter)[1:]
-                if (
-                    len(tail) == cells - at
-                    and 2 * sum(map(is_number, tail)) > len(tail)
-                    and column.kind == "text"
-                ):
-                    raise InputError(
-                        f"{file.path}, before the end of {file.place(row)}: a stray quote in "
-                        f"{first[:30]!r} makes one cell of several rows; remove or double it"
-                    )
+def _refuse_stray_lines(sheet: Sheet, at: int, delimiter: str) -> None:
+    """A row of totals; or two stray quotes, which make one cell of all the lines between them."""
+    cells = (column := sheet.columns[at]).cells
+    if TOTALS.fullmatch(str(cells[-1]).strip()) and (cells == cells[-1]).sum() == 1:
+        place = f"{sheet.origin}, {sheet.place(len(cells) - 1)}"
+        raise InputError(f"{place}: {cells[-1]!r} begins a row of totals; delete it")
+    for row, cell in enumerate(cells if column.kind == "text" else ()):
+        tail = cell.partition("\n")[0].split(delimiter)[1:] if "\n" in str(cell) else []
+        if len(tail) == len(sheet.columns) - at - 1 < 2 * [*map(kind_of, tail)].count("numbers"):
+            raise InputError(
+                f"{sheet.where(row, column)}: a stray quote before {cell[:30]!r} makes one cell "
+                "of several rows, which end here; remove or double it"
+            )
 
 
 def _ragged(path: Path, record: Record, width: int) -> InputError:

@@ -17,8 +17,9 @@ from annbench.datasets.readers.streams import unpack
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, MappedRows, Rows, require_bytes
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
-from annbench.datasets.tables.column_roles import contents_of_sheet
-from annbench.datasets.tables.columns import Column, Sheet
+from annbench.datasets.tables.columns import Column
+from annbench.datasets.tables.contents import contents_of_sheet
+from annbench.datasets.tables.sheet import Sheet
 from annbench.errors import InputError
 
 

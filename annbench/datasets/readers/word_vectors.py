@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -80,8 +81,8 @@ def read_binary(path: Path, request: ReadRequest) -> Contents:
         require_memory(path, shape, 4)
         rows, words = np.empty(shape, "<f4"), []
         for row in rows:
-            words.append(b"".join(iter(lambda: stream.read(1).strip(b" "), b"")).lstrip(b"\n"))
-            if stream.readinto(row.data) < row.nbytes:  # type: ignore[attr-defined]
+            words.append(_word(stream))
+            if stream.readinto(row) < row.nbytes:  # type: ignore[attr-defined]
                 raise InputError(f"{path} is truncated in row {len(words):,} of {shape[0]:,}")
         if len(rows) == int(counts[1]) and stream.read(64).strip():
             raise InputError(
@@ -90,5 +91,13 @@ def read_binary(path: Path, request: ReadRequest) -> Contents:
     return Contents(Table(str(path), rows, ids=_texts(words)))
 
 
+def _word(stream: Any) -> bytes:
+    """Up to the next space."""
+    word = b""
+    while (space := (ahead := stream.peek(1)).find(b" ")) < 0 and ahead:
+        word += stream.read(len(ahead))
+    return bytes(word + stream.read(space + 1)).strip(b"\n ")
+
+
 def _texts(words: Sequence[bytes]) -> np.ndarray:
-    return np.array([word.decode("utf-8-sig", "replace") for word in words], object)
+    return np.array([w.decode(errors="replace").removeprefix("\ufeff") for w in words], object)
