@@ -15,7 +15,7 @@ from annbench.kernels.search.candidates import (
     new_candidates,
     offer,
 )
-from annbench.kernels.search.keys import SHORT, key_cost, key_row, make_key
+from annbench.kernels.search.keys import key_cost, key_row, make_key
 from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.search.matching import (
     ROW_COST,
@@ -28,7 +28,7 @@ from annbench.kernels.search.refine import refine
 from annbench.kernels.search.selectors import has_terms
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel, stage
-from annbench.kernels.simd.memory import Array, plain_int, prefetch_row
+from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.vector import item
 
 _OPENED = 2
@@ -80,7 +80,7 @@ def search_graph_filtered(
     """Walk with a beam that is wide enough to hold the matching rows too, unless they are few."""
     (codec, graph, store), (held,), (beam, candidates, nobody) = handle.index, beside.index, efforts
     codes = encode_queries(codec, queries).codes
-    lists = new_candidates(len(codes), candidates, plain_int(0))
+    lists = new_candidates(len(codes), candidates)
     for run in range(len(runs) - 1):
         own, (rows, all_match) = terms[runs[run]], shortest_term(held.postings, terms[runs[run]])
         stride, found = 1 + len(rows) // _SAMPLED, 0
@@ -123,7 +123,7 @@ def walk(
     codec: Codec, graph: ProximityGraph, codes: Array, beam: int, length: int, hidden: Array
 ) -> Candidates:
     count, degree = graph.edges.shape
-    lists = new_candidates(len(codes), max(beam, length), plain_int(0))
+    lists = new_candidates(len(codes), max(beam, length))
     if beam * degree > max(_SCANNED * count, _SMALL):
         _scan_nodes(codec, graph.codes, codes, lists)
         return lists
@@ -163,7 +163,7 @@ def _walk(
     fresh: Array,
 ) -> None:
     """Follow the edges of the cheapest open node until it is not among the `beam` best."""
-    edges, pushes, short = graph.edges, 0, lists.length <= SHORT
+    edges, pushes, short = graph.edges, 0, not lists.buffered
     starts = lists.keys[
         query, : cheapest(lists, query, lists.keys.shape[1] if short else lists.length)
     ]

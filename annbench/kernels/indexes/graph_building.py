@@ -26,7 +26,6 @@ from annbench.kernels.search.keys import (
     EMPTY,
     KEY_LANES,
     RUN,
-    SHORT,
     holds,
     insert,
     key_cost,
@@ -155,7 +154,7 @@ def _link(
     lists = scan_visits(tree.leaves, queries, visits, 2 * edges.shape[1], EVERYTHING)
     for at in range(len(edges)):
         near = lists.keys[at, : cheapest(lists, at, lists.length)]
-        if lists.length > SHORT:
+        if lists.buffered:
             sort(near, run)
         _prune(codec, codes, first + at, near, edges[at])
 

@@ -29,7 +29,7 @@ from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, plain_int, round_up
+from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.tile import group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, from_bits, lane, splat
 
@@ -113,7 +113,7 @@ def search_tree(handle: Held, queries: Array, out: Array, _: Array, efforts: tup
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
     (points, tree), (checks,) = handle.index, efforts
     batch = begin(points, queries, out, np.empty(0, np.bool_))
-    lists = new_candidates(len(queries), seed_count(batch), plain_int(0))
+    lists = new_candidates(len(queries), seed_count(batch))
     queue = new_queue(len(tree.nodes))
     point = np.empty(points.coarse.codec.axes(), np.float32)
     keys = np.empty(round_up(out.shape[1] + 1, KEY_LANES), np.int64)

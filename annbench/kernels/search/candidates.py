@@ -14,16 +14,26 @@ from annbench.kernels.search.keys import (
     SHORT,
     holds,
     insert,
+    keep_below,
     key_cost,
     key_row,
-    select,
+    limit_for,
     sort,
 )
 from annbench.kernels.search.visited import new_visited, visit
 from annbench.kernels.simd.compiling import inline, stage, step
-from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.memory import Array, plain_int, round_up
 from annbench.kernels.simd.tile import GROUP
-from annbench.kernels.simd.vector import item
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    Vector,
+    item,
+    joined,
+    sortable,
+    splat,
+    store,
+    store_chosen,
+)
 
 _MOST_KEYS = 1 << 22
 
@@ -31,10 +41,11 @@ _MOST_KEYS = 1 << 22
 class Candidates(NamedTuple):
     keys: Array  # (queries, room) int64
     limits: Array  # (queries,) float32: the cost to beat
-    counts: Array  # (queries,) keys in a long list's buffer
+    counts: Array  # (queries,) keys in a buffer
     length: int
-    repeats: bool  # a point may be offered twice
-    visited: Array  # for long lists with repeats; empty between uses
+    buffered: bool
+    copies: int  # how often a point may be offered
+    visited: Array  # for buffers with copies; empty between uses
 
 
 def most_queries(length: int) -> int:
@@ -43,62 +54,92 @@ def most_queries(length: int) -> int:
 
 
 @stage
-def new_candidates(count: int, length: int, repeats_among: int) -> Candidates:
-    """`repeats_among` is the number of rows if a point may be offered twice, and else 0."""
-    long = length > SHORT
-    keys = np.empty(
-        (count, length + length // 2 if long else round_up(length, KEY_LANES)), np.int64
+def new_candidates(count: int, length: int) -> Candidates:
+    """For points that come one by one, and only once."""
+    return new_lists(count, length, length > SHORT, plain_int(1), plain_int(0))
+
+
+@stage
+def new_lists(count: int, length: int, buffered: bool, copies: int, rows: int) -> Candidates:
+    room = round_up(
+        length * copies * 3 // 2 + 2 * WIDTH + KEY_LANES if buffered else length, KEY_LANES
     )
-    limits = np.empty(count, np.float32)
+    keys, limits = np.empty((count, room), np.int64), np.empty(count, np.float32)
     limits.fill(np.inf)
-    if not long:
+    if not buffered:
         keys.fill(EMPTY)
-    counts, visited = np.zeros(count, np.int32), new_visited(repeats_among * long)
-    return Candidates(keys, limits, counts, length, repeats_among > 0, visited)
+    counts, visited = np.zeros(count, np.int32), new_visited(rows * (copies > 1 and buffered))
+    return Candidates(keys, limits, counts, length, buffered, copies, visited)
 
 
 @inline
 def offer(lists: Candidates, query: int, key: int) -> None:
     keys, room = lists.keys, lists.keys.shape[1]
     first, stop = query * room, (query + 1) * room
-    if lists.length > SHORT:
+    if lists.buffered:
         count = item(lists.counts, query)
-        keys[query, count], lists.counts[query] = key, count + 1
-        if count + 1 == room:
-            _settle(keys[query], lists.limits, lists.counts, lists.visited, query, lists.length)
-    elif not (lists.repeats and holds(keys, first, stop, key_row(key))):
+        keys[query, count] = key
+        _note_count(lists, query, count + 1)
+    elif not (lists.copies > 1 and holds(keys, first, stop, key_row(key))):
         insert(keys, first, stop, key)
         lists.limits[np.uint64(query)] = key_cost(item(keys, stop - 1))
 
 
 @inline
+def offer_chosen(lists: Candidates, query: int, costs: Vector, ids: Vector, mask: int) -> None:
+    """The points of a block that `mask` names. The list must be a buffer."""
+    first, keys = query * lists.keys.shape[1], joined(sortable(costs), ids)
+    stop = store_chosen(lists.keys, first + item(lists.counts, query), keys, mask)
+    _note_count(lists, query, stop - first)
+
+
+@inline
+def _note_count(lists: Candidates, query: int, count: int) -> None:
+    if count > lists.keys.shape[1] - WIDTH - KEY_LANES:
+        least = lists.length * lists.copies
+        count = _thin(lists.keys[query], count, least, least + least // 8 + 4, lists.limits[query:])
+    lists.counts[np.uint64(query)] = count
+
+
+@inline
 def cheapest(lists: Candidates, query: int, most: int) -> int:
-    """Bring up to `most` keys to the front, and count them. Only a short list is sorted."""
+    """Bring up to `most` keys to the front, and count them. A buffer is not sorted."""
     keys = lists.keys[query]
-    if lists.length > SHORT:
-        _settle(keys, lists.limits, lists.counts, lists.visited, query, most)
-        return int(lists.counts[query])
+    if lists.buffered:
+        count = lists.counts[query]
+        if len(lists.visited):
+            count = _without_copies(keys, count, lists.visited)
+        if count > most:
+            count = _thin(keys, count, most, most, lists.limits[query:])
+        lists.counts[query] = count
+        return int(count)
     while most and keys[most - 1] >= EMPTY:
         most -= 1
     return most
 
 
 @step
-def _settle(
-    keys: Array, limits: Array, counts: Array, visited: Array, query: int, length: int
-) -> None:
-    count = counts[query]
-    if len(visited):
-        count = 0
-        for at in range(counts[query]):
-            keys[count] = key = keys[at]
-            count += visit(visited, key_row(key))
-        for at in range(count):
-            visited[key_row(keys[at]) >> 5] = 0
-    if count >= length:
-        select(keys[:count], length - 1)
-        count, limits[query] = length, key_cost(keys[length - 1])
-    counts[query] = count
+def _thin(keys: Array, count: int, least: int, most: int, limit: Array) -> int:
+    """Keep so many of the cheapest, and write the cost to beat."""
+    if count < KEY_LANES:
+        store(keys, count, splat(np.int64(EMPTY), KEY_LANES))
+    count = keep_below(keys, count, limit_for(keys[: max(count, KEY_LANES)], least, most))
+    last = item(keys, 0)
+    for at in range(count):
+        last = max(last, item(keys, at))
+    limit[0] = key_cost(last)
+    return count
+
+
+@step
+def _without_copies(keys: Array, count: int, visited: Array) -> int:
+    kept = 0
+    for at in range(count):
+        keys[np.uint64(kept)] = key = item(keys, at)
+        kept += visit(visited, key_row(key))
+    for at in range(kept):
+        visited[np.uint64(key_row(item(keys, at)) >> 5)] = 0
+    return kept
 
 
 @stage
@@ -123,7 +164,7 @@ def write_cheapest(lists: Candidates, out: Array, costs: Array) -> None:
     run = np.empty(RUN, np.int64)
     for query in range(len(out)):
         keys = lists.keys[query, : cheapest(lists, query, min(out.shape[1], lists.length))]
-        if lists.length > SHORT:
+        if lists.buffered:
             sort(keys, run)
         for rank in range(out.shape[1]):
             out[query, rank] = key_row(keys[rank]) if rank < len(keys) else -1

@@ -8,6 +8,7 @@ from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.vector import (
     equal,
     item,
+    largest,
     less,
     load,
     low_halves,
@@ -15,8 +16,10 @@ from annbench.kernels.simd.vector import (
     minimum,
     ones_in,
     shift_in,
+    smallest,
     splat,
     store,
+    store_chosen,
 )
 
 KEY_LANES = 8
@@ -83,22 +86,40 @@ def _count_below(keys: Array, limit: int) -> int:
     return int(count)
 
 
-@inline
-def _gather_least(keys: Array, count: int) -> None:
-    """Bisect for a limit with just so many keys below it, since counting is all SIMD."""
-    low = high = item(keys, 0)
-    for at in range(len(keys)):
-        low, high = min(low, item(keys, at)), max(high, item(keys, at))
-    high, found = high + 1, len(keys)
-    while found != count and low + 1 < high:
+@step
+def limit_for(keys: Array, least: int, most: int) -> int:
+    """A limit with `least` to `most` keys below it, by bisection, since counting is all SIMD.
+
+    There must be KEY_LANES keys or more. Equal keys may take the count past `most`.
+    """
+    lows = highs = load(keys, len(keys) - KEY_LANES, KEY_LANES)
+    for offset in range(0, len(keys) - KEY_LANES, KEY_LANES):
+        held = load(keys, offset, KEY_LANES)
+        lows, highs = minimum(lows, held), maximum(highs, held)
+    low, high, found = smallest(lows), largest(highs) + 1, len(keys)
+    while not least <= found <= most and low + 1 < high:
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
         found = _count_below(keys, middle)
-        low, high = (middle, high) if found < count else (low, middle)
-    _partition(keys, 0, len(keys), high)
-    last = item(keys, 0)
-    for at in range(count):
-        last = max(last, item(keys, at))
-    at = 0
+        low, high = (middle, high) if found < least else (low, middle)
+    return int(high)
+
+
+@step
+def keep_below(keys: Array, count: int, limit: int) -> int:
+    """Of the first `count` keys, after which there must be room for KEY_LANES more."""
+    kept, limits = 0, splat(limit, KEY_LANES)
+    for offset in range(0, count, KEY_LANES):
+        held, present = load(keys, offset, KEY_LANES), (1 << min(count - offset, KEY_LANES)) - 1
+        kept = store_chosen(keys, kept, held, less(held, limits) & present)
+    return kept
+
+
+@inline
+def _gather_least(keys: Array, count: int) -> None:
+    _partition(keys, 0, len(keys), limit_for(keys, count, count))
+    last, at = item(keys, 0), 0
+    for place in range(count):
+        last = max(last, item(keys, place))
     while item(keys, at) != last:
         at += 1
     keys[at], keys[count - 1] = keys[count - 1], last

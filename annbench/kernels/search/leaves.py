@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.blocks import pack
-from annbench.kernels.codecs.codec import HEADER, Blocks, Codec, id_at
-from annbench.kernels.search.candidates import Candidates, new_candidates, offer
+from annbench.kernels.codecs.codec import HEADER, ID, Blocks, Codec, header, id_at
+from annbench.kernels.search.candidates import Candidates, new_lists, offer, offer_chosen
 from annbench.kernels.search.keys import make_key
 from annbench.kernels.search.selectors import EVERYTHING, Selector
 from annbench.kernels.simd.compiling import inline, stage
@@ -115,7 +115,7 @@ def scan_visits(
     leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
 ) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
-    lists = new_candidates(len(codes), length, leaves.rows * (leaves.copies > 1))
+    lists = new_lists(len(codes), length, length > 12, leaves.copies, leaves.rows)
     _scan_leaves(leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists, selector)
     return lists
 
@@ -198,10 +198,12 @@ def scan_block(
 def _offer(
     blocks: Blocks, block: int, costs: Vector, lists: Candidates, query: int, selector: Selector
 ) -> None:
-    mask = below(costs, splat(item(lists.limits, query), WIDTH))
-    while mask:
-        slot = first_lane(mask)
-        mask &= mask - 1
-        row = id_at(blocks, block, slot)
-        if selector.admits(query, row):
-            offer(lists, query, make_key(from_bits(lane(costs, slot)), row))
+    cheaper = below(costs, splat(item(lists.limits, query), WIDTH))
+    if cheaper:
+        mask = selector.among(query, blocks, block, cheaper)
+        if lists.buffered:
+            offer_chosen(lists, query, costs, header(blocks, block, ID), mask)
+            return
+        while mask:
+            slot, mask = first_lane(mask), mask & (mask - 1)
+            offer(lists, query, make_key(from_bits(lane(costs, slot)), id_at(blocks, block, slot)))

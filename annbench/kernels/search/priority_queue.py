@@ -22,6 +22,7 @@ from annbench.kernels.simd.vector import (
     smallest,
     splat,
     store,
+    with_lane,
 )
 
 
@@ -72,10 +73,13 @@ def pop(queue: PriorityQueue, pushes: int) -> tuple[np.int32, int]:
         lanes = minimum(lanes, load(queue.least, offset, WIDTH))
     cost = smallest(lanes)
     wanted, block = splat(cost, WIDTH), 0
-    while not equal(load(queue.least, block, WIDTH), wanted):
-        block += WIDTH
-    block += first_lane(equal(load(queue.least, block, WIDTH), wanted))
-    slot = block * WIDTH + first_lane(equal(load(queue.costs, block * WIDTH, WIDTH), wanted))
-    queue.costs[slot] = FAR
-    queue.least[block] = smallest(load(queue.costs, block * WIDTH, WIDTH))
-    return cost, item(queue.branches, slot)
+    for offset in range((round_up(pushes, WIDTH) // WIDTH - 1) & -WIDTH, -1, -WIDTH):
+        found = equal(load(queue.least, offset, WIDTH), wanted)
+        block = offset + first_lane(found) if found else block
+    costs, group = load(queue.costs, block * WIDTH, WIDTH), block & -WIDTH
+    slot = first_lane(equal(costs, wanted))
+    costs = with_lane(costs, slot, splat(np.int32(FAR), WIDTH))
+    store(queue.costs, block * WIDTH, costs)
+    least = load(queue.least, group, WIDTH)
+    store(queue.least, group, with_lane(least, block - group, splat(smallest(costs), WIDTH)))
+    return cost, item(queue.branches, block * WIDTH + slot)

@@ -22,20 +22,18 @@ from annbench.kernels.distances import (
 from annbench.kernels.search.candidates import Candidates, candidate_rows, write_cheapest
 from annbench.kernels.search.heap import replace_farthest, sort_heap
 from annbench.kernels.search.keys import (
-    EMPTY,
     KEY_LANES,
     RUN,
-    SHORT,
-    insert,
+    keep_below,
     key_cost,
     key_row,
+    limit_for,
     make_key,
-    select,
     sort,
 )
 from annbench.kernels.search.refine_store import RefineStore
 from annbench.kernels.simd.compiling import inline, kernel, stage
-from annbench.kernels.simd.memory import Array, prefetch_row, round_up
+from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.vector import (
     WIDTH,
     float_total,
@@ -76,7 +74,7 @@ def refine(
     """Write the nearest of each query's `candidates` to `out`, and to `distances` if it has
     rows."""
     steps, tied = np.zeros(rows.wide.shape[1], np.float32), np.empty(out.shape[1])
-    room = round_up(candidates.shape[1], KEY_LANES)
+    room = candidates.shape[1] + KEY_LANES
     keys = np.empty(room + RUN, np.int64)
     _refine(rows, queries, candidates, out, distances, steps, keys[:room], keys[room:], tied)
 
@@ -104,8 +102,6 @@ def _refine(
     for query in range(len(queries)):
         if copied:
             _to_steps(rows, queries[query], steps)
-        for rank in range(len(ranked)):
-            ranked[rank] = EMPTY
         count = 0
         for position in range(query * length, (query + 1) * length):
             _fetch(rows, item(candidates, min(position + _AHEAD, last)))
@@ -120,14 +116,10 @@ def _refine(
                 else:
                     distance = row_distance(rows.metric, rows.stored, row, queries[query])
                     estimate = clipped(distance, _LARGEST_ESTIMATE)
-                if length > SHORT:
-                    ranked[count] = make_key(estimate, row)
-                else:
-                    insert(ranked, 0, len(ranked), make_key(estimate, row))
-                count += 1
-        if length > SHORT:
-            count = _keep_contenders(rows, ranked[:count], out.shape[1])
-            sort(ranked[:count], run)
+                ranked[np.uint64(count)], count = make_key(estimate, row), count + 1
+        if count > out.shape[1] + 4 * KEY_LANES:
+            count = _keep_contenders(rows, ranked, count, out.shape[1])
+        sort(ranked[:count], run)
         _order_ties(rows, queries[query], ranked[:count], tied, out[query])
         if len(distances):
             _write_distances(rows, copied > 0, queries[query], ranked, out[query], distances[query])
@@ -153,14 +145,10 @@ def _write_distances(
 
 
 @inline
-def _keep_contenders(rows: RefineStore, keys: Array, k: int) -> int:
-    """Move the k least to the front, and then those that may be nearer than the last of them."""
-    count = min(k, len(keys))
-    select(keys, count - 1)
-    for at in range(k, len(keys)):
-        keys[count] = key = keys[at]
-        count += _within_margin(rows, keys[k - 1], key)
-    return count
+def _keep_contenders(rows: RefineStore, keys: Array, count: int, k: int) -> int:
+    """The k least, and all that may be nearer than the last of those."""
+    cost = key_cost(limit_for(keys[:count], k, k + KEY_LANES))
+    return keep_below(keys, count, make_key(cost + rows.margin + 3e-6 * abs(cost), 2**32 - 1))
 
 
 @inline

@@ -4,9 +4,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from annbench.kernels.codecs.codec import Blocks, id_at
 from annbench.kernels.simd.compiling import inline, method
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.vector import item
+from annbench.kernels.simd.vector import first_lane, item
 from annbench.plugin.attributes import Postings
 
 
@@ -17,6 +18,11 @@ class Everything(NamedTuple):
     def admits(self, query: int, row: int) -> bool:
         return True
 
+    @method
+    def among(self, query: int, blocks: Blocks, block: int, mask: int) -> int:
+        """The part of a block's `mask` that it admits."""
+        return mask
+
 
 class Mask(NamedTuple):
     """The same rows for all queries. If it has no rows, it admits all."""
@@ -26,6 +32,9 @@ class Mask(NamedTuple):
     def admits(self, query: int, row: int) -> bool:
         return len(self.allowed) == 0 or self.allowed[np.uint64(row)]
 
+    def among(self, query: int, blocks: Blocks, block: int, mask: int) -> int:
+        return _admitted(self, query, blocks, block, mask) if len(self.allowed) else mask
+
 
 class Predicate(NamedTuple):
     postings: Postings
@@ -34,9 +43,21 @@ class Predicate(NamedTuple):
     def admits(self, query: int, row: int) -> bool:
         return has_terms(self.postings, self.terms[query], row)
 
+    def among(self, query: int, blocks: Blocks, block: int, mask: int) -> int:
+        return _admitted(self, query, blocks, block, mask)
+
 
 Selector: TypeAlias = Everything | Mask | Predicate
 EVERYTHING, NO_MASK = Everything(), np.empty(0, np.bool_)
+
+
+@inline
+def _admitted(selector: Selector, query: int, blocks: Blocks, block: int, mask: int) -> int:
+    admitted = 0
+    while mask:
+        slot, mask = first_lane(mask), mask & (mask - 1)
+        admitted |= int(selector.admits(query, id_at(blocks, block, slot))) << slot
+    return admitted
 
 
 @inline

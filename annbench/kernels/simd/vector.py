@@ -1,4 +1,4 @@
-"""A vector type for Numba. LLVM fits it to the CPU's registers; only `dot4` names a CPU.
+"""A vector type for Numba. LLVM fits it to the CPU's registers; only two steps name a CPU.
 
 Offsets count elements from the start of a C-ordered array, and are checked only under
 `NUMBA_BOUNDSCHECK=1`.
@@ -150,6 +150,51 @@ def low_halves(_: Any, vector: Any) -> Any:
     return result(vector), _emit(lambda b, v: b.trunc(v, ir.VectorType(_I32, vector.lanes)))
 
 
+@_operation
+def joined(_: Any, high: Any, low: Any) -> Any:
+    """64-bit lanes from their two halves."""
+
+    def emit(builder: Any, first: Any, second: Any) -> Any:
+        lanes = (place for at in range(low.lanes) for place in (at, low.lanes + at))
+        pairs = _pick(builder, second, first, lanes)
+        return builder.bitcast(pairs, ir.VectorType(_I64, low.lanes))
+
+    return VectorType(types.int64, low.lanes)(high, low), _emit(emit)
+
+
+@_operation
+def with_lane(_: Any, vector: Any, position: Any, value: Any) -> Any:
+    """`value` must be in every lane. Storing one lane would stall the next load of them all."""
+
+    def emit(builder: Any, vector: Any, position: Any, value: Any) -> Any:
+        first = builder.insert_element(vector.type(None), builder.trunc(position, _I32), _I32(0))
+        wanted = _pick(builder, first, first, [0] * vector.type.count)
+        places = vector.type(list(range(vector.type.count)))
+        return builder.select(builder.icmp_signed("==", wanted, places), value, vector)
+
+    return vector(vector, types.intp, value), _emit(emit)
+
+
+@_operation
+def store_chosen(_: Any, array: Any, offset: Any, vector: Any, mask: Any) -> Any:
+    """The 64-bit lanes that `mask` names, side by side. It may write as far as all would reach."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (data, offset, vector, mask), step = values, 8 if "+avx512f" in CPU.needs else 1
+        for first in range(0, vector.type.count, step):
+            part = _pick(builder, vector, vector, range(first, first + step))
+            bits = builder.and_(builder.lshr(mask, _I64(first)), _I64(2**step - 1))
+            if step > 1:
+                chosen = builder.bitcast(builder.trunc(bits, _I8), ir.VectorType(ir.IntType(1), 8))
+                name = "llvm.x86.avx512.mask.compress.v8i64"
+                part = _call(builder, name, part.type, part, part, chosen)
+            builder.store(part, _address(context, builder, signature, (data, offset), part.type), 1)
+            offset = builder.add(offset, builder.ctpop(bits))
+        return offset
+
+    return types.intp(array, types.intp, vector, types.int64), emit
+
+
 def _choice(relation: str) -> Callable[..., Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.icmp_signed(relation, a, b), a, b)
@@ -190,13 +235,14 @@ def ones_in(_: Any, bits: Any) -> Any:
 
 def _reduction(name: str) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.{name}.v{vector.type.count}i32", _I32, vector)
+        element, count = vector.type.element, vector.type.count
+        return _call(builder, f"llvm.vector.reduce.{name}.v{count}{element}", element, vector)
 
-    return _operation(lambda _, vector: (types.int32(vector), _emit(emit)))
+    return _operation(lambda _, vector: (vector.element(vector), _emit(emit)))
 
 
-# On int32 lanes.
-smallest, total = _reduction("smin"), _reduction("add")
+# On integer lanes.
+smallest, largest, total = map(_reduction, ("smin", "smax", "add"))
 
 
 @_operation
