@@ -64,6 +64,7 @@ class Graph(BuiltIn):
         components: int | None = None,
         copy_rows: bool | None = None,
         compact: bool = False,
+        bits: int | None = None,
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
         self._index = _Index(
@@ -72,6 +73,7 @@ class Graph(BuiltIn):
             components,
             copy_rows,
             compact,
+            bits,
         )
 
     def search(

@@ -24,6 +24,7 @@ from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.distances import COSINE, IP, MANHATTAN, unit_factor
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.scratch import Scratch, empty
 from annbench.kernels.simd.vector import WIDTH, to_bits
 
 EPSILON32, EPSILON64 = 2.0**-23, 2.0**-52
@@ -66,11 +67,14 @@ def slack(bound: Bound, statistics: Array) -> Array:
 
 
 @kernel
-def new_thresholds(bound: Bound, queries: Array) -> Thresholds:
+def new_thresholds(scratch: Scratch, bound: Bound, queries: Array) -> Thresholds:
     """Thresholds that rule out nothing yet."""
     codec, dimensions = bound.codec, queries.shape[1]
-    codes, statistics = encode_queries(codec, queries)
-    terms, costs = np.empty((len(queries), 3)), np.empty(round_up(len(queries), WIDTH), np.float32)
+    codes, statistics = encode_queries(scratch, codec, queries)
+    terms, costs = (
+        empty(scratch, (len(queries), 3), np.float64),
+        empty(scratch, round_up(len(queries), WIDTH), np.float32),
+    )
     costs.fill(-np.inf)
     drift = EPSILON32 * (2 + (dimensions + 4) * math.sqrt(codec.pca.kept))
     if codec.metric == MANHATTAN:

@@ -11,6 +11,7 @@ from annbench.kernels.codecs.pca import project
 from annbench.kernels.distances import COSINE, HAMMING, IP, unit_factor
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
+from annbench.kernels.simd.scratch import HEAP, Scratch, empty, zeroed
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import GROUP
 from annbench.kernels.simd.vector import WIDTH
@@ -35,7 +36,7 @@ def encode_all(codec: Codec, vectors: Readable, threads: int, as_queries: bool =
     codes = aligned_zeros((len(vectors), codec.stride), np.int32)
     statistics = np.empty((len(vectors), STATISTICS))
     in_slices(
-        lambda s: encode(codec, frozen(vectors[s]), as_queries, codes[s], statistics[s]),
+        lambda s: encode(HEAP, codec, frozen(vectors[s]), as_queries, codes[s], statistics[s]),
         len(codes),
         threads,
         _AT_ONCE,
@@ -81,22 +82,29 @@ def decoded(codec: Codec, codes: Array) -> Array:
 
 
 @stage
-def encode_queries(codec: Codec, queries: Array) -> Coded:
-    codes = np.zeros((len(queries), codec.stride), np.int32)
-    statistics = np.empty((len(queries), STATISTICS))
-    encode(codec, queries, np.bool_(True), codes, statistics)  # type: ignore[arg-type]
+def encode_queries(scratch: Scratch, codec: Codec, queries: Array) -> Coded:
+    codes = zeroed(scratch, (len(queries), codec.stride), np.int32)
+    statistics = empty(scratch, (len(queries), STATISTICS), np.float64)
+    encode(scratch, codec, queries, np.bool_(True), codes, statistics)  # type: ignore[arg-type]
     return Coded(codes, statistics)
 
 
 @kernel
-def encode(codec: Codec, vectors: Array, as_queries: bool, codes: Array, statistics: Array) -> None:
+def encode(
+    scratch: Scratch,
+    codec: Codec,
+    vectors: Array,
+    as_queries: bool,
+    codes: Array,
+    statistics: Array,
+) -> None:
     """Under inner product a query is a direction: it gets length 1, and is not centred."""
     (count, dimensions), pca = vectors.shape, codec.pca
     as_direction = as_queries and codec.metric == IP
-    width = max(dimensions, codec.axes(), len(pca.blocks) * WIDTH)
-    scaled = np.zeros((GROUP, width), np.float32)
-    projected = np.zeros((GROUP, width), np.float32) if pca.kept else scaled
-    words = np.zeros((GROUP, pca.blocks.shape[1] + 2), np.int32)
+    members, width = min(GROUP, count), max(codec.axes(), len(pca.blocks) * WIDTH)
+    scaled = zeroed(scratch, (members, max(dimensions, width)), np.float32)
+    projected = zeroed(scratch, (members, width), np.float32) if pca.kept else scaled
+    words = zeroed(scratch, (members, pca.blocks.shape[1] + 2), np.int32)
     for first in range(0, count, GROUP):
         size = min(GROUP, count - first)
         for member in range(size):

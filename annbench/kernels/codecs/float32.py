@@ -5,7 +5,7 @@ Distances are summed from differences, since expanding the square cancels betwee
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import BIAS, TAIL, Blocks, Codec, header, term
+from annbench.kernels.codecs.codec import BIAS, Blocks, Codec, header, term
 from annbench.kernels.distances import IP, MANHATTAN
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
@@ -22,13 +22,13 @@ from annbench.kernels.simd.tile import (
 from annbench.kernels.simd.vector import (
     LINE,
     WIDTH,
+    first_lanes,
     float_total,
     from_bits,
     item,
     load,
     multiply_add,
     splat,
-    without_last,
 )
 
 
@@ -79,8 +79,8 @@ class Float32(Codec):
         lanes = accumulate(
             kind,
             splat(np.int32(0), LINE),
-            without_last(load(rows, at + last, LINE), TAIL),
-            without_last(load(codes, own + last, LINE), TAIL),
+            first_lanes(load(rows, at + last, LINE), self.words - last),
+            first_lanes(load(codes, own + last, LINE), self.words - last),
         )
         for word in range(0, last, LINE):
             point = load(rows, at + word, LINE)

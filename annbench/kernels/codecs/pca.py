@@ -8,7 +8,6 @@ from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array, aligned_zeros
 from annbench.kernels.simd.tile import (
     BYTE_PRODUCTS,
-    GROUP,
     PRODUCTS,
     group_from,
     lone_products,
@@ -57,7 +56,8 @@ def make_pca(axes: Array, rough: bool = False) -> Pca:
 
 @inline
 def project(pca: Pca, vectors: Array, size: int, words: Array, out: Array) -> None:
-    """Project the first `size` of GROUP vectors. `words` is room for their bytes and two terms."""
+    """Project the first `size` vectors, up to GROUP. `words` is room for their bytes and two
+    terms."""
     group, count = group_from(0, size), pca.blocks.shape[1]
     if pca.step:
         for member in range(size):
@@ -70,12 +70,12 @@ def project(pca: Pca, vectors: Array, size: int, words: Array, out: Array) -> No
                 tile = alone, alone, alone, alone
             else:
                 tile = sums(BYTE_PRODUCTS, pca.blocks, block, words, group, start)
-            for member in range(GROUP):
+            for member in range(size):
                 values = times(to_floats(tile[member]), units[member])
                 store(out, member * out.shape[1] + block * WIDTH, values)
         else:
             tile = sums(PRODUCTS, pca.blocks, block, vectors, group, zeros())
-            for member in range(GROUP):
+            for member in range(size):
                 store(out, member * out.shape[1] + block * WIDTH, tile[member])
 
 

@@ -9,23 +9,29 @@ import math
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import START, STEP, TAIL, Blocks, clipped
+from annbench.kernels.codecs.codec import BIAS, START, STEP, TAIL, Blocks, Codec, clipped, term
 from annbench.kernels.codecs.sq8 import SQ8, costs_of
-from annbench.kernels.simd.compiling import inline, method
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.compiling import inline, kernel, method
+from annbench.kernels.simd.memory import Array, aligned_zeros
 from annbench.kernels.simd.tile import Group, Tile, splat_column, zeros
 from annbench.kernels.simd.vector import (
+    LINE,
     WIDTH,
     Vector,
     add,
     both,
     dot4,
+    first_lanes,
     from_bits,
     item,
     load,
     shifted_right,
     splat,
+    to_bits,
+    total,
 )
+
+_ROW_TAIL = 2
 
 
 class SQ4(SQ8):
@@ -42,22 +48,25 @@ class SQ4(SQ8):
         return -(-self.words * self.bits() // 8)
 
     def lay_out(self, code: Array, block: Array, slot: int) -> np.float32:
-        octets, square, product = code.view(np.int8), np.int32(0), np.float32(0)
-        for axis in range(4 * self.words):
-            square = np.int32(square + octets[axis] * octets[axis])
-        factor = np.float32(math.sqrt(4 * self.words / max(int(square), 1)) / self.best_step())
-        middle, shared = np.float32(((1 << self.bits()) - 1) / 2), 8 // self.bits()
         for word in range(self.block_words()):
             block[word, slot] = 0
+        factor, shared, product = _factor(self, code), 8 // self.bits(), np.float32(0)
         for word in range(self.words):
-            levels = 0
-            for byte in range(4):
-                value = np.float32(octets[4 * word + byte])
-                level = np.rint(clipped(value * factor, middle) + middle)
-                product += value * (level - middle)
-                levels |= int(level) << 8 * byte
+            levels, product = _rounded(code, word, factor, self.bits(), product)
             block[word // shared, slot] |= levels << word % shared * self.bits()
-        return np.float32(from_bits(code[STEP - TAIL]) * square / max(product, np.float32(1)))
+        return _step(self, code, product)
+
+    def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
+        """Against one of `nibble_rows`."""
+        size, own, lanes = rows.shape[1], query * codes.shape[1], splat(np.int32(0), LINE)
+        at, upper = row * size, own + _lower_words(self, size)
+        for word in range(0, size, LINE):
+            points = first_lanes(load(rows, at + word, LINE), size - _ROW_TAIL - word)
+            lanes = _both_halves(lanes, points, codes, own + word, upper + word)
+        start = item(codes, own + codes.shape[1] - TAIL + START) * 15 >> 8
+        product = np.float32(np.int32(total(lanes) + start)) * term(codes, query, STEP)
+        bias, step = from_bits(item(rows, at + size - 2)), from_bits(item(rows, at + size - 1))
+        return np.float32(bias + term(codes, query, BIAS) - product * step)
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
         """Past the last word the levels are 0, so the query's tail adds nothing there."""
@@ -101,6 +110,83 @@ class SQ2(SQ4):
 
 
 BY_BITS: dict[int, type[SQ8]] = {8: SQ8, 4: SQ4, 2: SQ2}
+
+
+def nibble_rows(codec: SQ4, codes: Array) -> Array:
+    """Rows of whole cache lines, each ending in its bias and its step.
+
+    The lower halves of its bytes hold the first words of a code, and the upper halves the rest.
+    """
+    rows = aligned_zeros((len(codes), nibble_stride(codec)), np.int32)
+    _write_nibbles(codec, codes, rows)
+    return rows
+
+
+def nibble_stride(codec: Codec) -> int:
+    return -(-(codec.words + 2 * _ROW_TAIL) // (2 * LINE)) * LINE
+
+
+@kernel
+def _write_nibbles(codec: SQ4, codes: Array, rows: Array) -> None:
+    lower = _lower_words(codec, rows.shape[1])
+    for row in range(len(codes)):
+        factor, product = _factor(codec, codes[row]), np.float32(0)
+        for word in range(codec.words):
+            levels, product = _rounded(codes[row], word, factor, codec.bits(), product)
+            rows[row, word - lower * (word >= lower)] |= levels << 4 * (word >= lower)
+        rows[row, -2], rows[row, -1] = (
+            codes[row, BIAS - TAIL],
+            to_bits(_step(codec, codes[row], product)),
+        )
+
+
+@inline
+def _lower_words(codec: SQ4, size: int) -> int:
+    """So that reading a query's words for the upper halves stays within its code."""
+    return min(size - _ROW_TAIL, codec.stride - size)
+
+
+@inline
+def _both_halves(lanes: Vector, points: Vector, codes: Array, lower: int, upper: int) -> Vector:
+    mask = splat(np.int32(0x0F0F0F0F), LINE)
+    lanes = dot4(lanes, both(points, mask), load(codes, lower, LINE))
+    points = shifted_right(points, splat(np.int32(4), LINE))
+    return dot4(lanes, both(points, mask), load(codes, upper, LINE))
+
+
+@inline
+def _square(codec: SQ4, code: Array) -> int:
+    octets, square = code.view(np.int8), np.int32(0)
+    for axis in range(4 * codec.words):
+        square = np.int32(square + octets[axis] * octets[axis])
+    return int(square)
+
+
+@inline
+def _factor(codec: SQ4, code: Array) -> np.float32:
+    """From bytes to levels."""
+    return np.float32(math.sqrt(4 * codec.words / max(_square(codec, code), 1)) / codec.best_step())
+
+
+@inline
+def _rounded(
+    code: Array, word: int, factor: np.float32, bits: int, product: np.float32
+) -> tuple[int, np.float32]:
+    """A word's levels, and `product` plus theirs with its bytes."""
+    levels, middle = 0, np.float32(((1 << bits) - 1) / 2)
+    for byte in range(4):
+        value = np.float32(np.int8(code[word] >> 8 * byte))
+        level = np.rint(clipped(value * factor, middle) + middle)
+        product += value * (level - middle)
+        levels |= int(level) << 8 * byte
+    return levels, product
+
+
+@inline
+def _step(codec: SQ4, code: Array, product: np.float32) -> np.float32:
+    return np.float32(
+        from_bits(code[STEP - TAIL]) * _square(codec, code) / max(product, np.float32(1))
+    )
 
 
 @inline

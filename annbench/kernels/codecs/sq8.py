@@ -21,6 +21,7 @@ from annbench.kernels.simd.vector import (
     WIDTH,
     Vector,
     dot4,
+    first_lanes,
     from_bits,
     item,
     load,
@@ -31,7 +32,6 @@ from annbench.kernels.simd.vector import (
     to_bits,
     to_floats,
     total,
-    without_last,
     xor,
 )
 
@@ -92,7 +92,7 @@ class SQ8(Codec):
     def score_row(self, rows: Array, row: int, codes: Array, query: int) -> np.float32:
         stride, flip = codes.shape[1], splat(_FLIP, LINE)
         at, own, last = row * stride, query * stride, stride - LINE
-        tail = without_last(load(codes, own + last, LINE), TAIL)
+        tail = first_lanes(load(codes, own + last, LINE), self.words - last)
         lanes = dot4(splat(np.int32(0), LINE), xor(load(rows, at + last, LINE), flip), tail)
         for word in range(0, last, LINE):
             point = xor(load(rows, at + word, LINE), flip)

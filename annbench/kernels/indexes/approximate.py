@@ -115,11 +115,11 @@ class ApproximateIndex:
     ) -> Ids:
         last = self._last  # working the efforts out would take a tenth of a quick query's time
         if last[0] is not k or last[1] is not effort or last[2] is not rerank:
-            last = self._last = k, effort, rerank, self._chosen_efforts(k, effort, rerank)
+            efforts = self._chosen_efforts(k, effort, rerank)
+            last = self._last = k, effort, rerank, efforts, self._batch_size(*efforts[:2])
         if self._unpacks:
             queries = Unpacked(queries)[:]
-        most = self._batch_size(*last[3][:2]) if len(queries) > 1 else 1
-        return self.searcher.answer(type(self).kernel, queries, k, last[3], most, distances)
+        return self.searcher.answer(type(self).kernel, queries, k, last[3], last[4], distances)
 
     def search_with_distances(
         self, queries: Vectors, k: int, effort: int | None, rerank: int | None

@@ -9,7 +9,7 @@ from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.codec import BIAS, TAIL, Codec
 from annbench.kernels.codecs.encoding import LENGTH, RESIDUAL, ROUNDING, encode_all
 from annbench.kernels.codecs.float32 import Float32
-from annbench.kernels.codecs.small import BY_BITS
+from annbench.kernels.codecs.small import BY_BITS, nibble_stride
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.codecs.subsample import Subsample
 from annbench.kernels.distances import IP
@@ -108,6 +108,8 @@ def choose_codec(
         each for each in tried if each[1].middle <= _ALLOWED + least * (least > _ALLOWED)
     )
     paying = [n for n, words in _LEAST_WORDS.items() if codec.words >= words or (compact and n > 2)]
+    if whole_lines:  # a row's cost is its cache lines
+        paying = [4] * (nibble_stride(codec) < codec.stride)
     for each in ([bits] if bits else paying) if isinstance(codec, SQ8) else ():
         small = distortion(codec, leaf_codec := BY_BITS[each](*codec))
         allowed = _ALLOWED * max(1, codec.words / 24)  # a longer scan pays for more re-ranking

@@ -11,6 +11,7 @@ from annbench.kernels.search.selectors import NO_MASK, Mask
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.cpu import CPU
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.scratch import empty, on_stack, zeroed
 from annbench.kernels.simd.threads import in_slices
 
 _AT_ONCE = 256
@@ -49,6 +50,7 @@ class BitsSegment:
 
 @kernel
 def _search(leaves: Leaves, codes: Array, allowed: Array, out: Array) -> None:
-    visits = np.zeros((len(codes), 1), np.int32)
-    lists = scan_visits(leaves, codes, visits, out.shape[1], Mask(allowed))
-    write_cheapest(lists, out, np.empty((0, 0)))
+    scratch = on_stack()
+    visits = zeroed(scratch, (len(codes), 1), np.int32)
+    lists = scan_visits(scratch, leaves, codes, visits, out.shape[1], Mask(allowed))
+    write_cheapest(scratch, lists, out, empty(scratch, (0, 0), np.float64))

@@ -44,6 +44,7 @@ from annbench.kernels.search.leaves import Leaves, scan_visits, sort_by_leaf
 from annbench.kernels.search.plain_scan import scan_plainly
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, frozen, plain_int
+from annbench.kernels.simd.scratch import empty, on_stack, zeroed
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import GROUP, group_among, group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, splat
@@ -145,15 +146,21 @@ def _fallback(codecs: ExactCodecs, codes: Array, corrections: Array) -> Fallback
 @kernel
 def _search(handle: Held, queries: Array, out: Array, allowed: Array) -> Array:
     """How each query is to be answered; or nothing, if all have been."""
+    scratch = on_stack()
     points, tree, planes, fallback = handle.index
-    batch = begin(points, queries, out, allowed)
+    batch = begin(scratch, points, queries, out, allowed)
     codec, codes = points.coarse.codec, batch.coarse.codes
-    visits = route(codec, tree, codes, max(out.shape[1], tree.leaves.rows // _CLUSTERS))
-    order = sort_by_leaf(tree.leaves, visits, 1).queries
-    lists = scan_visits(tree.leaves, codes, visits, seed_count(batch), batch.mask)
+    visits = route(scratch, codec, tree, codes, max(out.shape[1], tree.leaves.rows // _CLUSTERS))
+    order = sort_by_leaf(scratch, tree.leaves, visits, 1).queries
+    lists = scan_visits(scratch, tree.leaves, codes, visits, seed_count(batch), batch.mask)
     ways = np.zeros(len(queries), np.int32)
-    kept = _seed(points, fallback, batch, order, lists, ways, np.zeros(len(_OVERHEADS)))
-    table, visitors = centre_costs(codec, planes.centres, codes), np.empty_like(order)
+    kept = _seed(
+        points, fallback, batch, order, lists, ways, zeroed(scratch, len(_OVERHEADS), np.float64)
+    )
+    table, visitors = (
+        centre_costs(codec, planes.centres, codes),
+        empty(scratch, len(order), np.int64),
+    )
     _filter(points, tree.leaves, planes, batch, order[:kept], visits, table, visitors)
     return ways[: len(ways) * (kept < len(ways))]
 

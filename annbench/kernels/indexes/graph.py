@@ -29,6 +29,7 @@ from annbench.kernels.search.selectors import has_terms
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
+from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.vector import item
 
 _OPENED = 2
@@ -42,6 +43,7 @@ NO_NODES = np.empty(0, np.int32)
 class ProximityGraph(NamedTuple):
     """A node is a distinct row. Near nodes have near numbers."""
 
+    codec: Codec  # of its nodes, which may have fewer bits than the queries
     codes: Array
     edges: Array  # (nodes, degree) int32; a node's own number fills the unused places
     entries: Blocks  # nodes all over the data, from the nearest of which a search starts
@@ -55,14 +57,22 @@ def search_graph(
 ) -> None:
     """The last of `efforts` is empty, or names for each query a node that it must do without, or
     -1."""
+    scratch = on_stack()
     (codec, graph, store), (beam, candidates, hidden) = handle.index, efforts
-    lists = walk(codec, graph, encode_queries(codec, queries).codes, beam, candidates, hidden)
-    found = candidate_rows(lists, candidates)
+    lists = walk(
+        scratch,
+        graph,
+        encode_queries(scratch, codec, queries).codes,
+        beam,
+        candidates,
+        hidden,
+    )
+    found = candidate_rows(scratch, lists, candidates)
     for query in range(len(found)):
         for rank in range(candidates):
             if found[query, rank] >= 0:
                 found[query, rank] = item(graph.rows, found[query, rank])
-    refine(store, queries, found, out, distances)
+    refine(scratch, store, queries, found, out, distances)
     if len(graph.next_copy):
         _add_copies(graph.next_copy, out.copy(), out, distances.copy(), distances)
 
@@ -78,9 +88,10 @@ def search_graph_filtered(
     efforts: tuple[int, int, Array],
 ) -> None:
     """Walk with a beam that is wide enough to hold the matching rows too, unless they are few."""
+    scratch = on_stack()
     (codec, graph, store), (held,), (beam, candidates, nobody) = handle.index, beside.index, efforts
-    codes = encode_queries(codec, queries).codes
-    lists = new_candidates(len(codes), candidates)
+    codes = encode_queries(scratch, codec, queries).codes
+    lists = new_candidates(scratch, len(codes), candidates)
     for run in range(len(runs) - 1):
         own, (rows, all_match) = terms[runs[run]], shortest_term(held.postings, terms[runs[run]])
         stride, found = 1 + len(rows) // _SAMPLED, 0
@@ -90,7 +101,7 @@ def search_graph_filtered(
         width = int(max(beam / math.sqrt(share), 1.5 * candidates / share))
         if width * _NODE_COST < gathering_cost(found, runs[run + 1] - runs[run]):
             for query in range(runs[run], runs[run + 1]):
-                near = walk(codec, graph, codes[query : query + 1], width, width, nobody)
+                near = walk(scratch, graph, codes[query : query + 1], width, width, nobody)
                 for key in near.keys[0, : cheapest(near, 0, width)]:
                     row = graph.rows[key_row(key)]
                     while row >= 0 and key_cost(key) < lists.limits[query]:
@@ -98,9 +109,16 @@ def search_graph_filtered(
                             offer(lists, query, make_key(key_cost(key), row))
                         row = graph.next_copy[row] if len(graph.next_copy) else -1
     gather_where_short(
-        held, terms, runs, codes, lists, (candidates + min(out.shape[1], candidates)) // 2
+        scratch, held, terms, runs, codes, lists, (candidates + min(out.shape[1], candidates)) // 2
     )
-    refine(store, queries, candidate_rows(lists, candidates), out, np.empty((0, 0)))
+    refine(
+        scratch,
+        store,
+        queries,
+        candidate_rows(scratch, lists, candidates),
+        out,
+        empty(scratch, (0, 0), np.float64),
+    )
 
 
 @inline
@@ -120,22 +138,28 @@ def _add_copies(
 
 @stage
 def walk(
-    codec: Codec, graph: ProximityGraph, codes: Array, beam: int, length: int, hidden: Array
+    scratch: Scratch,
+    graph: ProximityGraph,
+    codes: Array,
+    beam: int,
+    length: int,
+    hidden: Array,
 ) -> Candidates:
-    count, degree = graph.edges.shape
-    lists = new_candidates(len(codes), max(beam, length))
+    codec, (count, degree) = graph.codec, graph.edges.shape
+    lists = new_candidates(scratch, len(codes), max(beam, length))
     if beam * degree > max(_SCANNED * count, _SMALL):
         _scan_nodes(codec, graph.codes, codes, lists)
         return lists
     scan_all(codec, graph.entries, codes, lists)
-    queue = new_queue(min(count, 1024 + lists.length * degree))
-    visited, fresh = new_visited(count), np.empty(_OPENED * degree + 1, np.int32)
+    queue = new_queue(scratch, min(count, 1024 + lists.length * degree))
+    visited, fresh = new_visited(scratch, count), empty(scratch, _OPENED * degree + 1, np.int32)
+    values = empty(scratch, len(fresh), np.float32)
     for query in range(len(codes)):
         if query:
             forget(visited)
         if len(hidden) and hidden[query] >= 0:
             visit(visited, hidden[query])
-        _walk(codec, graph, codes, query, beam, lists, queue, visited, fresh)
+        _walk(codec, graph, codes, query, beam, lists, queue, visited, fresh, values)
     return lists
 
 
@@ -161,6 +185,7 @@ def _walk(
     queue: PriorityQueue,
     visited: Array,
     fresh: Array,
+    values: Array,
 ) -> None:
     """Follow the edges of the cheapest open node until it is not among the `beam` best."""
     edges, pushes, short = graph.edges, 0, not lists.buffered
@@ -188,9 +213,14 @@ def _walk(
             return
         for at in range(count):
             prefetch_row(graph.codes, item(fresh, at))
-        for at in range(count):
+        kept, worst = 0, item(lists.limits, query)
+        for at in range(count):  # with no branch, so that the rows' sums overlap
             other = item(fresh, at)
             value = codec.score_row(graph.codes, other, codes, query)
+            fresh[np.uint64(kept)], values[np.uint64(kept)] = other, value
+            kept += value < worst
+        for at in range(kept):
+            other, value = item(fresh, at), item(values, at)
             if value < item(lists.limits, query):
                 offer(lists, query, make_key(value, other))
                 if pushes < len(queue.costs):

@@ -13,6 +13,7 @@ from annbench._util.arrays import BLOCK_VALUES, fingerprints
 from annbench.kernels.codecs.blocks import pack, padded
 from annbench.kernels.codecs.codec import ID, Codec
 from annbench.kernels.codecs.encoding import decoded
+from annbench.kernels.codecs.small import SQ4, nibble_rows
 from annbench.kernels.codecs.subsample import lengths
 from annbench.kernels.distances import EUCLIDEAN, IP
 from annbench.kernels.indexes.codec_choice import with_corrections
@@ -37,6 +38,7 @@ from annbench.kernels.search.leaves import Leaves, batch_size, scan_visits
 from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.simd.compiling import inline, kernel, stage, step
 from annbench.kernels.simd.memory import Array, aligned_zeros, plain_int, prefetch_row, round_up
+from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import item
 
@@ -50,7 +52,7 @@ _FAR_OFF = 4
 
 
 def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
-    codec, codes, corrections, _, seed, threads = points
+    codec, codes, corrections, node_codec, seed, threads = points
     assert corrections is not None
     (rows, next_copy), plain = _distinct_rows(vectors), codec._replace(metric=EUCLIDEAN)
     # The Euclidean graph of x / |x|^2 serves inner products (Zhou and others, 2019).
@@ -67,7 +69,9 @@ def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
     # The middle may be near to many queries. Under ip, inverting has put the longest rows there.
     middle = np.argsort(_lengths(codec, places), kind="stable")
     entries = np.union1d(entries, middle[: spacing if codec.metric == IP else 4])
-    graph = ProximityGraph(places, edges, pack(plain, places, padded(entries)), rows, next_copy)
+    graph = ProximityGraph(
+        plain, places, edges, pack(plain, places, padded(entries)), rows, next_copy
+    )
     trials = in_slices(lambda s: _try(plain, graph, s.start, places[s]), count, threads)
     gaps, nearest, lost = map(np.concatenate, zip(*trials, strict=True))
     _connect(plain, graph, np.flatnonzero(lost))
@@ -76,8 +80,10 @@ def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
     entries = np.union1d(entries, _outposts(plain, graph, worst_first, gaps, 2 * spacing))
 
     nodes, corrections = _in_order(codes, rows) if codec.metric == IP else places, corrections[rows]
-    blocks = pack(codec, nodes, padded(entries), corrections)
-    return graph._replace(codes=with_corrections(codec, nodes, corrections), entries=blocks)
+    blocks = pack(node_codec, nodes, padded(entries), corrections)
+    nodes = with_corrections(codec, nodes, corrections)
+    nodes = nibble_rows(node_codec, nodes) if isinstance(node_codec, SQ4) else nodes
+    return graph._replace(codec=node_codec, codes=nodes, entries=blocks)
 
 
 def _has_hubs(codec: Codec, codes: Array) -> bool:
@@ -149,9 +155,10 @@ def _lengths(codec: Codec, codes: Array) -> Array:
 def _link(
     codec: Codec, tree: ClusterTree, codes: Array, first: int, checks: int, edges: Array
 ) -> None:
-    queries, run = codes[first : first + len(edges)], np.empty(RUN, np.int64)
-    visits = route(codec, tree, queries, checks)
-    lists = scan_visits(tree.leaves, queries, visits, 2 * edges.shape[1], EVERYTHING)
+    scratch = on_stack()
+    queries, run = codes[first : first + len(edges)], empty(scratch, RUN, np.int64)
+    visits = route(scratch, codec, tree, queries, checks)
+    lists = scan_visits(scratch, tree.leaves, queries, visits, 2 * edges.shape[1], EVERYTHING)
     for at in range(len(edges)):
         near = lists.keys[at, : cheapest(lists, at, lists.length)]
         if lists.buffered:
@@ -231,7 +238,8 @@ def _prune(codec: Codec, codes: Array, node: int, near: Array, edges: Array) -> 
 @kernel
 def _try(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> tuple[Array, ...]:
     """Per node: the costs of what its search finds and of its nearest, and whether it is lost."""
-    lists = _trial_walk(codec, graph, first, codes)
+    scratch = on_stack()
+    lists = _trial_walk(scratch, graph, first, codes)
     costs, lost = np.empty((2, len(codes)), np.float32), np.empty(len(codes), np.bool_)
     for at in range(len(codes)):
         costs[0, at] = key_cost(lists.keys[at, 0])
@@ -241,11 +249,11 @@ def _try(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> tuple
 
 
 @stage
-def _trial_walk(codec: Codec, graph: ProximityGraph, first: int, codes: Array) -> Candidates:
-    hidden = np.empty(len(codes), np.int32)
+def _trial_walk(scratch: Scratch, graph: ProximityGraph, first: int, codes: Array) -> Candidates:
+    hidden = empty(scratch, len(codes), np.int32)
     for at in range(len(codes)):
         hidden[at] = first + at
-    return walk(codec, graph, codes, plain_int(_TRIAL_BEAM), plain_int(KEY_LANES), hidden)
+    return walk(scratch, graph, codes, plain_int(_TRIAL_BEAM), plain_int(KEY_LANES), hidden)
 
 
 @inline
@@ -275,9 +283,10 @@ def _outposts(codec: Codec, graph: ProximityGraph, nodes: Array, gaps: Array, mo
 @kernel
 def _connect(codec: Codec, graph: ProximityGraph, nodes: Array) -> None:
     """One by one, since the edge to one node of a clump leads to the others too."""
+    scratch = on_stack()
     edges = graph.edges
     for node in nodes:
-        found = _trial_walk(codec, graph, node, graph.codes[node : node + 1]).keys[0]
+        found = _trial_walk(scratch, graph, node, graph.codes[node : node + 1]).keys[0]
         if not _leads_to(edges, found, node):
             for key in found:
                 if key < EMPTY and edges[key_row(key), -1] == key_row(key):

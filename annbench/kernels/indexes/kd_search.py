@@ -30,6 +30,7 @@ from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.scratch import empty, on_stack
 from annbench.kernels.simd.tile import group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, from_bits, lane, splat
 
@@ -66,16 +67,17 @@ def search_forest(
     handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int]
 ) -> None:
     """Approximate: visit leaves of all trees from one queue, until `checks` different points."""
+    scratch = on_stack()
     (codec, forest, rows), (checks, candidates) = handle.index, efforts
-    codes, leaves = encode_queries(codec, queries).codes, forest.leaves
-    visits = new_visits(leaves, len(codes), checks * leaves.copies)
-    queue, point = new_queue(len(forest.nodes)), np.empty(codec.axes(), np.float32)
-    visited = new_visited(leaves.rows * (leaves.copies > 1))
+    codes, leaves = encode_queries(scratch, codec, queries).codes, forest.leaves
+    visits = new_visits(scratch, leaves, len(codes), checks * leaves.copies)
+    queue, point = new_queue(scratch, len(forest.nodes)), empty(scratch, codec.axes(), np.float32)
+    visited = new_visited(scratch, leaves.rows * (leaves.copies > 1))
     for query in range(len(codes)):
         codec.decode(codes[query], point)
         _route(forest, point, min(checks, leaves.rows), queue, visited, visits[query])
-    lists = scan_visits(leaves, codes, visits, candidates, EVERYTHING)
-    finish(leaves.codec, rows, queries, lists, out, distances)
+    lists = scan_visits(scratch, leaves, codes, visits, candidates, EVERYTHING)
+    finish(scratch, leaves.codec, rows, queries, lists, out, distances)
 
 
 @inline
@@ -111,12 +113,13 @@ def _new_points(leaves: Leaves, leaf: int, visited: Array) -> int:
 @kernel
 def search_tree(handle: Held, queries: Array, out: Array, _: Array, efforts: tuple[int]) -> None:
     """Visit each leaf whose cell is within reach, until they hold `checks` points."""
+    scratch = on_stack()
     (points, tree), (checks,) = handle.index, efforts
-    batch = begin(points, queries, out, np.empty(0, np.bool_))
-    lists = new_candidates(len(queries), seed_count(batch))
-    queue = new_queue(len(tree.nodes))
-    point = np.empty(points.coarse.codec.axes(), np.float32)
-    keys = np.empty(round_up(out.shape[1] + 1, KEY_LANES), np.int64)
+    batch = begin(scratch, points, queries, out, empty(scratch, 0, np.bool_))
+    lists = new_candidates(scratch, len(queries), seed_count(batch))
+    queue = new_queue(scratch, len(tree.nodes))
+    point = empty(scratch, points.coarse.codec.axes(), np.float32)
+    keys = empty(scratch, round_up(out.shape[1] + 1, KEY_LANES), np.int64)
     _search_tree(points, tree, checks, batch, queue, point, lists, keys)
 
 

@@ -8,7 +8,8 @@ from annbench.kernels.search.candidates import candidate_rows, new_candidates
 from annbench.kernels.search.keys import KEY_LANES
 from annbench.kernels.search.leaves import scan_all
 from annbench.kernels.simd.compiling import kernel
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, plain_int
+from annbench.kernels.simd.scratch import HEAP, on_stack
 from annbench.kernels.simd.threads import in_slices
 
 _POINTS_PER_CENTRE = 64
@@ -83,9 +84,10 @@ def nearest_centres(
 @kernel
 def nearest_points(codec: Codec, blocks: Blocks, codes: Array, count: int) -> Array:
     """(codes, count) ids by coded distance, nearest first if `count` is short."""
-    lists = new_candidates(len(codes), count)
+    scratch = on_stack()
+    lists = new_candidates(scratch, len(codes), count)
     scan_all(codec, blocks, codes, lists)
-    return candidate_rows(lists, count)
+    return candidate_rows(plain_int(HEAP), lists, count)
 
 
 @kernel

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import FAR, ID, Codec, header
+from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec, header
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.indexes.kmeans_tree import ClusterTree
 from annbench.kernels.search.batches import Held
-from annbench.kernels.search.leaves import new_visits, scan_visits
+from annbench.kernels.search.keys import RUN, limit_for, sort
+from annbench.kernels.search.leaves import Leaves, new_visits, scan_visits
 from annbench.kernels.search.matching import (
     Gathering,
     gather_where_short,
@@ -20,9 +21,20 @@ from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop
 from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING, Predicate, has_terms
 from annbench.kernels.simd.compiling import inline, kernel, stage
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.tile import GROUP, group_from
-from annbench.kernels.simd.vector import WIDTH, load, sortable, store
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    joined,
+    less,
+    load,
+    minimum,
+    sortable,
+    splat,
+    store,
+    store_chosen,
+)
 
 MOST_WIDENED = 32
 """A filtered search scans at most this many times `checks` points."""
@@ -48,11 +60,12 @@ class Quota(NamedTuple):
 def search_kmeans_tree(
     handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int]
 ) -> None:
+    scratch = on_stack()
     (codec, tree, rows), (checks, candidates) = handle.index, efforts
-    codes = encode_queries(codec, queries).codes
-    visits = route(codec, tree, codes, checks)
-    lists = scan_visits(tree.leaves, codes, visits, candidates, EVERYTHING)
-    finish(tree.leaves.codec, rows, queries, lists, out, distances)
+    codes = encode_queries(scratch, codec, queries).codes
+    visits = route(scratch, codec, tree, codes, checks)
+    lists = scan_visits(scratch, tree.leaves, codes, visits, candidates, EVERYTHING)
+    finish(scratch, tree.leaves.codec, rows, queries, lists, out, distances)
 
 
 @kernel
@@ -66,18 +79,23 @@ def search_kmeans_tree_filtered(
     efforts: tuple[int, int],
 ) -> None:
     """`runs` are the bounds of the runs of queries with equal `terms`."""
+    scratch = on_stack()
     (codec, tree, rows), (held,), (checks, candidates) = handle.index, beside.index, efforts
-    codes = encode_queries(codec, queries).codes
-    visits = new_visits(tree.leaves, len(codes), MOST_WIDENED * checks)
-    matches = np.empty(len(tree.leaves.sizes), np.int64)
+    codes = encode_queries(scratch, codec, queries).codes
+    visits = new_visits(scratch, tree.leaves, len(codes), MOST_WIDENED * checks)
+    matches = empty(scratch, len(tree.leaves.sizes), np.int64)
     for run in range(len(runs) - 1):
         first, stop = runs[run], runs[run + 1]
         quota = _quota(held, tree, terms[first], stop - first, checks, matches)
         if quota.most > checks:
-            _route_within(codec, tree, codes[first:stop], quota, visits[first:stop])
-    lists = scan_visits(tree.leaves, codes, visits, candidates, Predicate(held.postings, terms))
-    gather_where_short(held, terms, runs, codes, lists, candidates)
-    finish(tree.leaves.codec, rows, queries, lists, out, np.empty((0, 0)))
+            _route_within(scratch, codec, tree, codes[first:stop], quota, visits[first:stop])
+    lists = scan_visits(
+        scratch, tree.leaves, codes, visits, candidates, Predicate(held.postings, terms)
+    )
+    gather_where_short(scratch, held, terms, runs, codes, lists, candidates)
+    finish(
+        scratch, tree.leaves.codec, rows, queries, lists, out, empty(scratch, (0, 0), np.float64)
+    )
 
 
 @stage
@@ -99,63 +117,120 @@ def _quota(
 
 
 @stage
-def route(codec: Codec, tree: ClusterTree, codes: Array, checks: int) -> Array:
+def route(scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, checks: int) -> Array:
     """Each query's leaves, nearest centre first, until they hold `checks` points."""
-    visits = new_visits(tree.leaves, len(codes), checks)
-    _route_within(codec, tree, codes, Quota(checks, tree.leaves.sizes, 1.0, np.inf), visits)
+    visits = new_visits(scratch, tree.leaves, len(codes), checks)
+    _route_within(
+        scratch, codec, tree, codes, Quota(checks, tree.leaves.sizes, 1.0, np.inf), visits
+    )
     return visits
 
 
 @stage
 def _route_within(
-    codec: Codec, tree: ClusterTree, codes: Array, quota: Quota, visits: Array
+    scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, quota: Quota, visits: Array
 ) -> None:
-    queue = new_queue(len(tree.centres.points) * WIDTH)
-    root_costs = np.empty((GROUP, tree.starts[1] * WIDTH), np.int32)
-    _route(codec, tree, codes, quota, queue, root_costs, visits)
+    """A tree with only a root needs no priority queue, whose pops each wait for the last."""
+    flat, root_size = len(tree.starts) == 2, tree.starts[1] * WIDTH
+    queue = new_queue(scratch, 0 if flat else len(tree.centres.points) * WIDTH)
+    keys = empty(scratch, (root_size + WIDTH + RUN) * flat, np.int64)
+    costs = empty(scratch, (min(GROUP, len(codes)), root_size), np.int32)
+    for first in range(0, len(codes), GROUP):  # every query opens the root, so four do it at once
+        _open_root(codec, tree.centres, codes, first, costs)
+        for query in range(first, min(first + GROUP, len(codes))):
+            if flat:
+                _route_flat(tree, costs[query - first], quota, keys, visits[query])
+            else:
+                _route_down(codec, tree, codes, query, costs[query - first], quota, queue, visits)
 
 
 @inline
-def _route(
+def _open_root(codec: Codec, centres: Blocks, codes: Array, first: int, costs: Array) -> None:
+    group, size = group_from(first, len(codes)), costs.shape[1]
+    for block in range(size // WIDTH):
+        tile = codec.score_block(centres, block, codes, group)
+        for member in range(GROUP):
+            if member < len(costs):
+                store(costs, member * size + block * WIDTH, sortable(tile[member]))
+
+
+@inline
+def _route_flat(tree: ClusterTree, costs: Array, quota: Quota, keys: Array, visits: Array) -> None:
+    leaves, wanted, tally = tree.leaves, 0, (0, 0, 0)
+    likely = quota.checks / math.sqrt(quota.share) * len(leaves.sizes) / (leaves.fewest[-1] + 1)
+    while wanted < len(costs):
+        wanted = min(max(3 * wanted, int(1.1 * likely) + 2), len(costs))
+        count = _least_in_order(tree.centres, costs, wanted, keys)
+        while 0 <= tally[0] < count:
+            tally = _visit(leaves, ~np.int32(keys[tally[0]]), quota, tally, visits)
+        if tally[0] < 0:
+            return
+
+
+@inline
+def _least_in_order(centres: Blocks, costs: Array, wanted: int, keys: Array) -> int:
+    """`wanted` or more, as keys. The least costs of twice so many groups give the limit."""
+    span = min(round_up(2 * wanted, WIDTH), len(costs))
+    for first in range(0, span, WIDTH):
+        least = load(costs, first, WIDTH)
+        for at in range(first + span, len(costs), span):
+            least = minimum(least, load(costs, at, WIDTH))
+        store(keys, first, joined(least, header(centres, first // WIDTH, ID)))
+    limit = limit_for(keys[:span], wanted, min(wanted + wanted // 4 + 1, span)) >> 32
+    limits, count = splat(np.int32(min(limit + 1, FAR)), WIDTH), 0
+    for block in range(len(costs) // WIDTH):
+        own = load(costs, block * WIDTH, WIDTH)
+        chosen = less(own, limits)
+        if chosen:
+            count = store_chosen(keys, count, joined(own, header(centres, block, ID)), chosen)
+    sort(keys[:count], keys[-RUN:])
+    return count
+
+
+@inline
+def _route_down(
     codec: Codec,
     tree: ClusterTree,
     codes: Array,
+    query: int,
+    root: Array,
     quota: Quota,
     queue: PriorityQueue,
-    root_costs: Array,
     visits: Array,
 ) -> None:
-    centres, root_size = tree.centres, root_costs.shape[1]
-    for query in range(len(codes)):
-        if query % GROUP == 0:  # every query opens the root, so four do it at once
-            for block in range(tree.starts[1]):
-                tile = codec.score_block(centres, block, codes, group_from(query, len(codes)))
-                for member in range(GROUP):
-                    store(root_costs, member * root_size + block * WIDTH, tile[member])
-        node = pushes = rank = checked = matched = 0
-        while True:
-            if node < 0:
-                visits[query, rank] = ~node
-                rank += 1
-                checked, matched = (
-                    checked + tree.leaves.sizes[~node],
-                    matched + quota.matches[~node],
-                )
-                if matched * min(matched / quota.share, checked) >= np.float64(quota.checks) ** 2:
-                    break
-                if checked >= quota.most:
-                    for at in range(rank):
-                        visits[query, at] = -1
-                    break
-            else:
-                for block in range(tree.starts[node], tree.starts[node + 1]):
-                    if node == 0:
-                        offers = load(root_costs, query % GROUP * root_size + block * WIDTH, WIDTH)
-                    else:
-                        offers = codec.score_block(
-                            centres, block, codes, group_from(query, query + 1)
-                        )[0]
-                    pushes = push_block(queue, pushes, sortable(offers), header(centres, block, ID))
-            cost, node = pop(queue, pushes)
-            if cost >= FAR:
-                break
+    centres, alone, node, pushes, tally = (
+        tree.centres,
+        group_from(query, query + 1),
+        0,
+        0,
+        (0, 0, 0),
+    )
+    while tally[0] >= 0:
+        if node < 0:
+            tally = _visit(tree.leaves, ~node, quota, tally, visits[query])
+        else:
+            for block in range(tree.starts[node], tree.starts[node + 1]):
+                if node == 0:
+                    offers = load(root, block * WIDTH, WIDTH)
+                else:
+                    offers = sortable(codec.score_block(centres, block, codes, alone)[0])
+                pushes = push_block(queue, pushes, offers, header(centres, block, ID))
+        cost, node = pop(queue, pushes)
+        if cost >= FAR:
+            break
+
+
+@inline
+def _visit(
+    leaves: Leaves, leaf: int, quota: Quota, tally: tuple[int, int, int], visits: Array
+) -> tuple[int, int, int]:
+    """`tally` counts the visits, their points and their matches. The first is -1 at the end."""
+    rank, checked, matched = tally[0], tally[1] + leaves.sizes[leaf], tally[2] + quota.matches[leaf]
+    visits[rank] = leaf
+    if matched * min(matched / quota.share, checked) >= np.float64(quota.checks) ** 2:
+        return -1, checked, matched
+    if checked >= quota.most:
+        for at in range(rank + 1):
+            visits[at] = -1
+        return -1, checked, matched
+    return rank + 1, checked, matched

@@ -16,7 +16,7 @@ from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import BYTE_OFFSET, BYTE_RANGE, WIDTH
 
 LAYOUT = WIDTH, BYTE_RANGE, BYTE_OFFSET
-_INT32 = np.dtype(np.int32)
+_INT32, _FLOAT32 = np.dtype(np.int32), np.dtype(np.float32)
 NO_DISTANCES = np.empty((0, 0))
 
 
@@ -111,13 +111,8 @@ class Searcher:
         For one `search`, the `efforts` must always be of the same types.
         """
         if queries.shape == self._shape and k > 0 and (entry := self._entries.get(search)):
-            entry(
-                self._handles[0],
-                frozen(queries),
-                out := np.empty((1, k), _INT32),
-                distances,
-                efforts,
-            )
+            out, query = np.empty((1, k), _INT32), np.ascontiguousarray(queries, _FLOAT32)
+            entry(self._handles[0], query, out, distances, efforts)
             return out
         queries, handle = self.checked(queries, k), self.handle
         out = np.empty((len(queries), k), _INT32)

@@ -23,6 +23,7 @@ from annbench.kernels.search.keys import (
 from annbench.kernels.search.visited import new_visited, visit
 from annbench.kernels.simd.compiling import inline, stage, step
 from annbench.kernels.simd.memory import Array, plain_int, round_up
+from annbench.kernels.simd.scratch import Scratch, empty, zeroed
 from annbench.kernels.simd.tile import GROUP
 from annbench.kernels.simd.vector import (
     WIDTH,
@@ -54,21 +55,26 @@ def most_queries(length: int) -> int:
 
 
 @stage
-def new_candidates(count: int, length: int) -> Candidates:
+def new_candidates(scratch: Scratch, count: int, length: int) -> Candidates:
     """For points that come one by one, and only once."""
-    return new_lists(count, length, length > SHORT, plain_int(1), plain_int(0))
+    return new_lists(scratch, count, length, length > SHORT, plain_int(1), plain_int(0))
 
 
 @stage
-def new_lists(count: int, length: int, buffered: bool, copies: int, rows: int) -> Candidates:
+def new_lists(
+    scratch: Scratch, count: int, length: int, buffered: bool, copies: int, rows: int
+) -> Candidates:
     room = round_up(
         length * copies * 3 // 2 + 2 * WIDTH + KEY_LANES if buffered else length, KEY_LANES
     )
-    keys, limits = np.empty((count, room), np.int64), np.empty(count, np.float32)
+    keys, limits = empty(scratch, (count, room), np.int64), empty(scratch, count, np.float32)
     limits.fill(np.inf)
     if not buffered:
         keys.fill(EMPTY)
-    counts, visited = np.zeros(count, np.int32), new_visited(rows * (copies > 1 and buffered))
+    counts, visited = (
+        zeroed(scratch, count, np.int32),
+        new_visited(scratch, rows * (copies > 1 and buffered)),
+    )
     return Candidates(keys, limits, counts, length, buffered, copies, visited)
 
 
@@ -143,9 +149,9 @@ def _without_copies(keys: Array, count: int, visited: Array) -> int:
 
 
 @stage
-def candidate_rows(lists: Candidates, most: int) -> Array:
+def candidate_rows(scratch: Scratch, lists: Candidates, most: int) -> Array:
     """(queries, most) ids, padded with -1."""
-    rows = np.empty((len(lists.keys), most), np.int32)
+    rows = empty(scratch, (len(lists.keys), most), np.int32)
     _copy_rows(lists, rows)
     return rows
 
@@ -159,9 +165,9 @@ def _copy_rows(lists: Candidates, rows: Array) -> None:
 
 
 @stage
-def write_cheapest(lists: Candidates, out: Array, costs: Array) -> None:
+def write_cheapest(scratch: Scratch, lists: Candidates, out: Array, costs: Array) -> None:
     """In order, to `out`, and to `costs` if that has rows."""
-    run = np.empty(RUN, np.int64)
+    run = empty(scratch, RUN, np.int64)
     for query in range(len(out)):
         keys = lists.keys[query, : cheapest(lists, query, min(out.shape[1], lists.length))]
         if lists.buffered:

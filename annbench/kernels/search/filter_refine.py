@@ -20,6 +20,7 @@ from annbench.kernels.search.keys import key_cost, key_row
 from annbench.kernels.search.selectors import Mask
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
+from annbench.kernels.simd.scratch import Scratch, empty, zeroed
 from annbench.kernels.simd.tile import GROUP, Group
 from annbench.kernels.simd.vector import (
     WIDTH,
@@ -69,13 +70,22 @@ def make_exact_store(vectors: Array, coarse: Bound, fine: Codec | None, threads:
 
 
 @stage
-def begin(points: ExactStore, queries: Array, out: Array, allowed: Array) -> Batch:
-    coarse = new_thresholds(points.coarse, queries)
-    fine = new_thresholds(points.fine, queries) if len(points.codes) else coarse
-    queue = np.empty((_QUEUE + GROUP * WIDTH, 3), np.int32)
+def begin(
+    scratch: Scratch, points: ExactStore, queries: Array, out: Array, allowed: Array
+) -> Batch:
+    coarse = new_thresholds(scratch, points.coarse, queries)
+    fine = new_thresholds(scratch, points.fine, queries) if len(points.codes) else coarse
+    queue = empty(scratch, (_QUEUE + GROUP * WIDTH, 3), np.int32)
     repeats = out.shape[1] <= _MOST_SEEDS
     return Batch(
-        queries, new_heaps(out), coarse, fine, repeats, queue, np.zeros(1, np.int64), Mask(allowed)
+        queries,
+        new_heaps(scratch, out),
+        coarse,
+        fine,
+        repeats,
+        queue,
+        zeroed(scratch, 1, np.int64),
+        Mask(allowed),
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.scratch import Scratch, empty
 
 
 class Heaps(NamedTuple):
@@ -14,10 +15,12 @@ class Heaps(NamedTuple):
 
 
 @stage
-def new_heaps(ids: Array) -> Heaps:
+def new_heaps(scratch: Scratch, ids: Array) -> Heaps:
     """Empty heaps that keep their ids in the given array."""
     ids.fill(-1)
-    return Heaps(np.full(ids.shape, np.inf), ids)
+    distances = empty(scratch, ids.shape, np.float64)
+    distances.fill(np.inf)
+    return Heaps(distances, ids)
 
 
 @inline

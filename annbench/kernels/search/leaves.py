@@ -14,6 +14,7 @@ from annbench.kernels.search.keys import make_key
 from annbench.kernels.search.selectors import EVERYTHING, Selector
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, prefetch_range, round_up
+from annbench.kernels.simd.scratch import Scratch, empty, minus_ones, zeroed
 from annbench.kernels.simd.tile import GROUP, Group, group_among, group_from
 from annbench.kernels.simd.vector import (
     LINE,
@@ -73,19 +74,19 @@ def batch_size(leaves: Leaves, checks: int) -> int:
 
 
 @stage
-def new_visits(leaves: Leaves, queries: int, checks: int) -> Array:
+def new_visits(scratch: Scratch, leaves: Leaves, queries: int, checks: int) -> Array:
     """(queries, most leaves that `checks` points can take), filled with -1."""
     most = 1
     while most < len(leaves.fewest) and leaves.fewest[most - 1] < checks:
         most += 1
-    return np.full((queries, most), -1, np.int32)
+    return minus_ones(scratch, (queries, most), np.int32)
 
 
 @stage
-def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
+def sort_by_leaf(scratch: Scratch, leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
     """A counting sort of each query's first `ranks` visits."""
-    ends, used = np.zeros(len(leaves.sizes), np.int32), 0
-    order = np.empty(min(len(visits) * ranks, len(ends)), np.int32)
+    ends, used = zeroed(scratch, len(leaves.sizes), np.int32), 0
+    order = empty(scratch, min(len(visits) * ranks, len(ends)), np.int32)
     for query in range(len(visits)):
         for rank in range(ranks):
             leaf = visits[query, rank]
@@ -99,7 +100,7 @@ def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
     for position in range(used):
         leaf = order[position]
         total, ends[leaf] = total + ends[leaf], total
-    queries = np.empty(total, np.int64)
+    queries = empty(scratch, total, np.int64)
     for query in range(len(visits)):
         for rank in range(ranks):
             leaf = visits[query, rank]
@@ -112,11 +113,13 @@ def sort_by_leaf(leaves: Leaves, visits: Array, ranks: int) -> QueriesByLeaf:
 
 @stage
 def scan_visits(
-    leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
+    scratch: Scratch, leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
 ) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
-    lists = new_lists(len(codes), length, length > 12, leaves.copies, leaves.rows)
-    _scan_leaves(leaves, sort_by_leaf(leaves, visits, visits.shape[1]), codes, lists, selector)
+    lists = new_lists(scratch, len(codes), length, length > 12, leaves.copies, leaves.rows)
+    _scan_leaves(
+        leaves, sort_by_leaf(scratch, leaves, visits, visits.shape[1]), codes, lists, selector
+    )
     return lists
 
 

@@ -12,6 +12,7 @@ from annbench.kernels.search.leaves import scan_block
 from annbench.kernels.search.selectors import EVERYTHING, has_terms
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
+from annbench.kernels.simd.scratch import Scratch, empty, zeroed
 from annbench.kernels.simd.tile import GROUP, group_among
 from annbench.kernels.simd.vector import WIDTH, item
 from annbench.plugin.attributes import Postings
@@ -50,13 +51,19 @@ def gathering_cost(rows: float, queries: int) -> float:
 
 @stage
 def gather_where_short(
-    held: Gathering, terms: Array, runs: Array, codes: Array, lists: Candidates, least: int
+    scratch: Scratch,
+    held: Gathering,
+    terms: Array,
+    runs: Array,
+    codes: Array,
+    lists: Candidates,
+    least: int,
 ) -> None:
     """Give each query with fewer than `least` candidates the best of all its matching rows."""
-    members = np.empty(len(codes), np.int64)
+    members = empty(scratch, len(codes), np.int64)
     block = Blocks(
-        np.zeros((1, held.codec.block_words(), WIDTH), np.int32),
-        np.zeros((1, HEADER, WIDTH), np.int32),
+        zeroed(scratch, (1, held.codec.block_words(), WIDTH), np.int32),
+        zeroed(scratch, (1, HEADER, WIDTH), np.int32),
     )
     for run in range(len(runs) - 1):
         count = 0

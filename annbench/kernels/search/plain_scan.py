@@ -13,6 +13,7 @@ from annbench.kernels.distances import nearest_of, true_distance
 from annbench.kernels.search.heap import Heaps, replace_farthest
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, frozen
+from annbench.kernels.simd.scratch import HEAP, on_stack, zeroed
 from annbench.kernels.simd.tile import GROUP, group_from
 from annbench.kernels.simd.vector import WIDTH, below, first_lane, item, load, plus, splat
 
@@ -33,7 +34,7 @@ def scan_plainly(
 
     The codec must not project.
     """
-    limits = new_thresholds(bound, queries := frozen(queries))
+    limits = new_thresholds(HEAP, bound, queries := frozen(queries))
     blocks = pack(bound.codec, limits.codes, padded(np.arange(len(queries))))
     out = np.full((len(queries), k), -1, np.int32)
     nearest, count = Heaps(np.full(out.shape, np.inf), out), len(vectors if rows is None else rows)
@@ -58,15 +59,16 @@ def _scan_chunks(
     limits: Thresholds,
     nearest: Heaps,
 ) -> None:
-    fresh = np.zeros((_CHUNK, bound.codec.stride), np.int32)
-    statistics = np.zeros((_CHUNK, STATISTICS))
+    scratch = on_stack()
+    fresh = zeroed(scratch, (_CHUNK, bound.codec.stride), np.int32)
+    statistics = zeroed(scratch, (_CHUNK, STATISTICS), np.float64)
     for start in range(0, len(vectors), _CHUNK):
         rows = vectors[start : start + _CHUNK]
         if len(stored):
             codes = stored[start : start + _CHUNK]
         else:
             codes = fresh[: len(rows)]
-            encode(bound.codec, rows, np.bool_(False), codes, statistics)  # type: ignore[arg-type]
+            encode(scratch, bound.codec, rows, np.bool_(False), codes, statistics)  # type: ignore[arg-type]
         slacks = slack(bound, statistics)
         _scan_chunk(bound, rows, codes, slacks, first + start, queries, blocks, limits, nearest)
 

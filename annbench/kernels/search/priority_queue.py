@@ -11,6 +11,7 @@ import numpy as np
 from annbench.kernels.codecs.codec import FAR
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.scratch import Scratch, empty
 from annbench.kernels.simd.vector import (
     WIDTH,
     Vector,
@@ -35,11 +36,13 @@ class PriorityQueue(NamedTuple):
 
 
 @stage
-def new_queue(pushes: int) -> PriorityQueue:
+def new_queue(scratch: Scratch, pushes: int) -> PriorityQueue:
     slots = round_up(pushes + 1, WIDTH)
     blocks = round_up(slots // WIDTH, WIDTH)
     return PriorityQueue(
-        np.empty(slots, np.int32), np.empty(slots, np.int32), np.empty(blocks, np.int32)
+        empty(scratch, slots, np.int32),
+        empty(scratch, slots, np.int32),
+        empty(scratch, blocks, np.int32),
     )
 
 

@@ -34,49 +34,72 @@ from annbench.kernels.search.keys import (
 from annbench.kernels.search.refine_store import RefineStore
 from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
+from annbench.kernels.simd.scratch import Scratch, empty, on_stack, zeroed
 from annbench.kernels.simd.vector import (
     WIDTH,
+    add,
     float_total,
     item,
     load,
     minus,
     multiply_add,
     splat,
+    squared_gaps,
     to_floats,
+    total,
 )
 
 _LARGEST_ESTIMATE = 1e38  # beyond float32, distances tie and are ordered in float64
 _AHEAD = 8  # candidates fetched before they are needed
+_PAIRS, _MOST_WHOLES = WIDTH // 2, 2**13  # so many squares of 510 fit an int32
 _PRECISE = 2**13
 """An estimate of this many times the store's margin is right to about five digits."""
 
 
 @kernel
 def refine_all(rows: RefineStore, queries: Array, candidates: Array, out: Array) -> None:
-    refine(rows, queries, candidates, out, np.empty((0, 0)))
+    scratch = on_stack()
+    refine(scratch, rows, queries, candidates, out, empty(scratch, (0, 0), np.float64))
 
 
 @stage
 def finish(
-    codec: Codec, rows: RefineStore, queries: Array, lists: Candidates, out: Array, distances: Array
+    scratch: Scratch,
+    codec: Codec,
+    rows: RefineStore,
+    queries: Array,
+    lists: Candidates,
+    out: Array,
+    distances: Array,
 ) -> None:
     """From lists with the costs of `codec` to the answer."""
     if codec.loses_nothing():
-        write_cheapest(lists, out, distances)
+        write_cheapest(scratch, lists, out, distances)
     else:
-        refine(rows, queries, candidate_rows(lists, lists.length), out, distances)
+        refine(scratch, rows, queries, candidate_rows(scratch, lists, lists.length), out, distances)
 
 
 @stage
 def refine(
-    rows: RefineStore, queries: Array, candidates: Array, out: Array, distances: Array
+    scratch: Scratch,
+    rows: RefineStore,
+    queries: Array,
+    candidates: Array,
+    out: Array,
+    distances: Array,
 ) -> None:
     """Write the nearest of each query's `candidates` to `out`, and to `distances` if it has
     rows."""
-    steps, tied = np.zeros(rows.wide.shape[1], np.float32), np.empty(out.shape[1])
+    steps, tied = (
+        zeroed(scratch, rows.wide.shape[1], np.float32),
+        empty(scratch, out.shape[1], np.float64),
+    )
     room = candidates.shape[1] + KEY_LANES
-    keys = np.empty(room + RUN, np.int64)
-    _refine(rows, queries, candidates, out, distances, steps, keys[:room], keys[room:], tied)
+    keys = empty(scratch, room + RUN, np.int64)
+    wholes = empty(scratch, len(steps), np.int16)
+    _refine(
+        rows, queries, candidates, out, distances, steps, wholes, keys[:room], keys[room:], tied
+    )
 
 
 @inline
@@ -87,6 +110,7 @@ def _refine(
     out: Array,
     distances: Array,
     steps: Array,
+    wholes: Array,
     ranked: Array,
     run: Array,
     tied: Array,
@@ -96,23 +120,24 @@ def _refine(
     as_stored = (
         rows.stored.narrow == UINT8 and octets.shape[1] == len(steps) and rows.metric != COSINE
     )
-    copied = len(rows.narrow) or len(rows.wide) or as_stored
+    narrow = octets if as_stored and not len(rows.narrow) else rows.narrow
+    copied = len(narrow) or len(rows.wide)
     for position in range(min(_AHEAD, last)):
         _fetch(rows, item(candidates, position))
     for query in range(len(queries)):
         if copied:
             _to_steps(rows, queries[query], steps)
-        count = 0
+        count, whole = 0, len(narrow) > 0 and _to_wholes(rows, steps, wholes)
         for position in range(query * length, (query + 1) * length):
             _fetch(rows, item(candidates, min(position + _AHEAD, last)))
             row = item(candidates, position)
             if row >= 0:
-                if len(rows.narrow):
-                    estimate = _estimate(rows.metric, rows.narrow, row, steps)
+                if whole:
+                    estimate = _estimate_in_wholes(narrow, row, wholes)
+                elif len(narrow):
+                    estimate = _estimate(rows.metric, narrow, row, steps)
                 elif len(rows.wide):
                     estimate = _estimate(rows.metric, rows.wide, row, steps)
-                elif as_stored:
-                    estimate = _estimate(rows.metric, octets, row, steps)
                 else:
                     distance = row_distance(rows.metric, rows.stored, row, queries[query])
                     estimate = clipped(distance, _LARGEST_ESTIMATE)
@@ -168,6 +193,26 @@ def _to_steps(rows: RefineStore, query: Array, steps: Array) -> None:
     for axis in range(len(query)):
         value = (query[axis] * factor - pull * rows.low[axis]) * scale
         steps[axis] = clipped(value, FLOAT_RANGE)
+
+
+@inline
+def _to_wholes(rows: RefineStore, steps: Array, wholes: Array) -> bool:
+    """Whether the query is of bytes too, as the rows are. Integers take a third of the time."""
+    misfits, tolerance = np.int32(0), np.float32(min(rows.margin / 4, 1e-3))
+    for axis in range(len(steps)):
+        rounded = np.rint(clipped(steps[axis], np.float32(255)))
+        misfits = np.int32(misfits + (abs(steps[axis] - rounded) > tolerance))
+        wholes[axis] = np.int16(rounded)
+    return misfits == 0 and rows.metric != IP and len(steps) <= _MOST_WHOLES
+
+
+@inline
+def _estimate_in_wholes(table: Array, row: int, wholes: Array) -> float:
+    lanes = splat(np.int32(0), _PAIRS)
+    for axis in range(0, len(wholes), WIDTH):
+        point = load(table, row * len(wholes) + axis, WIDTH)
+        lanes = add(lanes, squared_gaps(point, load(wholes, axis, WIDTH)))
+    return math.sqrt(np.float32(total(lanes)))
 
 
 @inline

@@ -4,12 +4,13 @@ import numpy as np
 
 from annbench.kernels.simd.compiling import inline, stage
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.scratch import Scratch, zeroed
 from annbench.kernels.simd.vector import item
 
 
 @stage
-def new_visited(rows: int) -> Array:
-    return np.zeros((rows + 31) // 32, np.int32)
+def new_visited(scratch: Scratch, rows: int) -> Array:
+    return zeroed(scratch, (rows + 31) // 32, np.int32)
 
 
 @inline

@@ -73,6 +73,14 @@ def _as(builder: Any, vector: Any, element: Any) -> Any:
     return builder.bitcast(vector, ir.VectorType(element, vector.type.count))
 
 
+def _lanes_that(builder: Any, relation: str, position: Any, vector: Any) -> Any:
+    """Which of a vector's places stand in this relation to `position`."""
+    kind = ir.VectorType(_I32, count := vector.type.count)
+    first = builder.insert_element(kind(None), builder.trunc(position, _I32), _I32(0))
+    places = kind(list(range(count)))
+    return builder.icmp_signed(relation, places, _pick(builder, first, first, [0] * count))
+
+
 @_operation
 def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -167,10 +175,7 @@ def with_lane(_: Any, vector: Any, position: Any, value: Any) -> Any:
     """`value` must be in every lane. Storing one lane would stall the next load of them all."""
 
     def emit(builder: Any, vector: Any, position: Any, value: Any) -> Any:
-        first = builder.insert_element(vector.type(None), builder.trunc(position, _I32), _I32(0))
-        wanted = _pick(builder, first, first, [0] * vector.type.count)
-        places = vector.type(list(range(vector.type.count)))
-        return builder.select(builder.icmp_signed("==", wanted, places), value, vector)
+        return builder.select(_lanes_that(builder, "==", position, vector), value, vector)
 
     return vector(vector, types.intp, value), _emit(emit)
 
@@ -303,11 +308,13 @@ def below(_: Any, a: Any, b: Any) -> Any:
 
 
 @_operation
-def without_last(_: Any, vector: Any, count: Any) -> Any:
-    """With zeros in the last `count` lanes."""
-    kept = vector.lanes - count.literal_value
-    lanes = [*range(kept), *range(vector.lanes + kept, 2 * vector.lanes)]
-    return vector(vector, count), _emit(lambda b, v, _: _pick(b, v, v.type(None), lanes))
+def first_lanes(_: Any, vector: Any, count: Any) -> Any:
+    """With zeros in the others. For a constant, LLVM would use `vpexpand`, which stalls on Zen."""
+
+    def emit(builder: Any, vector: Any, count: Any) -> Any:
+        return builder.select(_lanes_that(builder, "<", count, vector), vector, vector.type(None))
+
+    return vector(vector, types.intp), _emit(emit)
 
 
 @_operation
@@ -320,6 +327,22 @@ def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> Any:
         return builder.bitcast(result, values[0].type)
 
     return sums(sums, a, b), _emit(emit)
+
+
+@_operation
+def squared_gaps(_: Any, octets: Any, shorts: Any) -> Any:
+    """Between unsigned bytes and 16-bit lanes, summed in pairs."""
+
+    def emit(builder: Any, octets: Any, shorts: Any) -> Any:
+        count = shorts.type.count
+        gaps = builder.sub(builder.zext(octets, shorts.type), shorts)
+        gaps = builder.sext(gaps, ir.VectorType(_I32, count))
+        squares = builder.mul(gaps, gaps)
+        return builder.add(
+            *(_pick(builder, squares, squares, range(at, count, 2)) for at in (0, 1))
+        )
+
+    return VectorType(types.int32, shorts.lanes // 2)(octets, shorts), _emit(emit)
 
 
 def _bytes(builder: Any, vector: Any) -> Any:
