@@ -1,9 +1,12 @@
 """Compiling the kernels that a run will use, side by side, before anything is timed."""
 
-from collections.abc import Sequence
-from contextlib import closing, suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import cast
+
+import numpy as np
 
 from annbench._util.cache_entries import read_entry, write_entry
 from annbench._util.machine import usable_cores
@@ -24,24 +27,35 @@ SECONDS = 60
 def compile_ahead(
     specs: Sequence[IndexSpec], executor: Executor, data: Placed, tell: Tell, progress: Progress
 ) -> None:
-    """A worker compiles whatever this leaves, so a failure here costs only time."""
+    """A worker compiles whatever this leaves, so a failure here costs only time.
+
+    Each process works outwards from its own place in `specs`, whose neighbours share most code.
+    """
     waiting = {spec.source.name: spec for spec in specs if not read_entry("kernels", _mark(spec))}
     if len(waiting) < 2 or usable_cores() < 2:
         return
     progress.note(f"Compiling {', '.join(waiting)}. This is needed only once.")
-    # Neighbours in the list share most of their code, which one process compiles only once.
-    specs, size = [*waiting.values()], -(-len(waiting) // min(usable_cores(), MOST_AT_ONCE))
-    jobs = [partial(_warm_up, specs[at : at + size]) for at in range(0, len(specs), size)]
-    with progress.counting(len(jobs), "parts") as count:
+    count, turn = min(usable_cores(), MOST_AT_ONCE, len(waiting)), threading.Lock()
+    left = dict(enumerate(waiting.values()))
+
+    def nearest_to(place: float) -> IndexSpec | None:
+        with turn:
+            return left.pop(min(left, key=lambda at: abs(at - place))) if left else None
+
+    places = np.linspace(0, len(left) - 1, count)
+    jobs = [partial(_warm_up, iter(partial(nearest_to, place), None)) for place in places]
+    with progress.counting(len(jobs), "parts") as counted:
         for _ in executor.run(jobs, data, tell, rough=True):
-            count()
+            counted()
 
 
-def _warm_up(specs: Sequence[IndexSpec], context: RunContext) -> None:
+def _warm_up(specs: Iterator[IndexSpec], context: RunContext) -> None:
     watch = Watch(context.cancelled, lambda seconds: context.tell(Compiled(seconds)))
-    with closing(cast(WorkerHandle, context.open(specs[0], watch))) as worker, suppress(ChildError):
+    with ExitStack() as stack, suppress(ChildError):
+        worker = None
         for spec in specs:
-            worker.warm_up_other(spec, SECONDS)
+            worker = worker or stack.enter_context(closing(context.open(spec, watch)))
+            cast(WorkerHandle, worker).warm_up_other(spec, SECONDS)
             write_entry("kernels", _mark(spec), b"compiled")
 
 

@@ -122,6 +122,7 @@ class Runner:
 
     def compile(self, planned: Sequence[Planned], data: Placed) -> None:
         own = [e for e in planned if e.entry.plugin and e.entry.plugin.built_in]
+        own.sort(key=lambda e: not (e.entry.algorithm.exact or e.entry.algorithm.learns_metric))
         specs = [self.spec(each) for each in own if not each.entry.algorithm.requires]
         if not (self.options.scheduler or self.options.shards):
             compile_ahead(specs, self.executor, data, self.store, self.progress)

@@ -6,7 +6,7 @@ import numpy as np
 
 import annbench
 from annbench.kernels.codecs.subsample import ROWS_FOR_AXES
-from annbench.kernels.indexes.approximate import ApproximateIndex, rerank_depth
+from annbench.kernels.indexes.approximate import ApproximateIndex
 from annbench.kernels.indexes.graph import NO_NODES, search_graph, search_graph_filtered
 from annbench.kernels.indexes.graph_building import build_graph
 from annbench.kernels.indexes.probes import Probes
@@ -31,10 +31,10 @@ class _Index(ApproximateIndex):
     def _batch_size(self, effort: int, depth: int) -> int:
         return min(4096, most_queries(max(effort, depth)))
 
-    def _depth(self, k: int, effort: int, ordinary: int) -> int:
+    def _depth(self, k: int, effort: int, ordinary: float) -> int:
         growth = effort * min(1, effort / min(_WIDE, self.rows))
         # A hidden node costs its neighbours an edge, so probes need a wider beam than queries do.
-        return max(rerank_depth(self.distortion, k, 1.4 * effort / ordinary), int(growth))
+        return max(self._rerank_depth(k, 1.5 * effort / ordinary), int(growth))
 
     def _probe(self, probes: Probes, k: int, effort: int, depth: int) -> annbench.Ids:
         """A probe's own node is hidden, since its edges lead straight to the answer."""

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from annbench import Labels, Vectors
+from annbench import Labels, TrainingSet, Vectors
+from annbench.kernels.codecs.subsample import Subsample
 from annbench.kernels.indexes.exact import ExactIndex
+from annbench.kernels.indexes.probes import scan_without_index
 from annbench.kernels.simd.memory import Array
 
 _LOGISTIC_SAMPLE = 1024
@@ -33,8 +35,7 @@ class Weighing:
 def logistic_weights(
     vectors: Vectors, labels: Labels, rate: float, steps: int, k: int, seed: int
 ) -> Array:
-    """The original rule. With more classes, the mean of its updates for each class but the
-    first against the rest, which for two classes is the original update."""
+    """With over two classes, the mean of the updates for each but the first against the rest."""
     random, weights = np.random.default_rng(seed), np.ones(vectors.shape[1])
     for _ in range(steps):
         rows = _batch(random, len(vectors), _LOGISTIC_SAMPLE)
@@ -92,7 +93,7 @@ def _most_accurate(rivals: list[Array], vectors: Vectors, labels: Labels) -> Arr
 
     def agreement(weights: Array) -> Array:
         weighed = Weighing(weights, vectors)(vectors)
-        ids = ExactIndex(weighed, "euclidean").search(weighed, _VOTERS + 1)
+        ids = scan_without_index(Subsample(TrainingSet(weighed), False), weighed, _VOTERS + 1)
         if labels.dtype.kind == "f":
             return np.asarray(-np.square(labels[ids[:, 1:]].mean(axis=1) - labels))
         return np.asarray((labels[ids[:, 1:]] == labels[:, None]).mean(axis=1))

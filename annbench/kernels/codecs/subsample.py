@@ -85,7 +85,9 @@ class Subsample:
             return self._codec(kind, axes, whole_lines, make_pca(self._pools[axes]))
         per_word = 4 if kind is SQ8 else 1
         if whole_lines and axes < self.dimensions and not self.components:
-            axes = (-(-axes // (per_word * LINE)) * LINE - TAIL - 1) * per_word  # also in 4 bits
+            lines = -(-axes // (per_word * LINE))
+            lines += lines % 2 * (kind is SQ8)  # so that 4 bits fill lines too
+            axes = (lines * LINE - TAIL - 1) * per_word
         whole = axes >= self.dimensions and (self.rotate or self.axes.shape[1] < self.dimensions)
         if whole or not self.axes.size:
             return self.plain_codec(kind, whole_lines)

@@ -82,7 +82,7 @@ class ApproximateIndex:
             probes = make_probes(sample := Subsample(train, self.rotate, axes))
             if self._unpacks:
                 codec = with_bits(sample.codec(dimensions, sample.precisions(dimensions)[0]))
-                leaf_codec, self.distortion = cast(Codec, Bits(*codec)), Distortion(0.0, 0.0, 0.0)
+                leaf_codec, self.distortion = cast(Codec, Bits(*codec)), Distortion()
             else:
                 codec, leaf_codec, self.distortion = choose_codec(
                     sample, probes, self.whole_lines, bits, compact
@@ -190,9 +190,18 @@ class ApproximateIndex:
     def _batch_size(self, effort: int, depth: int) -> int:
         raise NotImplementedError
 
-    def _depth(self, k: int, effort: int, ordinary: int) -> int:
+    def _depth(self, k: int, effort: int, ordinary: float) -> int:
         """How many to re-rank, where the `ordinary` effort gives a recall of about 0.95."""
         raise NotImplementedError
+
+    def _rerank_depth(self, k: int, relative_effort: float) -> int:
+        """More with more effort, where codes rank poorly, and where rows are quick to read."""
+        store, (near, middle, *_) = self.searcher.index[2], self.distortion
+        row_bytes = len(store.low) * (1 if len(store.narrow) else 2 if len(store.wide) else 4)
+        poorness = 3.3 * near + 15 * max(middle - 0.04, 0)
+        share = 0.25 + poorness * min(max((800 / row_bytes) ** 0.25, 0.85), 1.6)
+        growth = math.log2(1.6 + min(relative_effort, 4) * relative_effort)
+        return k + math.ceil(3 * (k + 2) ** 0.6 * max(1, k / 100) ** 0.15 * share * growth)
 
     def _efforts_range(self) -> tuple[int, int]:
         """The least that is worth trying, and one that reaches every row."""
@@ -205,19 +214,24 @@ class ApproximateIndex:
         return self.searcher.answer(type(self).kernel, probes.queries, k, efforts, most)
 
     def _calibrate(self, probes: Probes) -> None:
-        """Find for each k the least efforts that serve the ordinary probes, and all."""
+        """Find for each k the least efforts that serve the ordinary probes, and all.
+
+        The first is found with ample re-ranking, since it is what the depth is reckoned from.
+        """
         effort, most = self._efforts_range()
         ordinaries: list[int] = []
         defaults: list[int] = []
         for wanted, target in _TARGETS.items():
             k, ordinary = min(wanted, probes.distances.shape[1]), 0
             while k and effort < most:
-                depth = k if self._unpacks else self._depth(k, effort, ordinary or effort)
+                depth = k if self._unpacks else self._depth(k, effort, ordinary or effort / 2)
                 depth = min(depth + 1, self.rows)
                 recalls = probes.recalls(self._probe(probes, k + 1, effort, depth), k)
                 recall = recalls[~probes.unusual].mean()
-                ordinary = ordinary or effort * (recall >= target)
-                if ordinary and (recall := recalls[probes.unusual].mean()) >= _TARGETS[10]:
+                if recall >= target and not ordinary:
+                    ordinary = effort
+                    continue
+                if recall >= target and (recall := recalls[probes.unusual].mean()) >= _TARGETS[10]:
                     break
                 effort = math.ceil(effort * (_RISE if recall > target - 0.1 else 2))
             defaults.append(max([min(effort, most), *defaults]))
@@ -240,13 +254,13 @@ class LeafIndex(ApproximateIndex):
         leaves = self.searcher.index[1].leaves
         return min(batch_size(leaves, effort * leaves.copies), most_queries(depth))
 
-    def _depth(self, k: int, effort: int, ordinary: int) -> int:
+    def _depth(self, k: int, effort: int, ordinary: float) -> int:
         share = min(effort / self._efforts_range()[1], 1)
         # However poor the codes are for a query, enough effort makes up for them.
         growth = effort * (self.distortion.far + share / 256) + self.rows * (
             share**4 / 16 + share**32
         )
-        return rerank_depth(self.distortion, k, effort / ordinary) + int(growth)
+        return self._rerank_depth(k, effort / ordinary) + int(growth)
 
     def _efforts_range(self) -> tuple[int, int]:
         return math.ceil(math.sqrt(self.rows)), self.rows * self.counted
@@ -266,12 +280,3 @@ def _for_k(efforts: tuple[int, ...], k: int) -> int:
     if k <= NEIGHBOURS:
         return round(math.exp(np.interp(np.log(max(k, 1)), np.log([*_TARGETS]), np.log(known))))
     return max(known[-1], math.ceil(min(known[-1] * k / NEIGHBOURS, 0.8 * most)))
-
-
-def rerank_depth(distortion: Distortion, k: int, relative_effort: float) -> int:
-    """More with more effort, and where codes rank poorly."""
-    share = (0.25 + 3.3 * distortion.near + 15 * max(distortion.middle - 0.04, 0)) * math.log2(
-        1.2 + relative_effort
-    )
-    depth = k + (k + 4) * share * math.pow(min(1, 100 / k), 0.25)
-    return max(k + 1, 4 * int(depth / 4 + 0.4))  # a list of keys grows in steps

@@ -23,6 +23,7 @@ _RESIDUAL_WEIGHT = 0.25
 _K, _POOLED = 10, 48
 _ALLOWED = 0.04
 """The share of the k nearest that may rank below 2 k by their codes."""
+_MOST_LOST = 0.012
 _LEAST_WORDS = {2: 96, 4: 16}
 """By bits: how long a code must be for its fewer bytes to be worth more re-ranking."""
 
@@ -30,9 +31,15 @@ _LEAST_WORDS = {2: 96, 4: 16}
 class Distortion(NamedTuple):
     """The share of the true k nearest that a codec ranks below k, below 2 k and below 8 k."""
 
-    near: float
-    middle: float
-    far: float
+    near: float = 0.0
+    middle: float = 0.0
+    far: float = 0.0
+    lost: float = 0.0
+    """The share of the probes with over a third of theirs below 2 k, as in a tight clump."""
+
+    @property
+    def is_allowed(self) -> bool:
+        return self.middle <= _ALLOWED and self.lost <= _MOST_LOST
 
 
 class Fit(NamedTuple):
@@ -95,18 +102,20 @@ def choose_codec(
         blocks = pack(leaf_codec, codes, slots, corrections)
         found = nearest_points(leaf_codec, blocks, queries, 8 * k + 1)
         hits = probes.hits(np.where(found < 0, -1, pool[found]), k) if k else np.ones((1, 1))
-        recalls = (hits[:, : n * k + 1].sum(axis=1) / max(k, 1) for n in (1, 2, 8))
-        return Distortion(*(1 - float(np.minimum(each, 1).mean()) for each in recalls))
+        misses = [
+            1 - np.minimum(hits[:, : n * k + 1].sum(axis=1) / max(k, 1), 1) for n in (1, 2, 8)
+        ]
+        return Distortion(*(float(each.mean()) for each in (*misses, misses[1] > 1 / 3)))
 
     tried: list[tuple[Codec, Distortion]] = []
     for codec in _cheapest_first(sample, whole_lines):
         tried.append((codec, distortion(codec, codec)))
-        if tried[-1][1].middle <= _ALLOWED:
+        if tried[-1][1].is_allowed:
             break
-    least = min(found.middle for _, found in tried)
-    codec, found = next(
-        each for each in tried if each[1].middle <= _ALLOWED + least * (least > _ALLOWED)
-    )
+    codec, found = tried[-1]
+    if not found.is_allowed:  # none is, so take the cheapest that is about as good as the best
+        least = min(each.middle for _, each in tried)
+        codec, found = next(each for each in tried if each[1].middle <= _ALLOWED + least)
     paying = [n for n, words in _LEAST_WORDS.items() if codec.words >= words or (compact and n > 2)]
     if whole_lines:  # a row's cost is its cache lines
         paying = [4] * (nibble_stride(codec) < codec.stride)

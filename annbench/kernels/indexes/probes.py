@@ -53,16 +53,21 @@ def make_probes(sample: Subsample) -> Probes:
     ordinary = sample.random.choice(count, min(count, _ORDINARY), replace=False)
     rows = np.concatenate([ordinary, _unusual(sample, ordinary)])
     queries, k = frozen(train.vectors[rows]), min(NEIGHBOURS + 1, count)
-    floats = Bound(sample.plain_codec(Float32), 0.0, 0.0)
-    found = in_slices(
-        lambda s: scan_plainly(floats, train.vectors, queries[s], k), len(rows), train.threads
-    )
-    neighbours = np.concatenate(found)
+    neighbours = scan_without_index(sample, queries, k)
     others = np.where(neighbours == rows[:, None], -1, neighbours)
     distances = np.sort(_distances(train, queries, others))[:, : k - 1]
     return Probes(
         train, rows, np.arange(len(rows)) >= len(ordinary), queries, neighbours, distances
     )
+
+
+def scan_without_index(sample: Subsample, queries: Vectors, k: int) -> Ids:
+    """The true neighbours among all the rows that were sampled from."""
+    floats, train = Bound(sample.plain_codec(Float32), 0.0, 0.0), sample.train
+    found = in_slices(
+        lambda s: scan_plainly(floats, train.vectors, queries[s], k), len(queries), train.threads
+    )
+    return np.concatenate(found)
 
 
 def _unusual(sample: Subsample, ordinary: Array) -> Array:

@@ -55,7 +55,7 @@ def _maker(byte: int | None) -> Any:
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             lengths = [values[1]] if axes == 1 else cgutils.unpack_tuple(builder, values[1])
-            strides = [_I64(kind.dtype.bitwidth // 8)]
+            strides = [_I64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
             for length in reversed(lengths):
                 strides.insert(0, builder.mul(strides[0], length))
             data, owner = _take(context, builder, values[0], size := strides.pop(0))
