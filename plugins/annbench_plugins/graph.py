@@ -64,7 +64,6 @@ class Graph(BuiltIn):
         components: int | None = None,
         copy_rows: bool | None = None,
         compact: bool = False,
-        bits: int | None = None,
     ) -> None:
         degree = min(whole_number("degree", degree, least=2), len(train.vectors) + 1)
         self._index = _Index(
@@ -73,7 +72,7 @@ class Graph(BuiltIn):
             components,
             copy_rows,
             compact,
-            bits,
+            bits=None,
         )
 
     def search(

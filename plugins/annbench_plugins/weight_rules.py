@@ -4,7 +4,6 @@ import numpy as np
 
 from annbench import Labels, TrainingSet, Vectors
 from annbench.kernels.codecs.subsample import Subsample
-from annbench.kernels.indexes.exact import ExactIndex
 from annbench.kernels.indexes.probes import scan_without_index
 from annbench.kernels.simd.memory import Array
 
@@ -40,8 +39,7 @@ def logistic_weights(
     for _ in range(steps):
         rows = _batch(random, len(vectors), _LOGISTIC_SAMPLE)
         points, own = vectors[rows], labels[rows]
-        weighed = Weighing(weights, points)(points)
-        votes = own[ExactIndex(weighed, "euclidean").search(weighed, min(k, len(rows)))]
+        votes = own[_neighbours(weights, points, min(k, len(rows)))]
         # Each vote carries 1/share of its class's term, so no table of all classes is needed.
         share = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
         terms = (share - (votes == own[:, None])) * (1 - share) * (votes > 0)
@@ -92,8 +90,7 @@ def _most_accurate(rivals: list[Array], vectors: Vectors, labels: Labels) -> Arr
         return rivals[0]
 
     def agreement(weights: Array) -> Array:
-        weighed = Weighing(weights, vectors)(vectors)
-        ids = scan_without_index(Subsample(TrainingSet(weighed), False), weighed, _VOTERS + 1)
+        ids = _neighbours(weights, vectors, _VOTERS + 1)
         if labels.dtype.kind == "f":
             return np.asarray(-np.square(labels[ids[:, 1:]].mean(axis=1) - labels))
         return np.asarray((labels[ids[:, 1:]] == labels[:, None]).mean(axis=1))
@@ -104,6 +101,12 @@ def _most_accurate(rivals: list[Array], vectors: Vectors, labels: Labels) -> Arr
         if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):
             best, marks = rival, marks + gains
     return best
+
+
+def _neighbours(weights: Array, points: Vectors, k: int) -> Array:
+    """Of each of a few points, among them all."""
+    weighed = Weighing(weights, points)(points)
+    return scan_without_index(Subsample(TrainingSet(weighed), rotate=False), weighed, k)
 
 
 def _batch(random: np.random.Generator, count: int, most: int) -> Array:

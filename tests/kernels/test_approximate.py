@@ -3,12 +3,18 @@
 import pickle
 import weakref
 
+import numba
 import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
 import annbench
 from annbench.kernels.codecs import subsample
+from annbench.kernels.codecs.blocks import centre_costs, pack, padded
+from annbench.kernels.codecs.encoding import encode_all
+from annbench.kernels.codecs.small import SQ4, nibble_rows
+from annbench.kernels.codecs.sq8 import SQ8
+from annbench.kernels.indexes.codec_choice import with_corrections
 from annbench.kernels.search import batches
 
 ROWS, K = 6500, 10
@@ -178,3 +184,42 @@ def test_the_default_effort_allows_for_points_near_the_middle():
     index = annbench.build("kmeans-tree", points[100:])
     ids = index.search(points[:100], K)
     assert recall(ids, points[100:], points[:100], "euclidean") > 0.95
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "ip"])
+@pytest.mark.parametrize("dimensions", [53, 112, 113, 150, 250])
+def test_rows_of_four_bits_cost_what_their_blocks_do(metric, dimensions):
+    vectors = np.random.default_rng(0).normal(size=(64, dimensions)).astype(np.float32)
+    sample = subsample.Subsample(annbench.TrainingSet(vectors, metric=metric), True)
+    codec = SQ4(*sample.plain_codec(SQ8, whole_lines=True))
+    codes = encode_all(codec, vectors, 1).codes
+    queries = encode_all(codec, vectors[::-1], 1, as_queries=True).codes
+    by_blocks = centre_costs(codec, pack(codec, codes, padded(np.arange(64))), queries)
+    rows = nibble_rows(codec, with_corrections(codec, codes, np.zeros(64)))
+    np.testing.assert_allclose(row_costs(codec, rows, queries), by_blocks, atol=1e-5)
+
+
+@numba.njit
+def row_costs(codec, rows, queries):
+    return [[codec.score_row(rows, row, queries, at) for row in range(64)] for at in range(64)]
+
+
+def test_clumps_that_bytes_cannot_tell_apart_get_floats():
+    """As in patches of a photograph, a few in a hundred rows are nearly flat."""
+    random = np.random.default_rng(0)
+    points = random.normal(size=(30_000, 6)) @ random.normal(size=(6, 40))
+    points[::25] = 20 + 0.01 * points[::25]
+    vectors, queries = points[500:].astype(np.float32), points[:500].astype(np.float32)
+    found = annbench.build("kmeans-tree", vectors).search(queries, K, checks=1500)
+    assert recall(found, vectors, queries, "euclidean") > 0.995
+
+
+@pytest.mark.parametrize("name", ["kmeans-tree", "graph"])
+def test_rows_of_bytes_come_in_order_for_whole_and_other_queries(name):
+    random = np.random.default_rng(0)
+    vectors = random.integers(256, size=(600, 70)).astype(np.float32)
+    index, queries = annbench.build(name, vectors), vectors[:30] + np.c_[[0, 0.4, -300] * 10]
+    ids, distances = index.search(queries, 50, return_distances=True)
+    true = np.linalg.norm(vectors[ids] - queries[:, None].astype(np.float32), axis=2)
+    np.testing.assert_allclose(distances, true, rtol=1e-5, atol=1e-9)
+    assert (np.diff(true) >= -1e-3).all()

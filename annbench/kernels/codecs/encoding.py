@@ -100,11 +100,25 @@ def encode(
 ) -> None:
     """Under inner product a query is a direction: it gets length 1, and is not centred."""
     (count, dimensions), pca = vectors.shape, codec.pca
-    as_direction = as_queries and codec.metric == IP
     members, width = min(GROUP, count), max(codec.axes(), len(pca.blocks) * WIDTH)
     scaled = zeroed(scratch, (members, max(dimensions, width)), np.float32)
     projected = zeroed(scratch, (members, width), np.float32) if pca.kept else scaled
     words = zeroed(scratch, (members, pca.blocks.shape[1] + 2), np.int32)
+    _encode(codec, vectors, as_queries, scaled, projected, words, Coded(codes, statistics))
+
+
+@inline
+def _encode(
+    codec: Codec,
+    vectors: Array,
+    as_queries: bool,
+    scaled: Array,
+    projected: Array,
+    words: Array,
+    out: Coded,
+) -> None:
+    (count, dimensions), pca, (codes, statistics) = vectors.shape, codec.pca, out
+    as_direction = as_queries and codec.metric == IP
     for first in range(0, count, GROUP):
         size = min(GROUP, count - first)
         for member in range(size):

@@ -201,7 +201,8 @@ class ApproximateIndex:
         poorness = 3.3 * near + 15 * max(middle - 0.04, 0)
         share = 0.25 + poorness * min(max((800 / row_bytes) ** 0.25, 0.85), 1.6)
         growth = math.log2(1.6 + min(relative_effort, 4) * relative_effort)
-        return k + math.ceil(3 * (k + 2) ** 0.6 * max(1, k / 100) ** 0.15 * share * growth)
+        spare: float = 3 * (k + 2) ** 0.6 * max(1, k / 100) ** 0.15
+        return k + math.ceil(spare * share * growth)
 
     def _efforts_range(self) -> tuple[int, int]:
         """The least that is worth trying, and one that reaches every row."""

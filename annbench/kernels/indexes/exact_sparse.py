@@ -17,6 +17,7 @@ from annbench.kernels.search.heap import new_heaps, replace_farthest, sort_heap
 from annbench.kernels.search.selectors import NO_MASK, Mask
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, aligned_zeros
+from annbench.kernels.simd.scratch import on_stack
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import (
     WIDTH,
@@ -99,7 +100,7 @@ class SparseSegment:
 
 @kernel
 def _search(index: Inverted, queries: Compressed, first: int, allowed: Array, out: Array) -> None:
-    distances, sums = new_heaps(out).distances, np.zeros(_CHUNK, np.float32)
+    distances, sums = new_heaps(on_stack(), out).distances, np.zeros(_CHUNK, np.float32)
     for at in range(len(out)):
         start, stop = queries.starts[first + at], queries.starts[first + at + 1]
         cursors, weights = np.empty(stop - start, np.int64), np.empty(stop - start, np.float32)

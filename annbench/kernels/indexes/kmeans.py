@@ -59,7 +59,7 @@ def _learn_centres(
     sample = codes[random.choice(len(codes), min(len(codes), count * _POINTS_PER_CENTRE), False)]
     centres = sample[:count].copy()
     for _ in range(iterations):
-        labels = nearest_centres(codec, centres, sample, threads)[:, 0].copy()
+        labels = nearest_centres(codec, centres, sample, threads, count=1)[:, 0]
         # A centre that has lost its points starts again from a random one.
         centres = sample[random.integers(len(sample), size=count)]
         move_centres(codec, sample, labels, centres)
@@ -67,15 +67,20 @@ def _learn_centres(
 
 
 def nearest_centres(
-    codec: Codec, centres: Array, codes: Array, threads: int, corrections: Array | None = None
+    codec: Codec,
+    centres: Array,
+    codes: Array,
+    threads: int,
+    corrections: Array | None = None,
+    count: int = KEY_LANES,
 ) -> Array:
-    """(rows, KEY_LANES) centres, nearest first, -1 where there are too few."""
+    """(rows, count) centres, nearest first, -1 where there are too few."""
     blocks = pack(codec, centres, padded(np.arange(len(centres))), corrections)
     threads = threads if len(codes) * len(centres) > 1 << 20 else 1
-    found = np.empty((len(codes), KEY_LANES), np.int32)
+    found = np.empty((len(codes), count), np.int32)
 
     def assign(rows: slice) -> None:
-        found[rows] = nearest_points(codec, blocks, codes[rows], KEY_LANES)
+        found[rows] = nearest_points(codec, blocks, codes[rows], count)
 
     in_slices(assign, len(codes), threads)
     return found

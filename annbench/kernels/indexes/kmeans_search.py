@@ -135,10 +135,24 @@ def _route_within(
     queue = new_queue(scratch, 0 if flat else len(tree.centres.points) * WIDTH)
     keys = empty(scratch, (root_size + WIDTH + RUN) * flat, np.int64)
     costs = empty(scratch, (min(GROUP, len(codes)), root_size), np.int32)
+    _route(codec, tree, codes, quota, queue, keys, costs, visits)
+
+
+@inline
+def _route(
+    codec: Codec,
+    tree: ClusterTree,
+    codes: Array,
+    quota: Quota,
+    queue: PriorityQueue,
+    keys: Array,
+    costs: Array,
+    visits: Array,
+) -> None:
     for first in range(0, len(codes), GROUP):  # every query opens the root, so four do it at once
         _open_root(codec, tree.centres, codes, first, costs)
         for query in range(first, min(first + GROUP, len(codes))):
-            if flat:
+            if len(keys):
                 _route_flat(tree, costs[query - first], quota, keys, visits[query])
             else:
                 _route_down(codec, tree, codes, query, costs[query - first], quota, queue, visits)
@@ -162,7 +176,7 @@ def _route_flat(tree: ClusterTree, costs: Array, quota: Quota, keys: Array, visi
         wanted = min(max(3 * wanted, int(1.1 * likely) + 2), len(costs))
         count = _least_in_order(tree.centres, costs, wanted, keys)
         while 0 <= tally[0] < count:
-            tally = _visit(leaves, ~np.int32(keys[tally[0]]), quota, tally, visits)
+            tally = _visit(leaves, ~int(np.int32(keys[tally[0]])), quota, tally, visits)
         if tally[0] < 0:
             return
 

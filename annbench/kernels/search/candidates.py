@@ -88,7 +88,7 @@ def offer(lists: Candidates, query: int, key: int) -> None:
         _note_count(lists, query, count + 1)
     elif not (lists.copies > 1 and holds(keys, first, stop, key_row(key))):
         insert(keys, first, stop, key)
-        lists.limits[np.uint64(query)] = key_cost(item(keys, stop - 1))
+        lists.limits[np.uint64(query)] = key_cost(item(keys, first + lists.length - 1))
 
 
 @inline

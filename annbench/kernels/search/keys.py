@@ -25,7 +25,7 @@ from annbench.kernels.simd.vector import (
 KEY_LANES = 8
 EMPTY = FAR << 32
 SHORT = 96
-"""Up to this many keys are best kept sorted. Inserting among more costs more than selecting."""
+"""Up to this many keys that come one by one are best kept sorted."""
 RUN = 128
 _LAST = 2**63 - 1
 _COUNTED = 2048

@@ -29,6 +29,8 @@ from annbench.kernels.simd.vector import (
 )
 
 _MOST_VISITS = 1 << 21
+_FEW = 12
+"""For more candidates than this, appending a block at a time beats keeping them sorted."""
 
 
 class Leaves(NamedTuple):
@@ -116,7 +118,7 @@ def scan_visits(
     scratch: Scratch, leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
 ) -> Candidates:
     """Each query's candidate list from the leaves that it visits."""
-    lists = new_lists(scratch, len(codes), length, length > 12, leaves.copies, leaves.rows)
+    lists = new_lists(scratch, len(codes), length, length > _FEW, leaves.copies, leaves.rows)
     _scan_leaves(
         leaves, sort_by_leaf(scratch, leaves, visits, visits.shape[1]), codes, lists, selector
     )

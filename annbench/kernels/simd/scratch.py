@@ -4,12 +4,15 @@
 kernel, and nothing counts references to it. What does not fit comes from the heap.
 """
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from annbench.kernels.simd.memory import Array
 
 Scratch: TypeAlias = int
 """The address of the room, whose first word counts the bytes in use."""
@@ -46,7 +49,7 @@ def _take(context: Any, builder: Any, scratch: Any, size: Any) -> tuple[Any, Any
     return builder.load(data), builder.load(owner)
 
 
-def _maker(byte: int | None) -> Any:
+def _maker(byte: int | None) -> Callable[..., Array]:
     """As `numpy.empty`, with a scratch first. Every byte is set to `byte`, if there is one."""
 
     def make(_: Any, scratch: Any, shape: Any, dtype: Any) -> Any:
@@ -76,7 +79,7 @@ def _maker(byte: int | None) -> Any:
         sizes = types.intp if axes == 1 else types.UniTuple(types.intp, axes)
         return kind(types.intp, sizes, dtype), emit
 
-    return intrinsic(make)
+    return cast(Callable[..., Array], intrinsic(make))
 
 
 on_stack: Any = intrinsic(_reserve)
