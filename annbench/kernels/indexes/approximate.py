@@ -15,6 +15,7 @@ from annbench.kernels.codecs.codec import Codec
 from annbench.kernels.codecs.encoding import encode_sparingly
 from annbench.kernels.codecs.small import BY_BITS
 from annbench.kernels.codecs.subsample import Subsample, described
+from annbench.kernels.distances import as_array
 from annbench.kernels.indexes.codec_choice import (
     Distortion,
     Fit,
@@ -124,8 +125,7 @@ class ApproximateIndex:
     def search_with_distances(
         self, queries: Vectors, k: int, effort: int | None, rerank: int | None
     ) -> tuple[Ids, Array]:
-        stored = self.searcher.index[2].stored
-        if not (self._unpacks or len(stored.floats) or len(stored.octets)):
+        if not (self._unpacks or len(as_array(self.searcher.index[2].stored))):
             raise NotImplementedError("a compact build has only estimates")
         distances = np.empty((len(queries), k))
         return self.search(queries, k, effort, rerank, distances), distances

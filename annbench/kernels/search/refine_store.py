@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from annbench.kernels.codecs.codec import clipped
-from annbench.kernels.distances import COSINE, StoredRows, stored_rows, unit_factor
+from annbench.kernels.distances import COSINE, StoredRows, as_array, stored_rows, unit_factor
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen, with_room
 from annbench.kernels.simd.threads import in_slices
@@ -46,7 +46,8 @@ def make_refine_store(train: TrainingSet, copy: bool | None, lossy: bool = False
         return plain
     parts = in_slices(lambda s: _ranges(metric, frozen(vectors[s])), count, train.threads)
     low = np.min([part[0] for part in parts], axis=0)
-    extent = float((np.max([part[1] for part in parts], axis=0) - low).max()) or 1.0
+    spans = np.max([part[1] for part in parts], axis=0) - low
+    extent = float(spans.max()) or 1.0
 
     def filled(store: RefineStore) -> RefineStore:
         rows = np.arange(len(store.narrow) + len(store.wide))
@@ -59,8 +60,12 @@ def make_refine_store(train: TrainingSet, copy: bool | None, lossy: bool = False
             store = filled(trial._replace(narrow=aligned_zeros((count, width), np.uint8)))
             if store.margin < _LOSSLESS:
                 return store
-    if lossy:
-        return filled(trial._replace(narrow=aligned_zeros((count, width), np.uint8)))
+    if lossy:  # the room that a feature does not need serves rows that are added later
+        return filled(
+            trial._replace(
+                low=low - (extent - spans) / 2, narrow=aligned_zeros((count, width), np.uint8)
+            )
+        )
     if not copy and (dimensions < _FEWEST_FOR_PAIRS or vectors.itemsize < 4):
         return plain
     low, scale = low - _HEADROOM * extent, 65535 / extent / (1 + 2 * _HEADROOM)
@@ -75,7 +80,7 @@ def without_rows(store: RefineStore) -> RefineStore:
 
 def with_inserted(store: RefineStore, train: TrainingSet, rows: Array) -> RefineStore | None:
     """None if a compact store cannot hold these rows."""
-    compact = not (len(store.stored.floats) or len(store.stored.octets))
+    compact = not len(as_array(store.stored))
     if not compact:
         store = store._replace(stored=stored_rows(train.vectors))
     for name in ("narrow", "wide"):
