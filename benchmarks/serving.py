@@ -211,18 +211,8 @@ def types(source):
         show(RECALL, *race(data.test, entrants, 200))
 
 
-def threads(source):
-    """The build on two threads against one."""
-    data = annbench.load(source, queries=QUERIES, train_size=ROWS)
-    for name in ("kmeans-tree", "graph"):
-        build = partial(annbench.build, name, data.train, metric=data.metric)
-        seconds = [[timeit(partial(build, threads=n), number=1) for n in (1, 2)] for _ in range(2)]
-        one, two = np.min(seconds, axis=0)
-        show(name, f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (filters, updates, drift, saving, types, threads)}
+    parts = {part.__name__: part for part in (filters, updates, drift, saving, types)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("set")

@@ -4,7 +4,8 @@
 
 Each index of each default grid is built once, on one thread. For each k and recall, the least
 effort that reaches it is found on every line of its query grid. The quickest of those settings are
-then timed in turns, as one batch and as one query per call.
+then timed in turns, as one batch and as one query per call. `--costs` gives the memory that serves
+recall 0.95, and the build on two threads, instead.
 """
 
 import argparse
@@ -12,6 +13,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -55,11 +58,45 @@ def settings_of(
     return settings(index.name, partial(index.search, k=k), grid, data.test, recall_of, RECALLS)
 
 
+def costs(source: str, peers: Sequence[str]) -> None:
+    """Our smallest build that is twice as quick as the smallest peer's."""
+    data, gains = load(source), []
+    for name in OURS[:2]:
+        build = partial(annbench.build, name, data.train, metric=data.metric)
+        build(threads=2)
+        one, two = (timeit(partial(build, threads=n), number=1) for n in (1, 2))
+        gains.append(f"{one / two:.2f}")
+    with TemporaryDirectory() as out:
+        algos = [OURS[0], *[OURS[-1]] * (data.train.shape[1] <= 32), *peers]
+        rows = annbench.run(data, algos, max_recall=RECALLS[0], out=out, progress=False).rows
+    rows = [row for row in rows if row.status == "ok" and row.recall >= RECALLS[0]]
+    rows.sort(key=lambda row: row.serving_bytes)
+    smallest = next(row for row in rows if row.algorithm not in OURS)
+    same = (
+        r
+        for r in rows
+        if (r.algorithm, r.build_params) == (smallest.algorithm, smallest.build_params)
+    )
+    qps = max(row.qps for row in same)
+    ours = next((row for row in rows if row.algorithm in OURS and row.qps >= 2 * qps), None)
+    sizes = (
+        f"`{r.algorithm}` {r.serving_bytes / 1e6:.1f}" if r else "none" for r in (ours, smallest)
+    )
+    show(Path(source).stem, *sizes, *gains)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("sets", nargs="+", help="files, or gaussian-DIMENSIONS")
     parser.add_argument("--peers", nargs="+", default=PEERS)
+    parser.add_argument("--costs", action="store_true")
     arguments = parser.parse_args()
+    if arguments.costs:
+        show("Set", "Ours, MB", "Peer, MB", *(f"`{name}`, 2 threads" for name in OURS[:2]))
+        print("|---|---|---|--:|--:|")
+        for source in arguments.sets:
+            costs(source, arguments.peers)
+        return
     print("| Set | k | Recall | Batch | Queries/s | One query | Queries/s |")
     print("|---|--:|--:|--:|---|--:|---|")
     for source in arguments.sets:

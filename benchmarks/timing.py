@@ -1,8 +1,8 @@
 """Time every command and API call, with peak memory: `python benchmarks/timing.py [PART...]`.
 
 Each is a process of its own, timed from outside, so start-up counts. Its first use has an empty
-cache; on the larger inputs the kernels are kept, since compiling does not depend on the data.
-Exit status 1 means a missed budget. The budgets need the extra `peers`.
+cache. Only the budgets and the commands without data compile: the others keep the kernels.
+Exit status 1 means a missed budget.
 """
 
 import argparse
@@ -24,10 +24,8 @@ from annbench._util.cache import CACHE_VARIABLE, cache_folder
 PARTS = ("budgets", "commands", "digits", "mnist", "mnist-x10")
 BUILT_INS = "core,brute-force,graph"
 SEARCHES = "brute-force,kmeans-tree,graph"
-HNSWLIB = (
-    "--algos hnswlib,sklearn --param hnswlib.M=16 --param hnswlib.ef_construction=200 "
-    "--param hnswlib.ef=10,20,40,80"
-)
+SEARCH_SAVED = "index = annbench.load_index('saved'); index.search(index.train.vectors[:1])"
+QUICK = "--algos kmeans-tree --dataset '{data}' --max-recall 0.95 --queries 1000"
 LOAD = "import annbench; data = annbench.load('{data}')"
 MOST_BYTES = 2e9
 
@@ -48,9 +46,9 @@ class Case:
 
 
 BUDGETS = [
-    Case("`run`, all built-ins, digits", f"run --algos {BUILT_INS} --dataset digits", (None, 15)),
-    Case("`run`, all built-ins, MNIST", f"run --algos {BUILT_INS} --dataset mnist", (180, 90)),
-    Case("`run`, `hnswlib` and `sklearn`, MNIST", f"run {HNSWLIB} --dataset mnist", (120, 120)),
+    Case("`run`, all built-ins, digits", f"run --algos {BUILT_INS} --dataset digits", (25, 15)),
+    Case("`run`, all built-ins, MNIST", f"run --algos {BUILT_INS} --dataset mnist", (75, 60)),
+    Case("`load_index`, `search`, MNIST", f"import annbench; {SEARCH_SAVED}", (4, None)),
 ]
 COMMANDS = [
     Case("`--help`", "--help"),
@@ -59,14 +57,32 @@ COMMANDS = [
     Case("`check kmeans-tree`", "check kmeans-tree"),
 ]
 ON_DATA = [
-    Case("`run`", f"run --algos {SEARCHES} --dataset '{{data}}' --max-recall 0.99 --out {{use}}"),
+    Case(
+        "`run`",
+        f"run --algos {SEARCHES} --dataset '{{data}}' --max-recall 0.99 --queries 1000 --out "
+        f"{{use}}",
+    ),
     Case("`report`", "report {use}"),
     Case("`compare`", "compare first later", statuses=(0, 1)),
     Case("`tune`", f"tune --algos {SEARCHES} --dataset '{{data}}'", statuses=(0, 1)),
+    Case("`run --filter`", f"run {QUICK} --filter label"),
+    Case("`run --updates`", f"run {QUICK} --updates sliding"),
+    Case("`run --clients`", f"run {QUICK} --clients 2"),
+    Case(
+        "`tune --objective accuracy`",
+        "tune --dataset '{data}' --objective accuracy --budget 10",
+        statuses=(0, 1),
+    ),
     Case("`annbench.load`", LOAD),
     Case(
-        "`annbench.build`, `search`",
-        f"{LOAD}; annbench.build('kmeans-tree', data.train).search(data.test)",
+        "`build`, `search`, `save`",
+        f"{LOAD}; index = annbench.build('kmeans-tree', data.train); index.search(data.test); "
+        "index.save('saved')",
+    ),
+    Case("`load_index`, `search`", f"import annbench; {SEARCH_SAVED}"),
+    Case(
+        "`load_index`, `add`, `remove`",
+        f"import annbench; {SEARCH_SAVED}; index.remove(index.add(index.train.vectors[:1000] + 0))",
     ),
     Case(
         "classifier `fit`, `predict`",
@@ -91,7 +107,7 @@ def ten_times_mnist(path):
 def measure(case, part, data, folder):
     """Prints a line of the table, and returns whether it is within its budgets."""
     with tempfile.TemporaryDirectory() as cache:
-        if part.startswith("mnist"):
+        if data:
             Path(cache, "kernels").symlink_to(cache_folder("kernels"))
         environment = os.environ | {CACHE_VARIABLE: cache}
         usages = [
@@ -114,15 +130,20 @@ def main():
     parts = parser.parse_args().parts or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}")
-    if any(part.startswith("mnist") for part in parts):
-        with tempfile.TemporaryDirectory() as folder:  # compiles the kernels
-            annbench.run("mnist", SEARCHES, train_size=8000, queries=99, out=folder, progress=False)
+    if set(parts) - {"budgets", "commands"}:
+        for case in ON_DATA[:1] + ON_DATA[4:6]:  # these compile the kernels
+            with tempfile.TemporaryDirectory() as folder:
+                watch(case.command("digits", "first"), os.environ, folder=folder)
     print("| What | First use | Later | Largest process |\n|---|--:|--:|--:|")
     holds = True
     for part in parts:
         with tempfile.TemporaryDirectory() as folder:
             cases = {"budgets": BUDGETS, "commands": COMMANDS}.get(part, ON_DATA)
             data = part if cases is ON_DATA else None
+            if part == "budgets":
+                annbench.build("kmeans-tree", annbench.load("mnist").train).save(
+                    Path(folder, "saved")
+                )
             if part == "mnist-x10":
                 data = ten_times_mnist(Path(folder, "mnist-x10.hdf5"))
             for case in cases:

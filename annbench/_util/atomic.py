@@ -6,6 +6,7 @@ from pathlib import Path
 
 from annbench.errors import InputError
 
+LOCK = ".annbench.lock"
 PARTIAL = ".annbench-*.partial"
 """What a killed writer may leave behind."""
 

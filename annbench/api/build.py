@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from annbench._util.arrays import is_sparse, read_only, widened
 from annbench.api.ids import checked_keys
 from annbench.api.index import Index, checked_attributes
-from annbench.api.queries import Intake, columns_of
+from annbench.api.queries import Intake
 from annbench.datasets import metric_named
 from annbench.datasets.loading import datasets_of
 from annbench.datasets.table import Contents
-from annbench.datasets.vectors import as_table
+from annbench.datasets.vectors import as_table, columns_of
 from annbench.errors import InputError, unknown
 from annbench.options import Options
 from annbench.plugin.attributes import Attributes

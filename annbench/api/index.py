@@ -17,6 +17,7 @@ from annbench.api.ids import checked_keys, with_padding
 from annbench.api.queries import Intake, surely_valid
 from annbench.datasets import metric_named
 from annbench.datasets.attribute_cells import attribute_of, filter_of
+from annbench.datasets.labels import class_numbers
 from annbench.errors import InputError
 from annbench.kernels import distances_to
 from annbench.plugin.attributes import Attribute
@@ -231,6 +232,7 @@ class Index:
             if asked and len(queries)
             else None
         )
+        own = own if own and own.conditions else None
         if count and len(queries):
             if with_distances and not own and implements(collection.kind, "search_with_distances"):
                 with suppress(NotImplementedError):
@@ -301,10 +303,7 @@ class Index:
                 f"{self._collection.kind.name} learns from labels, so add needs one for each row"
             )
         if classes:
-            numbers = {text: number for number, text in enumerate(classes)}
-            if strange := set(map(str, given.tolist())) - numbers.keys():
-                raise InputError(f"the index was built without the class {min(strange)!r}")
-            given = np.array([numbers[str(label)] for label in given.tolist()])
+            given = class_numbers(given, classes)
         return {name: read_only(given.astype(kind))}
 
 

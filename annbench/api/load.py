@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from annbench.datasets import Dataset, Source, load_lazily
+from annbench.datasets.vectors import columns_of, require_same_columns
 from annbench.errors import InputError
 from annbench.options import DataOptions
 from annbench.plugin.registry import load_registry
@@ -34,5 +35,6 @@ def with_arrays(dataset: Source, keywords: Mapping[str, Any]) -> dict[str, Any]:
     if given := {name: array for name, array in arrays.items() if array is not None}:
         if isinstance(dataset, str | os.PathLike | Mapping):
             raise InputError("query vectors and labels go with training vectors, not a data set")
+        require_same_columns(columns_of(dataset), arrays["test"], "queries")
         dataset = {"train": dataset, **given}
     return {"dataset": dataset, **values}

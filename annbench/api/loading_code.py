@@ -1,6 +1,7 @@
 """Python that loads all rows of a run's data again."""
 
 import os
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from annbench._util.python_text import call, literal
 from annbench._util.terminal import printable
 from annbench.api.ids import checked_keys
 from annbench.datasets import Dataset
+from annbench.datasets.tables.lookalikes import ID_NAME
 from annbench.errors import InputError
 from annbench.options import DataOptions, Options
 from annbench.plugin.registry import Registry
@@ -22,13 +24,13 @@ def loading_lines(
 ) -> list[str]:
     """They define `vectors`, `labels`, `queries` and `row_ids`; and `attributes` and `wanted`."""
     source = options.dataset
+    columns = [f"# {printable(note)}" for note in data.notes if note.startswith("Columns used")]
     if not isinstance(source, str | os.PathLike):
         names = (
             "vectors, queries"
             + ", labels" * bool(data.task)
             + ", attributes, wanted" * bool(options.filter)
         )
-        columns = [f"# {printable(note)}" for note in data.notes if note.startswith("Columns used")]
         own = f"# {names} are your own{', standardized' * options.standardize}."
         return [own, *columns, *["row_ids = None  # or your own"] * for_index]
     named = isinstance(source, str) and registry.registered_sets.get(source.partition(":")[0])
@@ -50,14 +52,11 @@ def loading_lines(
     lines = [
         call("data = annbench.load", [literal(source if named else absolute(source))], keywords),
         f"vectors, queries = data.train, data.{side}{some}",
+        *columns * (not for_index),
         *[f"labels = {labels}"] * bool(data.task),
     ]
     if for_index:
-        lines.append(
-            "row_ids = data.train_ids"
-            if _has_usable_ids(data)
-            else "row_ids = data.train_rows  # as the source counts its rows"
-        )
+        lines.append(f"row_ids = {_ids(data)}")
         lines += _filter_lines(options, data, side, some)
     if data.shift is not None:
         change = "standardized" if options.standardize else "centred"
@@ -69,15 +68,22 @@ def absolute(path: Any) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _has_usable_ids(data: Dataset) -> bool:
-    borrowed = data.test_ids if data.held_out else ()
-    if data.train_ids is None or borrowed is None:
-        return False
-    try:
-        checked_keys([*data.train_ids.tolist(), *borrowed], None)
-    except InputError:
-        return False
-    return True
+def _ids(data: Dataset) -> str:
+    """The first column that is named like an id, and is one for each row."""
+    columns = {"data.train_ids": (data.train_ids, data.test_ids)} | {
+        f"data.train_attributes[{literal(name)}]": (cells, data.test_attributes.get(name))
+        for name, cells in data.train_attributes.items()
+        if ID_NAME.fullmatch(name)
+    }
+    for code, (own, borrowed) in columns.items():
+        if own is not None and (borrowed is not None or not data.held_out):
+            with suppress(InputError):
+                checked_keys(
+                    [*own.tolist(), *(() if borrowed is None or not data.held_out else borrowed)],
+                    None,
+                )
+                return code
+    return "data.train_rows  # as the source counts its rows; see --id"
 
 
 def _filter_lines(options: Options, data: Dataset, side: str, some: str) -> list[str]:
@@ -88,17 +94,25 @@ def _filter_lines(options: Options, data: Dataset, side: str, some: str) -> list
             else f"data.{side}_attributes[{literal(name)}]"
         )
 
-    wanted: dict[str, list[str]] = {}
+    wanted: dict[str, dict[str, str]] = {}
+    texts: dict[tuple[str, str], list[str | None]] = {}
     for name, comparison, text in options.conditions:
+        texts.setdefault((name, comparison), []).append(text)
+    for (name, comparison), own in texts.items():
         assert data.attributes is not None
-        value = (
-            cells(name, side) + some
-            if text is None
-            else literal(value_of(text, data.attributes[name]))
-        )
-        wanted.setdefault(name, []).append(f"{literal(comparison)}: {value}")
+        values = [value_of(text, data.attributes[name]) for text in own if text is not None]
+        if None in own:
+            value = cells(name, side) + some
+        elif len(set(values)) > 1 and comparison == "=":
+            value = f"{{{', '.join(map(literal, values))}}}"
+        else:
+            value = literal((min if "<" in comparison else max)(values))
+        wanted.setdefault(name, {})[comparison] = value
     if not wanted:
         return []
     columns = (f"{literal(name)}: {cells(name, 'train')}" for name in wanted)
-    conditions = (f"{literal(name)}: {{{', '.join(own)}}}" for name, own in wanted.items())
+    conditions = (
+        f"{literal(name)}: {{{', '.join(f'{literal(c)}: {v}' for c, v in own.items())}}}"
+        for name, own in wanted.items()
+    )
     return [f"attributes = {{{', '.join(columns)}}}", f"wanted = {{{', '.join(conditions)}}}"]

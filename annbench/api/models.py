@@ -34,6 +34,8 @@ def select_model(
     registry, _, _ = chosen(replace(options, algos=BRUTE_FORCE), options.budget, progress)
     [data] = folds_of(options, registry, 1)
     _require_suitable(data, options.objective)
+    for note in data.notes:
+        progress.note(note)
     out, folds = out_folder(options.out, data.name), asked[0].folds or FOLDS
     require_writable(out / CHOICE_FILE)
     random, width = np.random.default_rng(options.seed), _width(data)
@@ -70,9 +72,17 @@ def select_model(
         "drop_invalid": True,
     }
     results, _ = benchmark(RunOptions.for_each_scenario(grid | shared | axes), command, progress)
-    if not any(row.status == "ok" for row in results.rows):
-        raise InputError(f"no model could be scored: {results.rows[0].reason}")
-    best, *others = ranked_models(results.rows, options.objective)
+    scored = [  # the folder may hold those of an earlier command too
+        row
+        for row in results.rows
+        if row.k in axes["k"]
+        and row.metric in (metric_named(name).name for name in axes["metric"])
+        and row.vote in (None, *axes["vote"])
+        and ("standardized" if row.standardized else "raw") in axes["scaling"]
+    ]
+    if not any(row.status == "ok" for row in scored):
+        raise InputError(f"no model could be scored: {scored[0].reason}")
+    best, *others = ranked_models(scored, options.objective)
     score, baseline, p_value = confirmation(options.objective, *_held_out(data, best, options))
     selected = Selected(
         choice=best if score.value > baseline and p_value < SIGNIFICANT else None,

@@ -11,6 +11,7 @@ from annbench._util.arrays import is_sparse
 from annbench.datasets import as_vectors, metric_named
 from annbench.datasets.in_memory import as_array
 from annbench.datasets.vector_types import as_sparse
+from annbench.datasets.vectors import columns_of, require_same_columns
 from annbench.errors import InputError
 from annbench.kernels import kernel
 from annbench.plugin.protocol import TrainingSet
@@ -27,11 +28,7 @@ class Intake:
     def like(self, train: TrainingSet, values: Any, name: str) -> Any:
         """Comparable with `train.vectors`. Numbers become float32."""
         columns, dimensions = columns_of(values), train.vectors.shape[1]
-        if columns and self.columns and columns != self.columns:
-            raise InputError(
-                f"the {name}' columns differ from the vectors' in name or order; "
-                f"select the same ones, as in {name}[vectors.columns]"
-            )
+        require_same_columns(self.columns, values, name)
         array: Any = as_array(values, name)
         metric = metric_named(train.metric)
         if array.ndim == 1 and (len(array) == dimensions or metric.needs):
@@ -59,10 +56,6 @@ class Intake:
         if self.centre is None or not len(checked):
             return checked
         return as_vectors(array.reshape(checked.shape) - self.centre)
-
-
-def columns_of(values: Any) -> list[Any] | None:
-    return list(values.columns) if hasattr(values, "columns") else None
 
 
 @kernel

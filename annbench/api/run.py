@@ -122,7 +122,16 @@ def _workloads(
             if e.plugin and e.plugin.path
         }
         loading = loading_lines(options, data.folds[0], registry)
-        first = replace(first, loading=loading, plugin_files=files, untried=untried)
+        first = replace(
+            first,
+            loading=loading,
+            plugin_files=files,
+            untried=untried,
+            loads_filter=bool(options.filter),
+            given_labels=[
+                n for n, e in registry.algorithms.items() if first.labelled and e.may_need_labels
+            ],
+        )
         scenarios = [first.asking(k, clients=clients) for k, clients in asks]
         workloads.setdefault(first.key, Workload(data, scenarios, updates))
     return list(workloads.values())

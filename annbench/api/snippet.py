@@ -25,9 +25,7 @@ def snippet(
     if entry.plugin and entry.plugin.path:
         keywords["plugins"] = absolute(entry.plugin.path)
     kind = entry.algorithm
-    if labelled := bool(
-        data.task and (kind.learns_metric or not (entry.plugin and entry.plugin.built_in))
-    ):
+    if labelled := bool(data.task and entry.may_need_labels):
         keywords["task"] = data.task
     name = kind.__name__ if not entry.plugin and is_name(kind.__name__) else literal(entry.name)
     own = index_lines(

@@ -186,7 +186,9 @@ def _race(
         if (metric := each.job.metric) not in exams:
             [reference] = runner.references(data.folds[0], metric, [scenario.k])
             runner.writer.save_reference(each.job, 0, reference.of_queries(slice(scenario.queries)))
-            exams[metric] = Exam(goal, reference, scenario.queries, runner.options.ties, False)
+            exams[metric] = Exam(
+                goal, reference, scenario.queries, runner.options.ties, False, runner.options.vote
+            )
     decided = [each for each in candidates if is_decided(each.planned.job)]
     if len(candidates) > 1 and (undecided := [each for each in candidates if each not in decided]):
         candidates = decided + piloted(runner, undecided, data.folds[0], goal, deadline)

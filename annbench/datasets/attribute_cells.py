@@ -2,6 +2,7 @@
 
 import ast
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -53,12 +54,9 @@ def filter_of(asked: Any, columns: Mapping[str, Attribute], queries: int) -> Fil
         if name not in columns:
             raise unknown("attribute", str(name), columns)
         for sign, value in wanted.items() if isinstance(wanted, Mapping) else [("=", wanted)]:
-            column, each = (
-                columns[name],
-                np.iterable(value) and not isinstance(value, str | set | frozenset),
-            )
-            alone = each and column.tags and queries == 1 and len(value) != 1
-            cells = value if each and not alone else [value]
+            column = columns[name]
+            each = np.iterable(value) and not isinstance(value, str | set | frozenset)
+            cells = value if each else [value]
             if len(cells) != queries and cells is value:
                 raise InputError(
                     f"the filter on {name!r} has {len(cells):,} values for {queries:,} queries; "
@@ -70,10 +68,9 @@ def filter_of(asked: Any, columns: Mapping[str, Attribute], queries: int) -> Fil
 
 
 def condition_of(name: str, column: Attribute, comparison: str, cells: Any) -> Condition:
-    """`cells` has what each query asks for, or one cell for all. A missing value matches
-    nothing."""
+    """`cells` has one for each query, or one for all. A missing value matches nothing."""
     if comparison not in COMPARISONS:
-        raise unknown("comparison", str(comparison), COMPARISONS)
+        raise InputError(f"there is no comparison {comparison!r}, only {' '.join(COMPARISONS)}")
     values, counts, several = _flattened(name, cells)
     if column.tags and comparison != "=":
         raise InputError(
@@ -115,9 +112,10 @@ def _flattened(name: str, cells: Any) -> tuple[Array, Array, bool]:
 
 def _written_lists(cells: Array) -> Any:
     """Tags as a text file has them: `['a', 'b']`. None unless every cell is written so."""
-    if all(cell is None or str(cell).startswith("[") for cell in cells):
+    if all(_is_missing(cell) or str(cell).startswith("[") for cell in cells):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            texts = ((cell or "[]").replace("' '", "', '") for cell in cells)  # NumPy has no commas
+            texts = ("[]" if _is_missing(cell) else cell for cell in cells)
+            texts = (text.replace("' '", "', '") for text in texts)  # NumPy writes no commas
             return np.fromiter(map(ast.literal_eval, texts), object, len(cells))
     return None
 
@@ -131,13 +129,7 @@ def _typed(name: str, values: Array) -> tuple[Array, Array]:
     elif (kinds := set(map(type, values))) <= {str}:
         return values, np.ones(len(values), bool)
     else:
-        there = np.array(
-            [
-                (each is not None and str(each) not in ("nan", "NaT", "<NA>"))
-                or isinstance(each, str)
-                for each in values
-            ]
-        )
+        there = np.array([not _is_missing(each) for each in values])
         kinds = set(map(type, values := values[there]))
         if all(issubclass(kind, str) for kind in kinds):
             return values, there
@@ -154,6 +146,17 @@ def _typed(name: str, values: Array) -> tuple[Array, Array]:
     return values.astype(np.int64) if values.dtype.kind in "biu" else values, there
 
 
+def _is_missing(cell: object) -> bool:
+    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "NaT", "<NA>"))
+
+
+def _time_in(text: str) -> Any:
+    """ISO 8601. NumPy alone would take 20250601 for a year."""
+    if re.fullmatch(r"\d{4}(-\d\d)?", text):
+        return np.datetime64(text)
+    return _in_utc(datetime.datetime.fromisoformat(text))
+
+
 def _in_utc(time: Any) -> Any:
     return (
         time.astimezone(datetime.UTC).replace(tzinfo=None)
@@ -168,7 +171,7 @@ def _comparable(name: str, values: Array, column: Attribute, role: str) -> Array
         return values if len(values) else column.values[:0]
     if kind == "M" and values.dtype == object:
         with suppress(ValueError):
-            values = values.astype(str).astype("datetime64")
+            values = np.array([_time_in(text) for text in values], "datetime64[us]")
     held, given = (_KINDS.get(each, "numbers") for each in (kind, values.dtype.kind))
     if held != given:
         raise InputError(f"attribute {name!r} holds {held}, but the {role} has {values[0]!r}")

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from annbench._util.arrays import Ids, Labels, Vectors, fingerprints, in_blocks, is_sparse, widened
+from annbench.datasets.labels import class_values
 from annbench.datasets.metrics import Metric, metric_named
 from annbench.datasets.rows import require_memory
 from annbench.datasets.vector_types import vector_type
 from annbench.errors import InputError
 from annbench.plugin.attributes import Attributes
 from annbench.plugin.filters import Filter
-from annbench.plugin.grids import parse_number
 from annbench.plugin.protocol import NARROW, MetricName, VectorType
 
 
@@ -82,7 +82,7 @@ class Dataset:
 
     def label_values(self, labels: Labels) -> NDArray[Any]:
         """Class numbers as the source has its labels: as text, or as numbers."""
-        values = [parse_number(text) for text in self.classes]
+        values = class_values(self.classes)
         if any(isinstance(value, str) for value in values):
             return np.array(self.classes, object)[labels]
         return np.array(values)[labels] if values else labels

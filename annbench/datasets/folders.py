@@ -168,9 +168,17 @@ def _joined(tables: Sequence[Table], origin: str) -> Table:
         label_column=label,
         ids=joined([table.ids for table in tables]),
         attributes=attributes,
-        source_rows=None,
+        in_source=_in_source(tables),
         place=place,
         texts={},
+    )
+
+
+def _in_source(tables: Sequence[Table]) -> Array | None:
+    if all(table.in_source is None for table in tables):
+        return None
+    return np.concatenate(
+        [np.ones(len(t), bool) if t.in_source is None else t.in_source for t in tables]
     )
 
 

@@ -46,8 +46,7 @@ def contents_of(source: Any, origin: str, request: ReadRequest) -> tuple[str, Co
 
 
 def as_array(values: Any, origin: str) -> Array:
-    """Any array-like as a NumPy array or sparse rows, without a copy where it is an array
-    already."""
+    """Any array-like as a NumPy array or sparse rows. An array is not copied."""
     try:
         if is_sparse(values):
             return as_sparse(values)  # type: ignore[no-any-return]

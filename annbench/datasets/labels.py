@@ -1,6 +1,7 @@
 """Labels of any kind as class numbers, or as the targets of a regression."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -124,6 +125,21 @@ def _unlabelled(contents: Contents) -> Contents:
         test=replace(test, labels=None),
         notes=[*contents.notes, f"No accuracy: the {lacking} have no labels (see --{flag}-file)"],
     )
+
+
+def class_values(classes: Sequence[str]) -> list[Any]:
+    """As numbers if they all are."""
+    return list(map(_sort_keys(set(classes)).get, classes))
+
+
+def class_numbers(labels: Array, classes: Sequence[str]) -> Array:
+    """Of further labels, among known classes."""
+    texts = [_text(label) for label in labels]
+    keys = _sort_keys({*classes, *texts})
+    numbers = {keys[text]: number for number, text in enumerate(classes)}
+    if strange := [text for text in texts if keys[text] not in numbers]:
+        raise InputError(f"the index was built without the class {min(strange)!r}")
+    return np.array([numbers[keys[text]] for text in texts])
 
 
 def _distinct(table: Table) -> tuple[list[str], Array]:

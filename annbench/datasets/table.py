@@ -35,8 +35,8 @@ class Table:
     ids: Array | None = None
     attributes: Mapping[str, Array] = field(default_factory=dict)
     """The other columns."""
-    source_rows: Array | None = None
-    """Each row's number in the source, if the reader had to drop some."""
+    in_source: Array | None = None
+    """Which of the source's rows these are, if the reader had to drop some."""
     place: Callable[[int], str] = row_number
     """Where the user finds a row."""
     texts: Mapping[int, Array] = field(default_factory=dict)

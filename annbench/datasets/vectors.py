@@ -12,6 +12,7 @@ from annbench.datasets.metrics import Metric
 from annbench.datasets.table import Contents, Table
 from annbench.datasets.validation import valid_rows
 from annbench.datasets.vector_types import typed_for
+from annbench.errors import InputError
 
 
 def as_table(values: Any, name: str, labels: Any = None) -> Table:
@@ -34,3 +35,15 @@ def as_vectors(values: Any, name: str = "vectors", metric: Metric | None = None)
         table = typed_for(Contents(table), metric, False).train
     rows = valid_rows(all_rows(table), metric, None, []).read()
     return metric.as_queries(rows) if metric else widened(rows)
+
+
+def columns_of(values: Any) -> list[Any] | None:
+    return list(values.columns) if hasattr(values, "columns") else None
+
+
+def require_same_columns(wanted: list[Any] | None, values: Any, name: str) -> None:
+    if wanted and columns_of(values) not in (None, wanted):
+        raise InputError(
+            f"the {name}' columns differ from the vectors' in name or order; "
+            f"select the same ones, as in {name}[vectors.columns]"
+        )

@@ -1,5 +1,4 @@
-"""scikit-learn estimators over any algorithm. Those with scikit-learn's names stand in for its
-own."""
+"""scikit-learn estimators over any algorithm. Some stand in for those of the same name."""
 
 from annbench.estimators.predictors import (
     KNeighborsClassifier,

@@ -109,8 +109,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
-        """(distances, ids) of the rows within `radius`: an array for each query, always nearest
-        first."""
+        """(distances, ids) within `radius`: an array for each query, always nearest first."""
         check_is_fitted(self, "index_")
         radius = getattr(self, "radius", 1.0) if radius is None else radius
         if not (isinstance(radius, Real) and float(radius) >= 0):
@@ -195,7 +194,7 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             task=task,
             seed=int(seed),
             threads=effective_n_jobs(self.n_jobs),
-            **(self.build_params or {}),
+            params=self.build_params,
         )
         check_query_params(type(index.algorithm), self.query_params or {})
         self.index_ = index

@@ -39,8 +39,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Only an algorithm that learns its metric is given `y`, if that is one label for each
-        row."""
+        """`y` goes only to an algorithm that learns its metric, as one label for each row."""
         check_choice("mode", self.mode, "distance", "connectivity")
         learns = y is not None and self._algorithm_class().learns_metric
         task = _TASKS.get(type_of_target(y)) if learns else None

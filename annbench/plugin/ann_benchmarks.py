@@ -10,9 +10,8 @@ import numpy as np
 from annbench._util.arrays import Ids, Vectors
 from annbench.plugin.protocol import Algorithm, Grid, Params, TrainingSet
 
-_METRIC_NAMES = {"euclidean": "euclidean", "cosine": "angular", "ip": "ip"}
 _SUPPLIED: dict[str, Callable[[TrainingSet], Any]] = {
-    "metric": lambda train: _METRIC_NAMES[train.metric],
+    "metric": lambda train: "angular" if train.metric == "cosine" else train.metric,
     "dimension": lambda train: train.vectors.shape[1],
     "dim": lambda train: train.vectors.shape[1],
 }

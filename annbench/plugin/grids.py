@@ -12,8 +12,7 @@ from annbench.errors import InputError, unknown
 from annbench.plugin.protocol import Algorithm, Grid, Params, implements
 
 OVERFETCH = "overfetch"
-"""Under a filter, a query parameter of each algorithm that has none: how many times k to ask
-for."""
+"""How many times k to ask for under a filter, of an algorithm that cannot filter."""
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 _SWITCH_WORDS = ("yes", "no", "y", "n", "on", "off")
 """As text, each of these is true."""

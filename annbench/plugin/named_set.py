@@ -17,3 +17,5 @@ class NamedSet:
     description: str = ""
     drop_invalid: bool = False
     """It is published with rows that cannot be searched, which are dropped and counted."""
+    downloaded: bool = False
+    """`annbench list` then only counts it, unless it is asked for all."""

@@ -49,8 +49,7 @@ def identity(row: Row) -> tuple[str, str, str]:
 def measure(
     change: Change, base: Sequence[Point], new: Sequence[Point], tolerance: float | None
 ) -> None:
-    """Fill in `change` from one algorithm's settings in both runs. With no `tolerance`, quality
-    alone."""
+    """Fill in `change` from one algorithm's settings. With no `tolerance`, by quality alone."""
     learned = base[0].row.learns_metric
     successors = {identity(point.row): point for point in new}
     pairs = [(old, successors[key]) for old in base if (key := identity(old.row)) in successors]
@@ -166,8 +165,9 @@ def _judge_score(
 
     def shift(chosen: Sequence[Pair]) -> tuple[float, bool]:
         mean = fmean(getattr(new.row, name) - getattr(old.row, name) for old, new in chosen)
+        answered = min(len(marks(point)) for pair in chosen for point in pair)
         before, after = (
-            np.sum([marks(p) for p in run], axis=0) for run in zip(*chosen, strict=True)
+            np.sum([marks(p)[:answered] for p in run], axis=0) for run in zip(*chosen, strict=True)
         )
         p_value = paired_p_value(before, after)
         return mean, abs(mean) >= SCORE_MARGINS[name] and p_value < SIGNIFICANCE

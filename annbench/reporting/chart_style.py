@@ -104,8 +104,7 @@ def log_axis(field: str, title: str, values: Sequence[float]) -> Spec:
 
 
 def layered(data: Sequence[Spec], layers: Sequence[Spec], height: int) -> Spec:
-    """The page's legend filters a chart by its `hidden` parameter, and the controls set the
-    others."""
+    """The page's legend sets a chart's `hidden` parameter, and its controls the others."""
     return {
         "data": {"values": data},
         "params": [{"name": name, "value": value} for name, value in _PARAMETERS.items()],

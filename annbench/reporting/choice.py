@@ -1,4 +1,4 @@
-"""The setting to take, with all that a decision needs. report.js chooses again under limits."""
+"""The setting to take, with all that a decision needs. choice.js chooses again under limits."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -109,9 +109,19 @@ def _own_lines(point: Point) -> list[str]:
         "threads": row.threads,
     }
     keywords |= {"plugins": file} if (file := scenario.plugin_files.get(row.algorithm)) else {}
-    filtered = any(line.startswith("wanted") or "wanted are" in line for line in scenario.loading)
+    labelled = row.algorithm in scenario.given_labels
+    keywords |= (
+        {"task": "regression" if scenario.regression else "classification"} if labelled else {}
+    )
+    filtered = scenario.loads_filter
     return index_lines(
-        literal(row.algorithm), row.k, keywords, row.build_params, row.query_params, False, filtered
+        literal(row.algorithm),
+        row.k,
+        keywords,
+        row.build_params,
+        row.query_params,
+        labelled,
+        filtered,
     )
 
 
@@ -120,7 +130,6 @@ def page_data(arena: Arena) -> dict[str, Any]:
     points = ranked_points(arena)
     baseline = baseline_of(points)
     return {
-        "name": arena.name,
         "loading": program(arena.scenario.loading or UNLOADED),
         "ways": [way._asdict() for way in ways(arena)],
         "baseline": points.index(baseline) if baseline else None,

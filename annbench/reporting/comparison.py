@@ -109,6 +109,7 @@ def _conditions(results: ScenarioResults) -> tuple[tuple[str, object], ...]:
         "filter or updates": scenario.workload_hash[:8] or None,
         "clients": scenario.clients,
         "vote": results.vote,
+        "goal": (scenario.goal["score"], scenario.goal["target"]) if scenario.goal else None,
     }
     return tuple((own | {"threads": run.threads, "ties": run.ties}).items())
 

@@ -57,7 +57,7 @@ def _memory(point: Point) -> Spec | None:
     row = point.row
     if row.index_bytes is None:
         return None
-    serving = row.serving_bytes or row.index_bytes
+    serving = point.memory or row.index_bytes
     peak = serving - row.index_bytes + (row.peak_bytes or row.index_bytes)
     tips = {"serving": size(serving), "index alone": size(row.index_bytes), "peak": size(peak)}
     return datum(point, tips, low=serving / 1e6, high=peak / 1e6)

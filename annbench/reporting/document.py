@@ -20,6 +20,7 @@ from annbench.reporting.hardness import hardness_tables
 from annbench.reporting.models import (
     best_model,
     family,
+    is_model_grid,
     model_groups,
     models_table,
     score_against_k,
@@ -73,7 +74,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
     style = looks(point for arena in groups for point in arena.headlines())
     changes = list(_changes(runs))
     # Runs of the same algorithms are there to show what changed, and a grid to choose a model.
-    racing = not changes and not (models and len({point.series for point in points}) == 1)
+    racing = not changes and not is_model_grid(points)
     choices = [
         arena for arena in groups if racing and not arena.scenario.goal and ranked_points(arena)
     ]

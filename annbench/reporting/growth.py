@@ -58,7 +58,7 @@ def growth_tables(arenas: Sequence[Arena]) -> Iterator[TextTable]:
                 rows.append(_cells(series[0].series, forecast(sizes), "forecast"))
         if rows:
             caption = (
-                f"{dataset}, {metric}, k={k}, at recall {HEADLINE_RECALL}. A forecast is "
+                f"On {dataset}, {metric}, k={k}, at recall {HEADLINE_RECALL}. A forecast is "
                 "extrapolated from the sizes above it, and can be wrong by a factor of two or more."
             )
             yield TextTable(
@@ -88,7 +88,7 @@ def _at_target(points: Sequence[Point]) -> Size | None:
     qps = np.exp(
         np.interp(HEADLINE_RECALL, [p.recall for p in line], np.log([p.qps for p in line]))
     )
-    memory = best.row.serving_bytes or best.row.index_bytes or 0
+    memory = best.memory or 0
     return Size(best.row.rows, best.build_seconds, memory, float(qps))
 
 

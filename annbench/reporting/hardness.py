@@ -60,7 +60,7 @@ def hardness_tables(arena: Arena) -> Iterator[TextTable]:
         if len(usable := values[np.isfinite(values) & (values > 0)])
     ]
     if rows:
-        yield TextTable(["figure", "median", "meaning"], rows, arena.name)
+        yield TextTable(["figure", "median", "meaning"], rows, f"The queries of {arena.name}")
     order, rows = np.flatnonzero(np.isfinite(near[:, -1])), []
     order = order[np.argsort(-np.nan_to_num(contrast[order], nan=1))]
     for point in arena.headlines() if len(order) >= LEAST_QUERIES else ():

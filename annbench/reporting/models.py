@@ -50,6 +50,11 @@ def family(point: Point) -> str:
     )
 
 
+def is_model_grid(points: Sequence[Point]) -> bool:
+    """One algorithm under several models, so that there is no race between algorithms."""
+    return len({point.series for point in points}) == 1 and bool(model_groups(points))
+
+
 def score_name(point: Point) -> str:
     return "R²" if point.row.accuracy is None else "accuracy"
 
@@ -65,7 +70,8 @@ def p_value(first: Point, second: Point) -> float:
     """Of a paired test on each query."""
     if first.row.accuracy is not None:
         return paired_p_value(first.right(), second.right())
-    return gain_p_value(_squared_errors(second) - _squared_errors(first))
+    own, other = _squared_errors(first), _squared_errors(second)
+    return gain_p_value(other[: len(own)] - own[: len(other)])  # one may have answered fewer
 
 
 def score_sentences(point: Point) -> list[str]:

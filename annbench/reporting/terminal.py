@@ -11,6 +11,7 @@ from annbench.reporting.comparison import Comparison
 from annbench.reporting.growth import growth_tables
 from annbench.reporting.models import (
     best_model,
+    is_model_grid,
     model_groups,
     models_table,
     score_sentences,
@@ -37,7 +38,7 @@ def print_summary(results: Results) -> None:
     """The table that ends a run, what went wrong, and where the results are."""
     points = points_of(results)
     groups, models = timed_arenas(points), model_groups(points)
-    racing = not (models and len({point.series for point in points}) == 1)
+    racing = not is_model_grid(points)
     for arena in groups if racing else ():
         print_table(summary_table(arena))
         for card in cards(arena) if ranked_points(arena) else ():

@@ -9,8 +9,8 @@ from annbench.reporting.ranking import Arena, Point, by_series, fastest_at, grou
 from annbench.reporting.sections import Finding
 from annbench.reporting.words import listed, number, score
 from annbench.results import Results
+from annbench.scoring.recall import TARGETS
 
-TARGETS = (0.9, 0.95, 0.99)
 TIMING_NOISE = 0.05
 """Throughputs this close are a tie even if their passes are steady: processes differ too."""
 

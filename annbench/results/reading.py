@@ -88,7 +88,7 @@ class Results:
         return frame.fillna(np.nan).infer_objects()
 
 
-class Reader:
+class FolderReader:
     """Reads each job and scores each setting once, until it is told to forget them."""
 
     def __init__(self, folder: Folder) -> None:
@@ -120,8 +120,7 @@ class Reader:
                 [
                     (job, [row for row in rows if row.vote in (None, vote)])
                     for job, rows in jobs
-                    # One that learns its metric would have to weigh its vote by distances of its
-                    # own.
+                    # One that learns its metric would have to vote by distances of its own.
                     if job.scenario == key and not (job.learns_metric and vote == "distance")
                 ],
                 self._references[key],
@@ -196,7 +195,7 @@ class Reader:
 
 
 def read_results(path: str | Path) -> Results:
-    return Reader(Folder(Path(path))).results()
+    return FolderReader(Folder(Path(path))).results()
 
 
 def _max_recall(run: Run, job: Job) -> float:

@@ -101,8 +101,7 @@ class Answer:
     fold: int
     ids: Ids
     distances: NDArray[Any] | None
-    """The true distance of each id, or inf if it was not eligible. Format 1 has `marks` in their
-    place."""
+    """Each id's true distance, or inf if it was not eligible. Format 1 has `marks` instead."""
     build_seconds: float
     pass_seconds: ArrayLike
     """Each pass over all queries that counts; their median is the query time."""

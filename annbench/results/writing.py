@@ -9,17 +9,15 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from annbench._util.atomic import PARTIAL, write_atomically
+from annbench._util.atomic import LOCK, PARTIAL, write_atomically
 from annbench.errors import InputError
 from annbench.plugin.protocol import Params
 from annbench.results.folder import Failures, Folder
-from annbench.results.reading import Reader, Results
+from annbench.results.reading import FolderReader, Results
 from annbench.results.records import Answer, Failure, Job, Run, Status, params_json, same_code
 from annbench.results.spreadsheet import write_csv
 from annbench.scoring import Reference
 from annbench.workloads import Scenario
-
-LOCK = ".annbench.lock"
 
 
 @contextmanager
@@ -58,7 +56,7 @@ class RunWriter:
             for partial in self.path.rglob(PARTIAL):
                 partial.unlink()
             self._folder.write_run(self.run)
-            self._reader = Reader(self._folder)
+            self._reader = FolderReader(self._folder)
             self._lock = stack.pop_all()
         return self
 

@@ -12,6 +12,7 @@ from annbench._util.cache_entries import read_entry, write_entry
 from annbench._util.machine import usable_cores
 from annbench._util.processes.child import ChildError
 from annbench.kernels import kernel_version
+from annbench.plugin.protocol import Algorithm
 from annbench.running.engine import Compiled, RunContext
 from annbench.running.executors import Executor, Placed
 from annbench.running.executors.base import Tell
@@ -47,6 +48,11 @@ def compile_ahead(
     with progress.counting(len(jobs), "parts") as counted:
         for _ in executor.run(jobs, data, tell, rough=True):
             counted()
+
+
+def kinship(algorithm: type[Algorithm]) -> int:
+    """Exact searches come first and the largest approximate ones last, so both ends start large."""
+    return 0 if algorithm.exact or algorithm.learns_metric else algorithm.warm_up_rows
 
 
 def _warm_up(specs: Iterator[IndexSpec], context: RunContext) -> None:

@@ -6,7 +6,8 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
-TARGETS = (0.9, 0.95, 0.99)
+from annbench.scoring.recall import TARGETS
+
 NEARLY_COMPLETE = 0.999
 UNLIMITED = (None, -1, 0, math.inf)
 """Efforts that by custom mean exact search, which is worth a row even after nearly complete."""
@@ -14,7 +15,7 @@ NEGLIGIBLE = 0.001
 PLATEAU = 3
 """So many steps of effort with a negligible gain."""
 
-Point: TypeAlias = tuple[Any, float]
+Scored: TypeAlias = tuple[Any, float]
 Measure: TypeAlias = Callable[[Any], float | None]
 """The score at an effort, or None if that setting failed."""
 
@@ -38,7 +39,7 @@ class Knob:
     def __init__(self, efforts: Sequence[Any], measure: Measure, thorough: bool = False) -> None:
         """Unless `thorough`, it tries only unlimited efforts once nearly complete or given up."""
         self._efforts, self._measure, self._thorough = efforts, measure, thorough
-        self.points: list[Point] = []
+        self.points: list[Scored] = []
         """Each effort and its score, least effort first."""
 
     def least_effort(self, target: float) -> int | None:
@@ -105,7 +106,7 @@ def sweep(efforts: Sequence[Any], measure: Measure, max_recall: float, capped: b
 
 
 def _effort_between(
-    below: Point, above: Point, target: float, closeness: Closeness, stride: float
+    below: Scored, above: Scored, target: float, closeness: Closeness, stride: float
 ) -> Any:
     """An untried effort that should just reach the target; None if `above` is close enough."""
     (start, low), (end, high) = below, above

@@ -13,7 +13,7 @@ from annbench.plugin.protocol import MetricName
 from annbench.plugin.registry import Registered, Selection
 from annbench.results import Job, RunWriter, library_versions
 from annbench.results.records import params_json
-from annbench.running.compiling import compile_ahead
+from annbench.running.compiling import compile_ahead, kinship
 from annbench.running.engine import Answered, Compiled, Doing, Event, Failed, Finished, RunContext
 from annbench.running.executors import Executor, Placed
 from annbench.running.job import Sweep, play
@@ -73,6 +73,8 @@ class Runner:
             if metric not in offered and scenario.labelled and not one_metric:
                 metric = cast(MetricName, offered[0])  # it can still be compared as a classifier
             plans = self.plans(entry, data, metric, scenario.k, max(scenario.live_rows, default=0))
+            if entry.algorithm.learns_metric and "uniform" not in scenario.votes:
+                plans = NoPlan("skipped", "it learns its metric, so it has no vote by distance")
             if isinstance(plans, NoPlan):
                 unplanned.append((entry.name, metric, plans))
                 continue
@@ -122,7 +124,7 @@ class Runner:
 
     def compile(self, planned: Sequence[Planned], data: Placed) -> None:
         own = [e for e in planned if e.entry.plugin and e.entry.plugin.built_in]
-        own.sort(key=lambda e: not (e.entry.algorithm.exact or e.entry.algorithm.learns_metric))
+        own.sort(key=lambda each: kinship(each.entry.algorithm))
         specs = [self.spec(each) for each in own if not each.entry.algorithm.requires]
         if not (self.options.scheduler or self.options.shards):
             compile_ahead(specs, self.executor, data, self.store, self.progress)

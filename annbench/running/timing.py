@@ -19,7 +19,7 @@ from annbench.running.queries import Queries
 from annbench.scoring.answers import checked_ids
 from annbench.scoring.statistics import without_stall
 
-Search: TypeAlias = Callable[..., Any]
+SearchCall: TypeAlias = Callable[..., Any]
 Found: TypeAlias = NDArray[np.int32]
 
 ANSWERS_VARY = "passes answered differently"
@@ -75,7 +75,7 @@ class Stopwatch:
         self._fastest_per_query: float | None = None
         self._nudges = 0
 
-    def late_build_seconds(self, search: Search, rows: Queries) -> float:
+    def late_build_seconds(self, search: SearchCall, rows: Queries) -> float:
         """What an index put off until it was searched. `rows` are a few training rows."""
         first, second = (
             timed(partial(search, *queries.arguments(self._k)), self._threads)
@@ -84,7 +84,7 @@ class Stopwatch:
         late = first.seconds - first.compiling - second.seconds
         return late if late > LATE_WORK_RATIO * second.seconds + LATE_WORK_SECONDS else 0.0
 
-    def measure(self, search: Search, queries: Queries, sampling: Sampling) -> Timing:
+    def measure(self, search: SearchCall, queries: Queries, sampling: Sampling) -> Timing:
         flags: set[str] = set()
         ids, passes, ignored = self._passes(search, queries, sampling, flags)
         if honest := self._unflattered(search, queries, ids, passes):
@@ -100,7 +100,7 @@ class Stopwatch:
         return Timing(ids, passes, ignored, latencies, frozenset(flags))
 
     def _passes(
-        self, search: Search, queries: Queries, sampling: Sampling, flags: set[str]
+        self, search: SearchCall, queries: Queries, sampling: Sampling, flags: set[str]
     ) -> tuple[Found, list[float], list[float]]:
         """The first pass's ids, the seconds that count, and those that do not."""
         first = self._pass(search, queries)
@@ -127,13 +127,13 @@ class Stopwatch:
             (counted if same or again.seconds >= first.seconds else ignored).append(again.seconds)
         return first.result, counted, ignored
 
-    def _stalled(self, search: Search, queries: Queries, seconds: float) -> bool:
+    def _stalled(self, search: SearchCall, queries: Queries, seconds: float) -> bool:
         """Whether a few of the queries show that all of them need not take this long."""
         few = self._unseen(queries[::SPOT_CHECK])
         expected = self._pass(search, few).seconds * len(queries) / len(few)
         return PLAUSIBLE_PASS_GAIN * expected < seconds
 
-    def _pass(self, search: Search, queries: Queries) -> Timed[Found]:
+    def _pass(self, search: SearchCall, queries: Queries) -> Timed[Found]:
         arguments = queries.arguments(self._k)
 
         def answer() -> Any:
@@ -145,7 +145,7 @@ class Stopwatch:
         return Timed(self._checked(done.result, len(queries)), done.seconds, done.flags)
 
     def _unflattered(
-        self, search: Search, queries: Queries, ids: Found, passes: Sequence[float]
+        self, search: SearchCall, queries: Queries, ids: Found, passes: Sequence[float]
     ) -> list[float]:
         """The seconds to use instead, if repeating the queries made the passes faster."""
         first, usual = passes[0], median(passes[1:] or passes)
@@ -165,7 +165,7 @@ class Stopwatch:
 
     def _latencies(
         self,
-        search: Search,
+        search: SearchCall,
         queries: Queries,
         ids: Found,
         batch_per_query: float,
@@ -191,7 +191,9 @@ class Stopwatch:
             return []
         return seconds
 
-    def _faster_when_seen(self, search: Search, queries: Queries, seconds: Sequence[float]) -> bool:
+    def _faster_when_seen(
+        self, search: SearchCall, queries: Queries, seconds: Sequence[float]
+    ) -> bool:
         usual = median(seconds)
         plausible = PLAUSIBLE_CALL_GAIN * usual + CALL_JITTER_SECONDS
         # Queries that were quick, asked again in a form that is new: an honest index is as quick.
@@ -202,7 +204,7 @@ class Stopwatch:
         )
 
     def _calls(
-        self, search: Search, queries: Queries, sampling: Sampling
+        self, search: SearchCall, queries: Queries, sampling: Sampling
     ) -> tuple[list[float], Found]:
         clock, k, array = perf_counter, self._k, np.ndarray
         seconds: list[float] = []

@@ -14,6 +14,9 @@ STORAGE_ROUNDING = 8 * float(np.finfo(np.float32).eps)
 SHARE_OF_GAP = 1e-3
 TYPICAL_POINTS = 5
 
+TARGETS = (0.9, 0.95, 0.99)
+"""The recalls that sweeps close in on, and at which reports compare."""
+
 
 def hit_radius(
     train: Readable, queries: Vectors, truth: Ids, metric: Metric, threads: int = 1

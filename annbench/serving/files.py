@@ -20,7 +20,7 @@ import xxhash
 from filelock import FileLock
 
 from annbench._util.arrays import is_sparse, read_only
-from annbench._util.atomic import PARTIAL, write_atomically
+from annbench._util.atomic import LOCK, PARTIAL, write_atomically
 from annbench._util.machine import usable_cores
 from annbench.errors import InputError
 from annbench.plugin.attributes import Attribute, Attributes, Postings
@@ -28,7 +28,7 @@ from annbench.plugin.protocol import Algorithm, TrainingSet, implements
 from annbench.serving.collection import Collection
 
 FORMAT, FORMAT_VERSION = "annbench index", 1
-MANIFEST, LOCK, OWN = "index.json", ".annbench.lock", "algorithm"
+MANIFEST, OWN = "index.json", "algorithm"
 _GENERATION = re.compile(r"files-[0-9a-f]{12}")
 _PIECE = 2**26
 """Bytes under one checksum, so that threads can share a large file."""

@@ -45,7 +45,7 @@ class Finalist:
     exact: bool
     """Its plugin declares this setting exact."""
     second_try: bool
-    """A lesser effort missed the target on the fresh queries, so they had a say in this one."""
+    """Its effort was raised after a miss on the confirming queries, which so helped to pick it."""
     flags: list[str]
     chosen: dict[str, Any]
     """What the build chose by itself."""

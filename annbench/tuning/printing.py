@@ -49,7 +49,7 @@ def _print_selected(found: Selected) -> None:
         if found.choice
         else "\nNo model is confirmed as better than the baseline."
     )
-    print(f"On {found.queries:,} rows that had no say: {result}; {against}.")
+    print(f"On {found.queries:,} held-out rows: {result}; {against}.")
     print(printable(f"Written: {found.path} and {found.folder / 'report.html'}"))
     if found.choice:
         print(f"\n{found.python}", end="")

@@ -92,6 +92,7 @@ class Exam:
     fresh: int
     ties: Ties
     own_order: bool
+    vote: str = "uniform"
 
 
 class Trials:
@@ -142,6 +143,8 @@ class Trials:
             return None
         assert answer.distances is not None
         reference = exam.reference.of_queries(step.queries)
-        hits, votes = reference.mark(answer.ids, answer.distances, exam.ties, exam.own_order)
+        hits, votes = reference.mark(
+            answer.ids, answer.distances, exam.ties, exam.own_order, exam.vote
+        )
         right = None if votes is None else votes == reference.labels
         return Trial(answer, np.nan_to_num(reference.recalls(hits), nan=1), right, self.goal)

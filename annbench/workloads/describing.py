@@ -44,7 +44,6 @@ def describe_scenario(
         unlike_units=_has_unlike_units(first),
         regression=first.task == "regression",
         votes=(options.vote,),
-        vector_type=first.vector_type,
         workload_hash=content_hash(*workload) if workload else "",
     ).asking(options.k, clients=options.clients)
 

@@ -45,11 +45,14 @@ class Scenario:
     regression: bool = False
     votes: Sequence[str] = ("uniform",)
     """Each is worked out from the same answers, and is read as a scenario of its own."""
-    vector_type: str = "float32"
     workload_hash: str = ""
     """Of the filter and the updates."""
     loading: Sequence[str] = ()
     """Lines of Python that load the data again."""
+    loads_filter: bool = False
+    """Those lines define the attributes and the filter."""
+    given_labels: Sequence[str] = ()
+    """The algorithms that may need the labels to build."""
     plugin_files: Mapping[str, str] = field(default_factory=dict)
     """By the name of each algorithm that came from a single file."""
     untried: Sequence[str] = ()

@@ -26,8 +26,7 @@ class Delete:
 
 @dataclass(frozen=True)
 class Search:
-    """Ask for k neighbours of some of the fold's queries, under its filter. Each setting
-    answers."""
+    """Ask each setting for k neighbours of some of the fold's queries, under its filter."""
 
     fold: int
     k: int
@@ -45,8 +44,7 @@ class Search:
 
     @property
     def part(self) -> int:
-        """What its truth and answers are stored under. A scenario has folds or updates, not
-        both."""
+        """What its truth and answers are stored under: its fold, or its place among updates."""
         return self.fold + self.number
 
 

@@ -52,8 +52,7 @@ def _pattern(name: str, data: Dataset, seed: int) -> Iterator[Step]:
 
 
 def _clusters(data: Dataset, random: np.random.Generator) -> Ids:
-    """Each row's nearest of a few random ones, which are numbered by their distance from the
-    first."""
+    """Each row's nearest of a few random rows, numbered by their distance from the first."""
     from annbench.kernels import ExactIndex  # loads Numba
 
     metric, size = (

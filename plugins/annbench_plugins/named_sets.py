@@ -69,4 +69,4 @@ def annbench_datasets() -> Iterator[annbench.NamedSet]:
         for name, rows in sets.items():
             fetch = partial(download, f"{url}{name}.hdf5", collection.lower())
             description = f"{rows:,} rows; " * bool(rows) + f"a download from {collection}"
-            yield annbench.NamedSet(name, fetch, description, drop_invalid=True)
+            yield annbench.NamedSet(name, fetch, description, drop_invalid=True, downloaded=True)

@@ -2,7 +2,7 @@
 
 A float32 matrix product gives each point of a block a lower bound on its distance. The points
 with the least bounds are measured in float64. A query is done with the block once the bounds of
-all the others exceed its k-th distance; until then its shortlist grows.
+all the others exceed its k-th distance; until then it takes more candidates.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Nearest(NamedTuple):
 class BlockedSearch:
     """Half of the memory keeps blocks on the device; the other blocks are sent for each search.
 
-    A quarter is for the block in transit, and a quarter for bounds and shortlists.
+    A quarter is for the block in transit, and a quarter for bounds and candidates.
     """
 
     def __init__(self, train: TrainingSet, device: str, memory: int | None = None) -> None:
@@ -109,13 +109,13 @@ class BlockedSearch:
     def _merge(
         self, queries: Block, chosen: Tensor, block: Block, start: int, width: int, nearest: Nearest
     ) -> Tensor:
-        """Merge a block into `nearest`, and return the queries that need a longer shortlist."""
+        """Merge a block into `nearest`, and return the queries that need more candidates."""
         queries = queries.rows(chosen)
-        bounds, shortlist = self._lower_bounds(queries, block).topk(width, largest=False)
-        measured = self._distances(queries.given, block.given[shortlist])
+        bounds, candidates = self._lower_bounds(queries, block).topk(width, largest=False)
+        measured = self._distances(queries.given, block.given[candidates])
         distances = torch.cat([nearest.distances[chosen], measured], dim=1)
         distances, places = distances.topk(nearest.ids.shape[1], largest=False)
-        ids = torch.cat([nearest.ids[chosen], shortlist + start], dim=1).gather(1, places)
+        ids = torch.cat([nearest.ids[chosen], candidates + start], dim=1).gather(1, places)
         done = (bounds[:, -1] >= distances[:, -1]) | (width == len(block.given))
         nearest.distances[chosen[done]], nearest.ids[chosen[done]] = distances[done], ids[done]
         return chosen[~done]

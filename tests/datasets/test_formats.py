@@ -313,3 +313,24 @@ def test_a_plugin_adds_a_reader(tmp_path, assert_rows):
     )
     X.tofile(tmp_path / "a.RAW")
     assert_rows(annbench.load(tmp_path / "a.RAW", plugins=plugin), X)
+
+
+def test_rows_dropped_from_shards_keep_their_numbers(tmp_path, loaded):
+    rows = [f"{row}.5,{row % 7}.5" for row in range(40)]
+    rows[19] = rows[23] = "1.5"
+    for number in (0, 1):
+        (tmp_path / f"{number}.csv").write_text("\n".join(["a,b", *rows[20 * number :][:20]]))
+    data = loaded(tmp_path, drop_invalid=True, queries=0)
+    assert data.train_rows.tolist() == (data.train[:, 0] - 0.5).tolist()
+    assert len(data.train) == 38
+
+
+def test_frames_of_queries_need_the_same_columns():
+    frame = FLAT.drop(columns="label")
+    with pytest.raises(annbench.InputError, match="columns differ"):
+        annbench.load(frame, queries=frame[frame.columns[::-1]])
+
+
+def test_labels_with_underscores_stay_text():
+    data = annbench.load(X, labels=["1_11", "11_1"] * 30)
+    assert set(data.label_values(data.train_labels)) == {"1_11", "11_1"}

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -105,3 +106,25 @@ def test_a_bad_filter_is_refused(asked, message):
     vectors, queries, columns, _ = made(0, 50)
     with pytest.raises(annbench.InputError, match=message):
         annbench.build("brute-force", vectors, attributes=columns).search(queries, K, filter=asked)
+
+
+@pytest.fixture(scope="module")
+def dated():
+    attributes = {
+        "day": pd.date_range("2025-05-22", periods=20),
+        "tags": pd.Series(["['a', 'b']", "['a']", np.nan, "['b']"] * 5),
+    }
+    return annbench.build("brute-force", np.arange(20.0)[:, None], attributes=attributes)
+
+
+@pytest.mark.parametrize("day", ["2025-06-01", "20250601", "2025-06", "2025-06-01T02:00+02:00"])
+def test_a_time_is_read_in_any_iso_form(dated, day):
+    assert dated.search([[0]], 1, filter={"day": {">=": day}}).tolist() == [[10]]
+
+
+def test_written_tags_may_have_gaps_and_a_list_has_one_for_each_query(dated):
+    assert dated.search([[2]], 2, filter={"tags": {"a", "b"}}).tolist() in ([[0, 4]], [[4, 0]])
+    assert dated.search([[2], [2]], 1, filter={"tags": ["a", "b"]}).tolist() == [[1], [3]]
+    with pytest.raises(annbench.InputError, match="go in a set"):
+        dated.search([[2]], 1, filter={"tags": ["a", "b"]})
+    assert dated.search([[2]], 1, filter={"tags": {}}).tolist() == [[2]]

@@ -80,7 +80,7 @@ def _overview(registry: "Registry") -> Iterator[tuple[int, str]]:
     if absent := [entry for entry in entries if entry.missing]:
         yield 1, f"Not installed: {', '.join(entry.name for entry in absent)}"
     sets = registry.named_sets
-    local = [name for name, each in sets.items() if "a download from" not in each.description]
+    local = [name for name, each in sets.items() if not each.downloaded]
     yield 0, "Data sets (--dataset also takes a file or a folder)"
     yield 1, f"{', '.join(local)}, and {len(sets) - len(local)} downloads"
     yield from ((0, f"Broken: {fault}") for fault in registry.faults)

@@ -56,9 +56,7 @@ def read(path: Path, request: ReadRequest) -> Contents:
     contents, notes = contents_of_sheet(sheet, request), [layout.note]
     if ragged := whole.count(False):
         notes.append(f"Dropped {counted(ragged, 'row')} with the wrong number of cells")
-        contents = replace(
-            contents, train=replace(contents.train, source_rows=np.flatnonzero(whole))
-        )
+        contents = replace(contents, train=replace(contents.train, in_source=np.array(whole)))
     return replace(contents, notes=[*notes, *contents.notes])
 
 

@@ -45,8 +45,7 @@ def encode_all(codec: Codec, vectors: Readable, threads: int, as_queries: bool =
 
 
 class LazyCodes:
-    """Stands for the codes of rows that are no larger than their codes, and makes them on
-    demand."""
+    """Makes codes on demand, for rows that are no larger than their codes."""
 
     def __init__(self, codec: Codec, vectors: Readable) -> None:
         self._codec, self._vectors = codec, vectors

@@ -56,8 +56,7 @@ def make_pca(axes: Array, rough: bool = False) -> Pca:
 
 @inline
 def project(pca: Pca, vectors: Array, size: int, words: Array, out: Array) -> None:
-    """Project the first `size` vectors, up to GROUP. `words` is room for their bytes and two
-    terms."""
+    """Project `size` vectors, up to GROUP. `words` is room for their bytes and two terms."""
     group, count = group_from(0, size), pca.blocks.shape[1]
     if pca.step:
         for member in range(size):

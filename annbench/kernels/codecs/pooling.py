@@ -12,8 +12,7 @@ _MOST_DIMENSIONS = 4096
 
 
 def poolings(rows: Array) -> dict[int, Array]:
-    """By their number of groups: (dimensions, groups) matrices of 0, 1 and -1. `rows` are
-    centred."""
+    """Of centred rows, by number of groups: (dimensions, groups) matrices of 0, 1 and -1."""
     found: dict[int, Array] = {}
     if (dimensions := rows.shape[1]) > _MOST_DIMENSIONS:
         return found

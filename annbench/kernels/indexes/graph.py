@@ -55,8 +55,7 @@ class ProximityGraph(NamedTuple):
 def search_graph(
     handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int, Array]
 ) -> None:
-    """The last of `efforts` is empty, or names for each query a node that it must do without, or
-    -1."""
+    """The last of `efforts` is empty, or names the node, if any, that each query must avoid."""
     scratch = on_stack()
     (codec, graph, store), (beam, candidates, hidden) = handle.index, efforts
     lists = walk(

@@ -1,5 +1,4 @@
-"""Searching k-d trees best bin first: a branch's key is its cell's coded distance, squared for
-L2."""
+"""Searching k-d trees best bin first, by each cell's coded distance (squared for L2)."""
 
 import math
 

@@ -104,8 +104,7 @@ class TreeEditor:
         return rows
 
     def _add_leaves(self, codes: Array, points: int) -> Array:
-        """Cluster `codes` into empty leaves under the root, which take the numbers of dissolved
-        ones."""
+        """Cluster `codes` into empty leaves under the root, numbered as dissolved ones were."""
         tree, random = self.tree, np.random.default_rng(len(codes))
         count = min(max(2, round(points / self._shape.leaf_size)), len(codes))
         means, nearest = cluster(

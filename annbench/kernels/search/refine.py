@@ -88,8 +88,7 @@ def refine(
     out: Array,
     distances: Array,
 ) -> None:
-    """Write the nearest of each query's `candidates` to `out`, and to `distances` if it has
-    rows."""
+    """Write each query's nearest `candidates` to `out`, and to `distances` if it has rows."""
     steps, tied = (
         zeroed(scratch, rows.wide.shape[1], np.float32),
         empty(scratch, out.shape[1], np.float64),

@@ -33,6 +33,10 @@ class Registered:
         return self.plugin.version if self.plugin else ""
 
     @property
+    def may_need_labels(self) -> bool:
+        return self.algorithm.learns_metric or not (self.plugin and self.plugin.built_in)
+
+    @property
     def missing(self) -> list[str]:
         """The import names in `requires` that are not installed."""
         return [name for name in self.algorithm.requires if not _is_installed(name)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from annbench import Algorithm, Filter, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
 from annbench.plugin.protocol import Params
-from annbench_plugins.databases.common import Embedded, Test, cells_of, padded, tests_of
+from annbench_plugins.databases.common import Embedded, Test, cells_of, fields_of, padded, tests_of
 from annbench_plugins.peers.common import beam_widths
 
 METRICS: dict[str, Any] = {"euclidean": "l2", "cosine": "cosine", "ip": "dot"}
@@ -54,6 +54,8 @@ class LanceDb(Embedded):
         return padded(answers, k)
 
     def insert(self, train: TrainingSet, rows: Ids) -> bool:
+        if fields_of(train) != self.fields:
+            return False
         self._table.add(self._arrow(train, rows))
         self._table.optimize(cleanup_older_than=timedelta(0))
         return True

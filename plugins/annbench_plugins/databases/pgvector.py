@@ -76,9 +76,7 @@ class Pgvector(Database):
                 for f in self._fields.values()
             )
             owner.execute(f"CREATE TABLE {self._table} (id int4, v vector({dimensions}){columns})")
-            if (
-                dimensions <= MOST_DIMENSIONS - 500
-            ):  # in the row itself, as pgvector's guide advises
+            if dimensions <= MOST_DIMENSIONS - 500:  # in the row, as pgvector's guide advises
                 owner.execute(f"ALTER TABLE {self._table} ALTER v SET STORAGE PLAIN")
             self._copy(train, np.arange(rows))
             owner.execute(
@@ -122,6 +120,8 @@ class Pgvector(Database):
             return padded([[row for row, _ in each] for each in answers], k)
 
     def insert(self, train: TrainingSet, rows: Ids) -> bool:
+        if fields_of(train) != self._fields:  # such as a fraction among whole numbers
+            return False
         with _plain_errors():
             self._copy(train, rows)
             self._owner.execute(f"ANALYZE {self._table}")
@@ -135,11 +135,8 @@ class Pgvector(Database):
 
     def size(self) -> int:
         with _plain_errors():
-            return int(
-                self._owner.execute("SELECT pg_total_relation_size(%s)", [self._table]).fetchone()[
-                    0
-                ]
-            )
+            found = self._owner.execute("SELECT pg_total_relation_size(%s)", [self._table])
+            return int(found.fetchone()[0])
 
     def describe(self) -> Params:
         """With the plan of the last query, since the planner may pass the index by."""

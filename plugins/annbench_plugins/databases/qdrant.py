@@ -16,7 +16,7 @@ from annbench import (
     hookimpl,
 )
 from annbench.plugin.protocol import Params
-from annbench_plugins.databases.common import Embedded, Test, cells_of, padded, tests_of
+from annbench_plugins.databases.common import Embedded, Test, cells_of, fields_of, padded, tests_of
 from annbench_plugins.peers.common import beam_widths
 
 DISTANCES = {"euclidean": "Euclid", "cosine": "Cosine", "ip": "Dot"}
@@ -73,6 +73,8 @@ class Qdrant(Embedded):
         return padded(answers, k)
 
     def insert(self, train: TrainingSet, rows: Ids) -> bool:
+        if fields_of(train) != self.fields:
+            return False
         names = [field.name for field in self.fields.values()]
         for part in np.array_split(rows, 1 + len(rows) // AT_ONCE):
             each = zip(

@@ -111,16 +111,17 @@ class FaissPeer(Peer):
 def faiss_calls(problem: Problem, *making: str) -> str:
     """`making` are lines that define `own` from `base`, `d` and `metric`."""
     metric = "METRIC_L2" if problem.metric == "euclidean" else "METRIC_INNER_PRODUCT"
+    bits = problem.metric == "hamming"
     return "\n".join(
         [
             "import faiss",
             base_line(problem),
-            f"d, metric = base.shape[1], faiss.{metric}",
+            "d = 8 * base.shape[1]" if bits else f"d, metric = base.shape[1], faiss.{metric}",
             *making,
             "own.train(base)",
             "own.add(base)",
             f"_, rows = own.search(queries, {problem.k})",
-            'faiss.write_index(own, "my-index.faiss")',
+            f'faiss.write_index{"_binary" * bits}(own, "my-index.faiss")',
         ]
     )
 

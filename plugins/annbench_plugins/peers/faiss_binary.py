@@ -13,25 +13,12 @@ from annbench_plugins.peers.common import (
     probe_counts,
     usable_clusters,
 )
-from annbench_plugins.peers.faiss_base import FaissPeer, hnsw_efforts_line
+from annbench_plugins.peers.faiss_base import FaissPeer, faiss_calls, hnsw_efforts_line
 from annbench_plugins.peers.preparation import sample
 
 
 class _Binary(FaissPeer):
     metrics, vector_types = ("hamming",), ("bits",)
-
-
-def _calls(problem: Problem, *making: str) -> str:
-    ending = "own.train(vectors)", "own.add(vectors)", f"_, rows = own.search(queries, {problem.k})"
-    return "\n".join(
-        [
-            "import faiss",
-            "d = 8 * vectors.shape[1]",
-            *making,
-            *ending,
-            'faiss.write_index_binary(own, "my-index.faiss")',
-        ]
-    )
 
 
 class FaissBinaryFlat(_Binary):
@@ -62,7 +49,7 @@ class FaissBinaryFlat(_Binary):
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
-        return _calls(problem, "own = faiss.IndexBinaryFlat(d)")
+        return faiss_calls(problem, "own = faiss.IndexBinaryFlat(d)")
 
 
 class FaissBinaryIvf(_Binary):
@@ -107,7 +94,7 @@ class FaissBinaryIvf(_Binary):
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
         making = f"own = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(d), d, {params['nlist']})"
-        return _calls(problem, making, f"own.nprobe = {params['nprobe']}")
+        return faiss_calls(problem, making, f"own.nprobe = {params['nprobe']}")
 
 
 class FaissBinaryHnsw(_Binary, GraphPeer):
@@ -131,7 +118,7 @@ class FaissBinaryHnsw(_Binary, GraphPeer):
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
-        return _calls(
+        return faiss_calls(
             problem, f"own = faiss.IndexBinaryHNSW(d, {params['M']})", hnsw_efforts_line(params)
         )
 

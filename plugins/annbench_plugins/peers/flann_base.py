@@ -1,7 +1,7 @@
 """What the two FLANN adapters share."""
 
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -24,12 +24,20 @@ class FlannPeer(Peer):
     requires = ("pyflann_ibeis",)
     repeatable = False  # its shuffles draw from std::random_device, whatever the seed
 
-    def __init__(self, train: TrainingSet, **flann_params: str | float) -> None:
+    fixed: ClassVar[Params]
+    """FLANN's parameters that no setting changes."""
+
+    def __init__(self, train: TrainingSet, **varied: int) -> None:
+        self._open(train).build_index(
+            for_metric(train.vectors, train.metric), **self.fixed, **varied
+        )
+
+    def _open(self, train: TrainingSet) -> Any:
         from pyflann_ibeis import FLANN
 
         self._metric, self._rows = train.metric, len(train.vectors)
         self._index = FLANN(cores=train.threads)
-        self._index.build_index(for_metric(train.vectors, train.metric), **flann_params)
+        return self._index
 
     def search(self, queries: Vectors, k: int, checks: int = 2048) -> Ids:
         count = min(k, self._rows)
@@ -59,26 +67,18 @@ class FlannPeer(Peer):
 
     @classmethod
     def load(cls, folder: Path, train: TrainingSet) -> Self | None:
-        from pyflann_ibeis import FLANN
-
-        self = cls.__new__(cls)
-        self._metric, self._rows, self._index = (
-            train.metric,
-            len(train.vectors),
-            FLANN(cores=train.threads),
-        )
-        self._index.load_index(
-            cast(Any, str(folder / FILE)), for_metric(train.vectors, train.metric)
-        )
+        self, rows = cls.__new__(cls), for_metric(train.vectors, train.metric)
+        self._open(train).load_index(str(folder / FILE), rows)
         return self
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
-        own = "".join(f", {name}={params[name]!r}" for name in cls.build_grid)
+        values = {**cls.fixed, **{name: params[name] for name in cls.build_grid}}
+        own = "".join(f", {name}={value!r}" for name, value in values.items())
         return f"""
 from pyflann_ibeis import FLANN
 {base_line(problem)}
-(own := FLANN()).build_index(base, algorithm={"kdtree" if "trees" in params else "kmeans"!r}{own})
+(own := FLANN()).build_index(base{own})
 {base_line(problem).replace("base", "asked").replace("vectors", "queries")}
 rows, _ = own.nn_index(asked, {problem.k}, checks={params["checks"]})
 own.save_index("my-index.flann")

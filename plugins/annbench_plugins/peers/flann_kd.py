@@ -8,10 +8,11 @@ class FlannKd(FlannPeer):
     """FLANN: randomised k-d trees that share one priority queue."""
 
     name = "flann-kd"
+    fixed = {"algorithm": "kdtree"}
     build_grid = {"trees": (16,)}
 
     def __init__(self, train: TrainingSet, trees: int = 16) -> None:
-        super().__init__(train, algorithm="kdtree", trees=trees)
+        super().__init__(train, trees=trees)
 
 
 @hookimpl

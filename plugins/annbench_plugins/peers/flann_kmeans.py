@@ -8,16 +8,11 @@ class FlannKmeans(FlannPeer):
     """FLANN: a tree of k-means clusters, searched nearest centre first."""
 
     name = "flann-kmeans"
+    fixed = {"algorithm": "kmeans", "cb_index": 0.2}  # as in C++; the Python wrapper has 0.5
     build_grid = {"branching": (32,), "iterations": (7,)}
 
     def __init__(self, train: TrainingSet, branching: int = 32, iterations: int = 7) -> None:
-        super().__init__(
-            train,
-            algorithm="kmeans",
-            branching=branching,
-            iterations=iterations,
-            cb_index=0.2,  # the C++ library's default; the Python wrapper's is 0.5
-        )
+        super().__init__(train, branching=branching, iterations=iterations)
 
 
 @hookimpl

@@ -138,10 +138,13 @@ class Lorann(Peer):
 
     @classmethod
     def own_calls(cls, problem: Problem, params: Params) -> str:
+        as_bytes = (
+            '\nbase, asked = base.astype("uint8"), (asked + 0.5).clip(0, 255).astype("uint8")'
+        )
         return f"""
 import lorann
 {base_line(problem)}
-{padding_line(problem, LEAST_DIMENSIONS, "base")}
+{padding_line(problem, LEAST_DIMENSIONS, "base")}{as_bytes * params["octets"]}
 own = lorann.LorannIndex(
     base, {params["n_clusters"]}, {params["global_dim"]}, {params["quantization_bits"]},
     {params["rank"]}, {min(5, params["n_clusters"])},

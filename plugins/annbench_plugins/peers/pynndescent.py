@@ -41,6 +41,9 @@ class PyNNDescent(Peer):
         beam = max(candidate_width, count) if self._quantised and candidate_width else None
         return widened(self._index.query_indices(queries, count, epsilon, candidate_width=beam), k)
 
+    def describe(self) -> Params:
+        return {"quantization_dims": self._index.quantization_dims}
+
     @classmethod
     def build_grid_for(cls, problem: Problem) -> Grid:
         return {
@@ -69,7 +72,7 @@ class PyNNDescent(Peer):
 from pynndescent import NNDescent
 own = NNDescent(
     vectors, metric={METRICS[problem.metric]!r}, n_neighbors={params["n_neighbors"]},
-    quantization={params["quantization"]!r},
+    quantization={params["quantization"]!r}, quantization_dims={params["quantization_dims"]},
 )
 rows = own.query_indices(queries, {problem.k}, {params["epsilon"]}{width})
 """
