@@ -14,6 +14,9 @@ from annbench.kernels.search.filter_refine import make_exact_store
 from annbench.plugin.protocol import Params
 from annbench_plugins.built_in import BuiltIn
 
+_AT_ONCE = 256
+"""Queries share no work here, and the state of so many stays in the cache."""
+
 
 class KdTree(BuiltIn):
     """Exact without a limit on `checks`, approximate with one."""
@@ -36,7 +39,7 @@ class KdTree(BuiltIn):
 
     def search(self, queries: annbench.Vectors, k: int, checks: int | None = None) -> annbench.Ids:
         limit = self._count if checks is None else max(whole_number("checks", checks), k)
-        return self._searcher.answer(search_tree, queries, k, (limit,))
+        return self._searcher.answer(search_tree, queries, k, (limit,), _AT_ONCE)
 
     def describe(self) -> Params:
         return described(self._searcher.index[0].coarse.codec)

@@ -6,7 +6,7 @@ Distances are summed from differences, since expanding the square cancels betwee
 import numpy as np
 
 from annbench.kernels.codecs.codec import BIAS, Blocks, Codec, header, term
-from annbench.kernels.distances import IP, MANHATTAN
+from annbench.kernels.distances import COSINE, EUCLIDEAN, IP, MANHATTAN
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import (
@@ -16,6 +16,7 @@ from annbench.kernels.simd.tile import (
     Group,
     Tile,
     accumulate,
+    lone_sum,
     sums,
     zeros,
 )
@@ -59,13 +60,17 @@ class Float32(Codec):
         return np.float32(0)
 
     def score_block(self, blocks: Blocks, block: int, codes: Array, group: Group) -> Tile:
+        bias, weight = header(blocks, block, BIAS), splat(_weight(self.metric), WIDTH)
+        if group[0] == group[3] and self.metric in (EUCLIDEAN, COSINE):
+            alone = lone_sum(SQUARED_DIFFERENCES, blocks.points, block, codes, group[0], zeros()[0])
+            alone = multiply_add(bias, alone, weight)
+            return alone, alone, alone, alone
         if self.metric == IP:
             a, b, c, d = sums(PRODUCTS, blocks.points, block, codes, group, zeros())
         elif self.metric == MANHATTAN:
             a, b, c, d = sums(DIFFERENCES, blocks.points, block, codes, group, zeros())
         else:
             a, b, c, d = sums(SQUARED_DIFFERENCES, blocks.points, block, codes, group, zeros())
-        bias, weight = header(blocks, block, BIAS), splat(_weight(self.metric), WIDTH)
         return (
             multiply_add(bias, a, weight),
             multiply_add(bias, b, weight),

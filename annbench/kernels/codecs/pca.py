@@ -10,7 +10,7 @@ from annbench.kernels.simd.tile import (
     BYTE_PRODUCTS,
     PRODUCTS,
     group_from,
-    lone_products,
+    lone_sum,
     splat_column,
     sums,
     zeros,
@@ -65,7 +65,7 @@ def project(pca: Pca, vectors: Array, size: int, words: Array, out: Array) -> No
         if pca.step:
             start, units = splat_column(words, group, count), splat_column(words, group, count + 1)
             if size == 1:
-                alone = lone_products(pca.blocks, block, words, group[0], start[0])
+                alone = lone_sum(BYTE_PRODUCTS, pca.blocks, block, words, group[0], start[0])
                 tile = alone, alone, alone, alone
             else:
                 tile = sums(BYTE_PRODUCTS, pca.blocks, block, words, group, start)

@@ -10,7 +10,7 @@ from annbench.kernels.simd.tile import (
     BYTE_PRODUCTS,
     Group,
     Tile,
-    lone_products,
+    lone_sum,
     splat_column,
     sums,
     zeros,
@@ -78,7 +78,7 @@ class SQ8(Codec):
         tail = codes.shape[1] - TAIL
         start = splat_column(codes, group, tail + START) if BYTE_OFFSET else zeros()
         if group[0] == group[3]:
-            alone = lone_products(blocks.points, block, codes, group[0], start[0])
+            alone = lone_sum(BYTE_PRODUCTS, blocks.points, block, codes, group[0], start[0])
             alone = costs_of(blocks, block, codes, group[0], alone)
             return alone, alone, alone, alone
         a, b, c, d = sums(BYTE_PRODUCTS, blocks.points, block, codes, group, start)

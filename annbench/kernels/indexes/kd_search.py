@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from annbench.kernels.codecs.bounds import EPSILON32, radius
-from annbench.kernels.codecs.codec import FAR, Codec, cost_value, float_cost, id_at
+from annbench.kernels.codecs.codec import FAR, HEADER, Codec, cost_value, float_cost, id_at
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.distances import COSINE, MANHATTAN
 from annbench.kernels.indexes.kd import KdTrees
@@ -28,11 +28,23 @@ from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, round_up
+from annbench.kernels.simd.memory import Array, prefetch_range, round_up
 from annbench.kernels.simd.scratch import empty, on_stack
 from annbench.kernels.simd.tile import group_from
-from annbench.kernels.simd.vector import WIDTH, below, first_lane, from_bits, lane, splat
+from annbench.kernels.simd.vector import (
+    WIDTH,
+    Vector,
+    below,
+    equal,
+    first_lane,
+    from_bits,
+    lane,
+    less,
+    ones_in,
+    splat,
+)
 
+_AHEAD = 2  # queries
 _KEY_SLACK = 1 + 1e-4  # covers float32 rounding of the keys along the deepest path
 
 
@@ -118,8 +130,36 @@ def search_tree(handle: Held, queries: Array, out: Array, _: Array, efforts: tup
     lists = new_candidates(scratch, len(queries), seed_count(batch))
     queue = new_queue(scratch, len(tree.nodes))
     point = empty(scratch, points.coarse.codec.axes(), np.float32)
-    keys = empty(scratch, round_up(out.shape[1] + 1, KEY_LANES), np.int64)
-    _search_tree(points, tree, checks, batch, queue, point, lists, keys)
+    keys = empty(scratch, round_up(out.shape[1] + 1, WIDTH), np.int64)
+    homes = empty(scratch, len(queries) * (len(queries) > _AHEAD), np.int64)
+    _find_homes(tree, points.coarse.codec, batch.coarse.codes, homes)
+    _search_tree(points, tree, checks, batch, queue, point, lists, keys, homes)
+
+
+@inline
+def _find_homes(tree: KdTrees, codec: Codec, codes: Array, homes: Array) -> None:
+    """All queries go down together, so that their waits for nodes overlap. A leaf is ~home."""
+    for query in range(len(homes)):
+        homes[query] = tree.roots[0]
+    going = len(homes)
+    while going:
+        going = 0
+        for query in range(len(homes)):
+            if homes[query] >= 0:
+                node = tree.nodes[homes[query]]
+                left, right, going = node.left, node.right, going + 1
+                homes[query] = (
+                    left if codec.coordinate(codes, query, node.axis) < node.cut else right
+                )
+
+
+@inline
+def _fetch_around(leaves: Leaves, leaf: int) -> None:
+    """The first blocks of a leaf, and of those beside it."""
+    (points, headers), size = leaves.blocks, leaves.blocks.points.shape[1] * WIDTH
+    first, stop = leaves.starts[leaf] - 1, leaves.starts[leaf] + 2
+    prefetch_range(points, first * size, stop * size)
+    prefetch_range(headers, first * HEADER * WIDTH, stop * HEADER * WIDTH)
 
 
 @inline
@@ -132,6 +172,7 @@ def _search_tree(
     point: Array,
     lists: Candidates,
     keys: Array,
+    homes: Array,
 ) -> None:
     blocks, starts = tree.leaves.blocks, tree.leaves.starts
     codec, limits, (distances, ids) = points.coarse.codec, batch.coarse, batch.nearest
@@ -139,6 +180,8 @@ def _search_tree(
     precise = codec.axes() == codec.words and not codec.pca.kept and batch.repeats and squared
     for query in range(len(ids)):
         codec.decode(limits.codes[query], point)
+        if precise and query + _AHEAD < len(homes):
+            _fetch_around(tree.leaves, ~homes[query + _AHEAD])
         if precise and 2 * failures <= query + 8:
             _nearest_by_codes(tree, checks, limits.codes, query, point, queue, keys, ids.shape[1])
             if _surely_in_order(codec, keys, limits.terms[query, 1], ids[query]):
@@ -185,16 +228,26 @@ def _nearest_by_codes(
         for block in range(leaves.starts[leaf], leaves.starts[leaf + 1]):
             costs = leaves.codec.score_block(leaves.blocks, block, codes, alone)[0]
             mask = below(costs, splat(key_cost(keys[k]), WIDTH))
+            is_first = keys[0] == EMPTY
             while mask:
                 slot, mask = first_lane(mask), mask & (mask - 1)
-                row = id_at(leaves.blocks, block, slot)
-                insert(keys, 0, len(keys), make_key(from_bits(lane(costs, slot)), row))
+                cost, row = lane(costs, slot), id_at(leaves.blocks, block, slot)
+                if is_first:  # all pass, and counting their ranks need not wait as inserting does
+                    keys[_rank(costs, splat(cost, WIDTH), slot)] = make_key(from_bits(cost), row)
+                else:
+                    insert(keys, 0, round_up(k + 1, KEY_LANES), make_key(from_bits(cost), row))
         if not pushes:
             return
-        (cost, node), checks = pop(queue, pushes), checks - leaves.sizes[leaf]
-        if cost >= FAR:
+        (least, node), checks = pop(queue, pushes), checks - leaves.sizes[leaf]
+        if least >= FAR:
             return
-        key, limit = np.float64(cost_value(cost)), float(2 * _KEY_SLACK * key_cost(keys[k]))
+        key, limit = np.float64(cost_value(least)), float(2 * _KEY_SLACK * key_cost(keys[k]))
+
+
+@inline
+def _rank(costs: Vector, own: Vector, slot: int) -> int:
+    """Among costs that are not negative, and so sort as their bits. Ties go by slot."""
+    return int(ones_in(less(costs, own) | equal(costs, own) & (1 << slot) - 1))
 
 
 @inline

@@ -52,6 +52,7 @@ from annbench.kernels.simd.vector import (
 _LARGEST_ESTIMATE = 1e38  # beyond float32, distances tie and are ordered in float64
 _AHEAD = 8  # candidates fetched before they are needed
 _PAIRS, _MOST_WHOLES = WIDTH // 2, 2**13  # so many squares of 510 fit an int32
+_EXACT_ROOTS = 2048  # below this, float32 tells apart the roots of any two whole numbers
 _PRECISE = 2**13
 """An estimate of this many times the store's margin is right to about five digits."""
 
@@ -144,7 +145,8 @@ def _refine(
         if count > out.shape[1] + 4 * KEY_LANES:
             count = _keep_contenders(rows, ranked, count, out.shape[1])
         sort(ranked[:count], run)
-        _order_ties(rows, queries[query], ranked[:count], tied, out[query])
+        exact = whole and rows.margin == 0 and key_cost(ranked[max(count - 1, 0)]) < _EXACT_ROOTS
+        _order_ties(rows, queries[query], ranked[:count], bool(exact), tied, out[query])
         if len(distances):
             _write_distances(rows, copied > 0, queries[query], ranked, out[query], distances[query])
 
@@ -232,9 +234,9 @@ def _estimate(metric: int, table: Array, row: int, steps: Array) -> float:
 
 @inline
 def _order_ties(
-    rows: RefineStore, query: Array, ranked: Array, distances: Array, out: Array
+    rows: RefineStore, query: Array, ranked: Array, exact: bool, distances: Array, out: Array
 ) -> None:
-    """Write the first of `ranked` to `out`, ordering each run of near ties by true distance."""
+    """Write the first of `ranked` to `out`. Unless `exact`, near ties go by true distance."""
     first = 0
     while first < len(out):
         if first >= len(ranked):
@@ -242,8 +244,10 @@ def _order_ties(
             first += 1
             continue
         stop = first + 1
-        while stop < len(ranked) and _within_margin(
-            rows, ranked[min(stop, len(out)) - 1], ranked[stop]
+        while (
+            not exact
+            and stop < len(ranked)
+            and _within_margin(rows, ranked[min(stop, len(out)) - 1], ranked[stop])
         ):
             stop += 1
         out[first] = key_row(ranked[first])

@@ -100,21 +100,26 @@ def zeros() -> Tile:
 
 
 @inline
-def lone_products(blocks: Array, block: int, queries: Array, query: int, start: Vector) -> Vector:
+def lone_sum(
+    kind: int, blocks: Array, block: int, queries: Array, query: int, start: Vector
+) -> Vector:
     """For one query, the four sums share out the words, so that none waits for another."""
     words, own = blocks.shape[1], query * queries.shape[1]
-    a, (_, b, c, d) = start, zeros()
+    first, a, (_, b, c, d) = block * words, start, zeros()
     for word in range(0, words - 3, GROUP):
-        at = (block * words + word) * WIDTH
-        a = dot4(a, load(blocks, at, WIDTH), splat(item(queries, own + word), WIDTH))
-        b = dot4(b, load(blocks, at + WIDTH, WIDTH), splat(item(queries, own + word + 1), WIDTH))
-        c = dot4(
-            c, load(blocks, at + 2 * WIDTH, WIDTH), splat(item(queries, own + word + 2), WIDTH)
-        )
-        d = dot4(
-            d, load(blocks, at + 3 * WIDTH, WIDTH), splat(item(queries, own + word + 3), WIDTH)
-        )
+        a = _with_word(kind, a, blocks, first + word, queries, own + word)
+        b = _with_word(kind, b, blocks, first + word + 1, queries, own + word + 1)
+        c = _with_word(kind, c, blocks, first + word + 2, queries, own + word + 2)
+        d = _with_word(kind, d, blocks, first + word + 3, queries, own + word + 3)
     for word in range(words & -GROUP, words):
-        points = load(blocks, (block * words + word) * WIDTH, WIDTH)
-        a = dot4(a, points, splat(item(queries, own + word), WIDTH))
-    return add(add(a, b), add(c, d))
+        a = _with_word(kind, a, blocks, first + word, queries, own + word)
+    return add(add(a, b), add(c, d)) if kind == BYTE_PRODUCTS else plus(plus(a, b), plus(c, d))
+
+
+@inline
+def _with_word(
+    kind: int, total: Vector, blocks: Array, word: int, queries: Array, own: int
+) -> Vector:
+    return accumulate(
+        kind, total, load(blocks, word * WIDTH, WIDTH), splat(item(queries, own), WIDTH)
+    )
