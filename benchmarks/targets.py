@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import annbench
 from annbench.plugin.grids import combinations
 from annbench.plugin.registry import load_registry
+from annbench.results import read_results
 from annbench_plugins.peers.preparation import as_bytes_if_lossless
 
 PEERS = ("lorann", "symphonyqg", "faiss-ivfpq", "faiss-flat", "pykdtree")
@@ -68,7 +69,8 @@ def costs(source: str, peers: Sequence[str]) -> None:
         gains.append(f"{one / two:.2f}")
     with TemporaryDirectory() as out:
         algos = [OURS[0], *[OURS[-1]] * (data.train.shape[1] <= 32), *peers]
-        rows = annbench.run(data, algos, max_recall=RECALLS[0], out=out, progress=False).rows
+        annbench.run(data, algos, max_recall=RECALLS[0], out=out, progress=False)
+        rows = read_results(Path(out)).rows
     rows = [row for row in rows if row.status == "ok" and row.recall >= RECALLS[0]]
     rows.sort(key=lambda row: row.serving_bytes)
     smallest = next(row for row in rows if row.algorithm not in OURS)

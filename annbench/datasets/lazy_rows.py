@@ -79,17 +79,18 @@ class LazyRows:
             yield slice(start, stop), self._stored(self.numbers[start:stop])
             start = stop
 
-    def read(self) -> Vectors:
-        """Read-only. Consecutive rows of that type are not copied."""
+    def read(self, start: int = 0, stop: int | None = None) -> Vectors:
+        """A range of the chosen rows, read-only. Consecutive rows of that type are not copied."""
+        part = self.take(slice(start, stop))
         if is_sparse(self.table.rows):
-            return read_only(self.table.rows[self.numbers])  # type: ignore[index,no-any-return]
-        require_memory(self.table.origin, (len(self), self.dimensions), self.dtype.itemsize)
+            return read_only(self.table.rows[part.numbers])  # type: ignore[index,no-any-return]
+        require_memory(self.table.origin, (len(part), self.dimensions), self.dtype.itemsize)
         vectors: Vectors
-        if self.shift is None and self.table.rows.dtype == self.dtype and is_range(self.numbers):
-            vectors = np.require(self._stored(self.numbers), requirements=("C", "A")).view()
+        if self.shift is None and self.table.rows.dtype == self.dtype and is_range(part.numbers):
+            vectors = np.require(self._stored(part.numbers), requirements=("C", "A")).view()
         else:
-            vectors = np.empty((len(self), self.dimensions), self.dtype)
-            for positions, block in self.blocks():
+            vectors = np.empty((len(part), self.dimensions), self.dtype)
+            for positions, block in part.blocks():
                 vectors[positions] = self.transformed(block)
         vectors.flags.writeable = False
         return vectors

@@ -130,7 +130,7 @@ def test_a_large_file_is_not_held(tmp_path, loaded, refusal, monkeypatch):
     tracemalloc.start()
     mapped = loaded(tmp_path / "a.npy", query_file=tmp_path / "queries.npy")
     [split] = load_lazily(tmp_path / "a.npy")
-    part = pickle.loads(pickle.dumps(split.train))[1000:1100]
+    part = pickle.loads(pickle.dumps(split.train)).read(1000, 1100)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < values.nbytes / 3  # a fifth of the rows are queries
