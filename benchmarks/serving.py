@@ -5,7 +5,6 @@ python benchmarks/serving.py updates sets/wordnet.hdf5
 python benchmarks/serving.py drift sets/sift.hdf5
 python benchmarks/serving.py saving sets/sift.hdf5
 python benchmarks/serving.py types sets/orb.hdf5
-python benchmarks/serving.py threads sets/mnist.hdf5
 """
 
 import argparse

@@ -75,13 +75,11 @@ def _ids(data: Dataset) -> str:
         for name, cells in data.train_attributes.items()
         if ID_NAME.fullmatch(name)
     }
-    for code, (own, borrowed) in columns.items():
-        if own is not None and (borrowed is not None or not data.held_out):
+    for code, (own, of_queries) in columns.items():
+        borrowed = of_queries if data.held_out else ()
+        if own is not None and borrowed is not None:
             with suppress(InputError):
-                checked_keys(
-                    [*own.tolist(), *(() if borrowed is None or not data.held_out else borrowed)],
-                    None,
-                )
+                checked_keys([*own.tolist(), *borrowed], None)
                 return code
     return "data.train_rows  # as the source counts its rows; see --id"
 

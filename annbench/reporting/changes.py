@@ -165,10 +165,9 @@ def _judge_score(
 
     def shift(chosen: Sequence[Pair]) -> tuple[float, bool]:
         mean = fmean(getattr(new.row, name) - getattr(old.row, name) for old, new in chosen)
-        answered = min(len(marks(point)) for pair in chosen for point in pair)
-        before, after = (
-            np.sum([marks(p)[:answered] for p in run], axis=0) for run in zip(*chosen, strict=True)
-        )
+        runs = [[marks(point) for point in run] for run in zip(*chosen, strict=True)]
+        answered = min(len(own) for run in runs for own in run)
+        before, after = (np.sum([own[:answered] for own in run], axis=0) for run in runs)
         p_value = paired_p_value(before, after)
         return mean, abs(mean) >= SCORE_MARGINS[name] and p_value < SIGNIFICANCE
 

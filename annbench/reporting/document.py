@@ -74,7 +74,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
     style = looks(point for arena in groups for point in arena.headlines())
     changes = list(_changes(runs))
     # Runs of the same algorithms are there to show what changed, and a grid to choose a model.
-    racing = not changes and not is_model_grid(points)
+    racing = not changes and not is_model_grid(points, models)
     choices = [
         arena for arena in groups if racing and not arena.scenario.goal and ranked_points(arena)
     ]

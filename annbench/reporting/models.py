@@ -50,9 +50,9 @@ def family(point: Point) -> str:
     )
 
 
-def is_model_grid(points: Sequence[Point]) -> bool:
+def is_model_grid(points: Sequence[Point], models: Sequence[object]) -> bool:
     """One algorithm under several models, so that there is no race between algorithms."""
-    return len({point.series for point in points}) == 1 and bool(model_groups(points))
+    return len({point.series for point in points}) == 1 and bool(models)
 
 
 def score_name(point: Point) -> str:

@@ -38,7 +38,7 @@ def print_summary(results: Results) -> None:
     """The table that ends a run, what went wrong, and where the results are."""
     points = points_of(results)
     groups, models = timed_arenas(points), model_groups(points)
-    racing = not is_model_grid(points)
+    racing = not is_model_grid(points, models)
     for arena in groups if racing else ():
         print_table(summary_table(arena))
         for card in cards(arena) if ranked_points(arena) else ():

@@ -72,8 +72,9 @@ def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     if rows is not None and dialect.delimiter == " ":
         dialect = dialect._replace(delimiter="\t")  # a label may have spaces in it
     top, *rest = found = list(dialect.records())
-    for record in (record for record in rest if len(record.cells) != len(top.cells)):
-        raise _ragged(path, record, len(top.cells))
+    for record in rest:
+        if len(record.cells) != len(top.cells):
+            raise _ragged(path, record, len(top.cells))
     spare = rows is None or (len(rest) == rows and all(r.cells != top.cells for r in rest))
     titles = [cell.strip() for cell in top.cells]
     has_header = any(t.lower() in names or (spare and kind_of(t) != "numbers") for t in titles)
@@ -147,9 +148,8 @@ def _respelled(sheet: Sheet, column: Column, decimal: str, request: ReadRequest)
     grouped = rf"[1-9]\d{{0,2}}([{other}'\u2019\s]\d{{3}})+"
     number = re.compile(rf"[-+\N{{MINUS SIGN}}]?(\d*|{grouped})([{decimal}]\d*)?([eE][-+]?\d+)?")
     is_aside = column.name in (options.label, *options.ignore, *",".join(options.ignore).split(","))
-    for row, text in enumerate(
-        str(cell).strip() if isinstance(cell, str) else "" for cell in cells
-    ):
+    for row, cell in enumerate(cells):
+        text = cell.strip() if isinstance(cell, str) else ""
         if other in text and THOUSANDS.fullmatch(text) and not (options.decimal or is_aside):
             raise unclear_marks(sheet.where(row, column), text)
         if text and number.fullmatch(text) and (decimal in text or not is_aside):

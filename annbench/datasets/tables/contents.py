@@ -20,18 +20,7 @@ def contents_of_sheet(sheet: Sheet, request: ReadRequest) -> Contents:
     if not sheet.columns or not len(sheet.columns[0].cells):
         raise InputError(f"{sheet.origin} has no rows of data")
     like, options, left_out = request.like, request.options_for(sheet.names), defaultdict(list)
-    ids = next(
-        (
-            c
-            for c in sheet.chosen(options.id) + sheet.columns
-            if options.id or c.name.lower() == "id"
-        ),
-        None,
-    )
-    if ids and options.id and not like:
-        [(value, count)] = Counter(map(str, ids.cells.tolist())).most_common(1)
-        if count > 1:
-            raise InputError(f"{sheet.origin}: --id {ids.name!r} has {value[:40]!r} {count} times")
+    ids = _id_column(sheet, options.id, must_be_unique=not like)
     if like and like.columns is not None:
         features, label = sheet.like(like)
     else:
@@ -83,6 +72,17 @@ def lone_column(sheet: Sheet, names: Sequence[str]) -> Array:
     return _side_by_side(columns)
 
 
+def _id_column(sheet: Sheet, wanted: str | None, must_be_unique: bool) -> Column | None:
+    if wanted is None:
+        return next((column for column in sheet.columns if column.name.lower() == "id"), None)
+    ids = sheet.chosen(wanted)[0]
+    if must_be_unique:
+        [(value, count)] = Counter(map(str, ids.cells.tolist())).most_common(1)
+        if count > 1:
+            raise InputError(f"{sheet.origin}: --id {ids.name!r} has {value[:40]!r} {count} times")
+    return ids
+
+
 def _side_by_side(columns: Sequence[Column]) -> Array:
     return np.stack([column.numbers for column in columns]).T
 
@@ -101,9 +101,9 @@ def _embeddings(sheet: Sheet, column: Column, drop_invalid: bool) -> Array:
     lists = [embedding_in(cell) for cell in column.cells]
     lengths = np.array([len(values) for values in lists])
     dimensions = int(np.bincount(lengths, weights=lengths > 0).argmax())
-    for row in np.flatnonzero(
-        (lengths != dimensions) & (lengths > 0) & (not drop_invalid)
-    ).tolist():
+    ragged = np.flatnonzero((lengths != dimensions) & (lengths > 0))
+    if len(ragged) and not drop_invalid:
+        row = int(ragged[0])
         raise InputError(
             f"{sheet.where(row, column)}: {lengths[row]:,} values where other rows have "
             f"{dimensions:,}; pass --drop-invalid to drop such rows"
