@@ -14,6 +14,7 @@ from annbench.kernels.search.batches import NO_DISTANCES
 from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import doublings, whole_number
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.threads import in_slices
 from annbench.plugin.protocol import Params
 from annbench_plugins.built_in import BuiltIn
 
@@ -42,8 +43,14 @@ class _Index(ApproximateIndex):
         nodes[graph.rows] = np.arange(len(graph.rows))
         nodes[np.flatnonzero(graph.next_copy >= 0)] = -1  # its copies are its neighbours
         out, beam = np.empty((len(probes.rows), k), np.int32), max(effort, k // 2)
-        efforts = beam, depth, nodes[probes.rows]
-        search_graph(self.searcher.handle, probes.queries, out, NO_DISTANCES, efforts)
+        searcher, hidden = self.searcher, nodes[probes.rows]
+        handle = searcher.handle
+
+        def search(part: slice) -> None:
+            efforts = beam, depth, hidden[part]
+            search_graph(handle, probes.queries[part], out[part], NO_DISTANCES, efforts)
+
+        in_slices(search, len(out), searcher.threads)
         return out
 
     def _efforts_range(self) -> tuple[int, int]:

@@ -6,9 +6,11 @@ from annbench.kernels.codecs.encoding import encode_all
 from annbench.kernels.codecs.subsample import described
 from annbench.kernels.codecs.training import train_for_exact
 from annbench.kernels.indexes.kd import build_kd_forest
+from annbench.kernels.indexes.kd_floats import build_float_tree, fits_floats, search_floats
 from annbench.kernels.indexes.kd_search import search_tree
 from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.batches import Searcher
+from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.kernels.search.filter_refine import make_exact_store
 from annbench.plugin.protocol import Params
@@ -29,20 +31,29 @@ class KdTree(BuiltIn):
     def __init__(self, train: annbench.TrainingSet, leaf_size: int | None = None) -> None:
         (self._count, dimensions), threads = train.vectors.shape, train.threads
         if leaf_size is None:
-            leaf_size = 32 if dimensions <= 4 else 128
+            leaf_size = 64 if dimensions <= 4 else 128
         leaf_size = whole_number("leaf_size", leaf_size)
         codec, fine, _ = train_for_exact(train, rotate=False)
-        codes, statistics = encode_all(codec, train.vectors, threads)
-        tree = build_kd_forest(Points(codec, codes, None, codec, train.seed, threads), 1, leaf_size)
-        points = make_exact_store(train.vectors, make_bound(codec, statistics), fine, threads)
-        self._searcher = Searcher((points, tree), dimensions, threads)
+        self._codec, self._in_floats = codec, fits_floats(codec, train.vectors)
+        if self._in_floats:
+            index: tuple[object, ...] = (build_float_tree(codec, train, leaf_size),)
+        else:
+            codes, statistics = encode_all(codec, train.vectors, threads)
+            bound = make_bound(codec, statistics)
+            points = Points(codec, codes, None, codec, train.seed, threads)
+            tree = build_kd_forest(points, 1, leaf_size)
+            index = make_exact_store(train.vectors, bound, fine, threads), tree
+        self._searcher = Searcher(index, dimensions, threads)
 
     def search(self, queries: annbench.Vectors, k: int, checks: int | None = None) -> annbench.Ids:
         limit = self._count if checks is None else max(whole_number("checks", checks), k)
-        return self._searcher.answer(search_tree, queries, k, (limit,), _AT_ONCE)
+        search = search_floats if self._in_floats else search_tree
+        return self._searcher.answer(
+            search, queries, k, (limit,), min(_AT_ONCE, most_queries(k + 1))
+        )
 
     def describe(self) -> Params:
-        return described(self._searcher.index[0].coarse.codec)
+        return described(self._codec)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:

@@ -22,4 +22,10 @@ for points in (smooth + 0.1 * signs, signs + 0.01 * smooth):
             index = annbench.build("kmeans-tree", rows, metric=metric, bits=bits)
             found = index.search(queries, 10, checks=6500, rerank=rerank)
             assert (found[:, :, None] == truth[:, None]).any(axis=1).mean() > 0.95
+# A query's own row gives the largest products all along, which 16 bits could not sum.
+rows = random.choice([-1.0, 1.0], (300, 1500))
+rows[:8, 100:] = 1
+for bits in (4, 2):
+    index = annbench.build("kmeans-tree", np.r_[rows, -rows], metric="ip", bits=bits)
+    assert index.search(rows[:8], 1, checks=600, rerank=1).ravel().tolist() == list(range(8))
 print(CPU.name)

@@ -175,6 +175,43 @@ def test_a_compact_build_lets_the_rows_go_where_it_can_rank_without_them(name, s
     assert kept() is None or shape != "plain"
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
+def test_codes_that_order_well_serve_alone_through_updates_and_saving(metric, tmp_path):
+    random = np.random.default_rng(0)
+    queries, vectors = np.split(random.normal(size=(ROWS + 100, 6)).astype(np.float32), [100])
+    parity = np.arange(ROWS) % 2
+    index = annbench.build(
+        "kmeans-tree",
+        vectors[:6000],
+        metric=metric,
+        attributes={"odd": parity[:6000]},
+        compact=True,
+    )
+    assert index.describe()["refine"] == "none"
+    index.add(vectors[6000:], attributes={"odd": parity[6000:]})
+    index.remove(np.arange(200))
+    index.save(tmp_path / "index")
+    for each in (index, annbench.load_index(tmp_path / "index")):
+        ids = each.search(queries, K, checks=ROWS)
+        assert recall(ids - 200, vectors[200:], queries, metric) > 0.98
+        ids = each.search(queries, K, checks=ROWS, filter={"odd": 1})
+        assert recall((ids - 201) / 2, vectors[201::2], queries, metric) > 0.98
+
+
+def test_a_tree_in_few_dimensions_keeps_no_rows_and_stops_at_its_checks():
+    queries, vectors = np.split(make_data()[0][:, :4], [100])
+    train = annbench.TrainingSet(vectors.copy())
+    kept = weakref.ref(train.vectors)
+    index = annbench.build("kd-tree", vectors[:9]).algorithm.__class__(train, leaf_size=16)
+    del train
+    assert kept() is None
+    few, more, every = (
+        recall(index.search(queries, K, checks), vectors, queries, "euclidean")
+        for checks in (16, 64, None)
+    )
+    assert 0.2 < few < more < every == 1
+
+
 def test_the_default_effort_allows_for_points_near_the_middle():
     """As in token embeddings: many axes, loose topics, and a clump that is near to everything."""
     random = np.random.default_rng(0)

@@ -26,6 +26,11 @@ for subsample.HAS_BYTE_DOT in (True, False):
                 for k in {1, min(rows, 9), min(rows, 300)}:
                     for count in (1, 5):
                         index.search(vectors[:count] + 0.1, k)
+vectors = random.normal(size=(999, 2)).round(1) + 9
+for leaf_size in (1, 33):
+    index = annbench.build("kd-tree", vectors, leaf_size=leaf_size)
+    for k in (15, 16, 999):
+        index.search(vectors, k)
 print("done")
 """
 

@@ -1,12 +1,16 @@
 """The disk cache of compiled kernels."""
 
 import ast
+import itertools
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import annbench
+from annbench.kernels.indexes import exact_dense
 
 SCRIPT = """
 import numpy as np
@@ -14,18 +18,68 @@ from annbench.kernels.distances import _measure, distances_to
 print(distances_to(np.array([[3, 4]]), np.zeros((1, 2)), [[0]], "euclidean").item())
 print("loaded" if _measure.stats.cache_hits else "compiled")
 """
+CALLS = """
+from annbench.kernels.simd.compiling import inline, kernel, routine
+
+@routine
+def doubled(value):
+    return 2 * value
+
+@inline
+def between(value):
+    return doubled(value) + 1
+
+@kernel
+def first(value):
+    return between(value)
+
+@kernel
+def second(value):
+    return doubled(value) + 2
+
+def show(function):
+    print(function(20), *(len(each.stats.cache_misses) for each in (function, doubled)))
+"""
+INNER = "inline", "step", "stage", "routine"
+OUTER = "kernel", "kernel_and_routine", "operation"
+
+
+def output(script, folder, hash_seed=0):
+    environment = os.environ | {"ANNBENCH_CACHE": str(folder), "PYTHONPATH": str(folder)}
+    environment["PYTHONHASHSEED"] = str(hash_seed)
+    return subprocess.check_output([sys.executable, "-c", script], env=environment).decode().split()
 
 
 def test_a_damaged_cache_is_rebuilt(tmp_path):
-    def run():
-        environment = os.environ | {"ANNBENCH_CACHE": str(tmp_path)}
-        return subprocess.check_output([sys.executable, "-c", SCRIPT], env=environment).split()
-
-    assert run() == [b"5.0", b"compiled"]
+    assert output(SCRIPT, tmp_path) == ["5.0", "compiled"]
     for file in tmp_path.rglob("*.nb?"):
         file.write_bytes(file.read_bytes()[:40])
-    assert run() == [b"5.0", b"compiled"]
-    assert run() == [b"5.0", b"loaded"]
+    assert output(SCRIPT, tmp_path) == ["5.0", "compiled"]
+    assert output(SCRIPT, tmp_path) == ["5.0", "loaded"]
+
+
+def test_a_routine_is_compiled_once_for_all_kernels_and_processes(tmp_path):
+    def compiled(name):
+        """The answer, and whether the kernel and the routine were compiled."""
+        return output(f"from calls import *; show({name})", tmp_path, next(seeds))
+
+    seeds = itertools.count()
+    (tmp_path / "calls.py").write_text(CALLS)
+    assert compiled("first") == ["41", "1", "1"]
+    assert compiled("second") == ["42", "1", "0"]
+    assert compiled("first") == ["41", "0", "0"]
+    for damage in (Path.unlink, lambda file: file.write_bytes(b"damaged")):
+        for file in list(tmp_path.rglob("*doubled*.nb?")):
+            damage(file)
+        assert compiled("first") == ["41", "0", "1"]
+
+
+def test_one_query_and_a_batch_share_a_kernel():
+    rows = np.random.default_rng(0).normal(size=(6500, 40)).astype(np.float32)
+    index = annbench.build("brute-force", rows).algorithm
+    index.search(rows[:50], 3)
+    index.search(rows[:1], 3)
+    assert {signature[1].mutable for signature in exact_dense._search.signatures} == {False}
 
 
 def test_python_calls_no_step_that_only_kernels_may_call():
@@ -37,13 +91,13 @@ def test_python_calls_no_step_that_only_kernels_may_call():
     def marked(function, *names):
         return any(ast.unparse(each) in names for each in function.decorator_list)
 
-    inner = {each.name for each in functions if marked(each, "inline", "step", "stage")}
-    inner -= {each.name for each in functions if marked(each, "kernel", "_operation")}
+    inner = {each.name for each in functions if marked(each, *INNER)}
+    inner -= {each.name for each in functions if marked(each, *OUTER)}
     methods = {each.name for each in functions if marked(each, "method")}
     calls = {
         (function.name, ast.unparse(call.func))
         for function in functions
-        if not marked(function, "inline", "step", "stage", "kernel", "_operation")
+        if not marked(function, *INNER, *OUTER)
         for call in ast.walk(function)
         if isinstance(call, ast.Call) and function.name not in methods
     }

@@ -28,6 +28,7 @@ SEARCHES = [
     ("cosine-knn", "cosine"),
     ("kd-tree", "euclidean"),
     ("kd-tree", "cosine"),
+    ("kd-tree", "manhattan"),
     ("truth", "euclidean"),
 ]
 
@@ -44,19 +45,19 @@ def make_data(kind, rows, dimensions, seed):
 
 def distances(vectors, queries, metric):
     vectors, queries = vectors.astype(np.float64), queries.astype(np.float64)
-    if metric == "euclidean":
-        return np.array([np.linalg.norm(vectors - query, axis=1) for query in queries])
+    if order := {"euclidean": 2, "manhattan": 1}.get(metric):
+        return np.array([np.linalg.norm(vectors - query, order, axis=1) for query in queries])
     if metric == "ip":
         return -queries @ vectors.T
     lengths = np.linalg.norm(queries, axis=1)[:, None] * np.linalg.norm(vectors, axis=1)
     return 1 - queries @ vectors.T / lengths
 
 
-def assert_exact(name, metric, vectors, queries, k):
+def assert_exact(name, metric, vectors, queries, k, **build):
     if name == "truth":
         ids = find_truth(vectors, queries, metric_named(metric), k).ids
     else:
-        ids = annbench.build(name, vectors, metric=metric).search(queries, k)
+        ids = annbench.build(name, vectors, metric=metric, **build).search(queries, k)
     table = distances(vectors, queries, metric)
     assert ids.min() >= 0
     assert all(len(set(row)) == k for row in ids)
@@ -90,6 +91,35 @@ def test_queries_on_the_borders_between_clusters(metric):
     random = np.random.default_rng(0)
     points = (random.uniform(1, 9, (21000, 3)) @ random.normal(size=(3, 24))).astype(np.float32)
     assert_exact("brute-force", metric, points[300:], points[:300], k=30)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@settings(max_examples=120)
+@given(
+    kind=st.sampled_from(list(AWKWARD)),
+    rows=st.integers(1, 3000),
+    dimensions=st.integers(1, 6),
+    k=st.sampled_from([1, 10, 15, 16, 17, 100, 1000]),
+    leaf_size=st.sampled_from([1, 7, 33, 64, 500]),
+    reach=st.sampled_from([0, 1e-30, 1e-7, 1, 1e8, 1e30]),
+    seed=st.integers(0, 2**32),
+)
+def test_a_tree_in_few_dimensions(metric, kind, rows, dimensions, k, leaf_size, reach, seed):
+    vectors, queries = make_data(kind, rows, dimensions, seed)
+    moved = vectors[:5] + reach * np.random.default_rng(seed).normal(size=vectors[:5].shape)
+    queries = np.concatenate([queries, moved], dtype=np.float32)
+    assert_exact("kd-tree", metric, vectors, queries, min(k, rows), leaf_size=leaf_size)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("k", [4, 40])
+def test_distances_that_float32_cannot_tell_apart(metric, k):
+    """Points on a circle or a square, around the queries."""
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, 2000)
+    ring = np.c_[np.cos(angles), np.sin(angles)]
+    ring /= np.linalg.norm(ring, 1 if metric == "manhattan" else 2, axis=1)[:, None]
+    vectors, queries = np.c_[ring, np.ones(2000)], np.c_[1e-8 * ring[:9], np.ones(9)]
+    assert_exact("kd-tree", metric, vectors.astype(np.float32), queries.astype(np.float32), k)
 
 
 @pytest.mark.parametrize("k", [255, 257, 6500])

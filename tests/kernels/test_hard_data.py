@@ -137,6 +137,16 @@ def test_queries_that_defeat_the_bound_get_a_plain_scan(monkeypatch, noise):
     assert sum(scanned) > QUERIES / 2
 
 
+def test_a_threshold_that_has_yet_to_fall_is_no_reason_for_a_plain_scan(monkeypatch):
+    """As in a recommender: the first leaves say little of the largest products."""
+    monkeypatch.delattr(exact_dense, "scan_plainly")
+    random = np.random.default_rng(0)
+    points = random.standard_t(2, (30_200, 64)) * random.lognormal(0, 1, (30_200, 1))
+    queries, rows = np.split(points.astype(np.float32), [200])
+    ids = annbench.build("brute-force", rows, metric="ip").search(queries, 10)
+    assert recall(ids, distances(rows, queries, "ip")) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "build"),
     [("kmeans-tree", {"spill": True}), ("kd-forest", {"trees": 3}), ("graph", {"degree": 2})],

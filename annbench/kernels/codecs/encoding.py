@@ -9,7 +9,7 @@ from annbench._util.arrays import Readable
 from annbench.kernels.codecs.codec import BIAS, STEP, TAIL, Codec, clipped
 from annbench.kernels.codecs.pca import project
 from annbench.kernels.distances import COSINE, HAMMING, IP, unit_factor
-from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.compiling import inline, kernel_and_routine, stage
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.scratch import HEAP, Scratch, empty, zeroed
 from annbench.kernels.simd.threads import in_slices
@@ -84,11 +84,11 @@ def decoded(codec: Codec, codes: Array) -> Array:
 def encode_queries(scratch: Scratch, codec: Codec, queries: Array) -> Coded:
     codes = zeroed(scratch, (len(queries), codec.stride), np.int32)
     statistics = empty(scratch, (len(queries), STATISTICS), np.float64)
-    encode(scratch, codec, queries, np.bool_(True), codes, statistics)  # type: ignore[arg-type]
+    encode(scratch, codec, queries, True, codes, statistics)
     return Coded(codes, statistics)
 
 
-@kernel
+@kernel_and_routine
 def encode(
     scratch: Scratch,
     codec: Codec,

@@ -11,16 +11,17 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import BIAS, START, STEP, TAIL, Blocks, Codec, clipped, term
 from annbench.kernels.codecs.sq8 import SQ8, costs_of
+from annbench.kernels.simd.byte_products import SMALL_SUM, add_small, dot4, small_dot4
 from annbench.kernels.simd.compiling import inline, kernel, method
 from annbench.kernels.simd.memory import Array, aligned_zeros
 from annbench.kernels.simd.tile import Group, Tile, splat_column, zeros
 from annbench.kernels.simd.vector import (
+    BYTE_RANGE,
     LINE,
     WIDTH,
     Vector,
     add,
     both,
-    dot4,
     first_lanes,
     from_bits,
     item,
@@ -86,13 +87,11 @@ class SQ4(SQ8):
                     d = dot4(d, _levels(points, 3, bits), splat(item(codes, own + at + 3), WIDTH))
             alone = _costs(blocks, block, codes, group[0], add(add(a, b), add(c, d)), bits)
             return alone, alone, alone, alone
-        for word in range(words):
-            points = load(blocks.points, (block * words + word) * WIDTH, WIDTH)
-            for part in range(shared):
-                levels = _levels(points, part, bits)
-                each = splat_column(codes, group, word * shared + part)
-                a, b = dot4(a, levels, each[0]), dot4(b, levels, each[1])
-                c, d = dot4(c, levels, each[2]), dot4(d, levels, each[3])
+        run = SMALL_SUM // (2 * shared * ((1 << bits) - 1) * int(BYTE_RANGE))
+        for first in range(0, words, run):
+            small = _small_sums(blocks, block, codes, group, first, min(first + run, words), bits)
+            a, b = add_small(a, small[0]), add_small(b, small[1])
+            c, d = add_small(c, small[2]), add_small(d, small[3])
         return (
             _costs(blocks, block, codes, group[0], a, bits),
             _costs(blocks, block, codes, group[1], b, bits),
@@ -187,6 +186,21 @@ def _step(codec: SQ4, code: Array, product: np.float32) -> np.float32:
     return np.float32(
         from_bits(code[STEP - TAIL]) * _square(codec, code) / max(product, np.float32(1))
     )
+
+
+@inline
+def _small_sums(
+    blocks: Blocks, block: int, codes: Array, group: Group, first: int, stop: int, bits: int
+) -> Tile:
+    words, shared, (a, b, c, d) = blocks.points.shape[1], 8 // bits, zeros()
+    for word in range(first, stop):
+        points = load(blocks.points, (block * words + word) * WIDTH, WIDTH)
+        for part in range(shared):
+            levels = _levels(points, part, bits)
+            each = splat_column(codes, group, word * shared + part)
+            a, b = small_dot4(a, levels, each[0]), small_dot4(b, levels, each[1])
+            c, d = small_dot4(c, levels, each[2]), small_dot4(d, levels, each[3])
+    return a, b, c, d
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import BIAS, START, STEP, TAIL, Blocks, Codec, header, term
 from annbench.kernels.codecs.pca import byte_step
+from annbench.kernels.simd.byte_products import dot4
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import (
@@ -20,7 +21,6 @@ from annbench.kernels.simd.vector import (
     LINE,
     WIDTH,
     Vector,
-    dot4,
     first_lanes,
     from_bits,
     item,

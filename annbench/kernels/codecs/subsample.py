@@ -12,6 +12,7 @@ from annbench.kernels.codecs.pooling import poolings
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.simd.cpu import CPU
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.threads import each
 from annbench.kernels.simd.vector import LINE
 from annbench.plugin.protocol import METRICS, TrainingSet
 
@@ -61,9 +62,11 @@ class Subsample:
             span = np.eye(self.dimensions)
         else:
             sketch = self.random.standard_normal((self.dimensions, width), np.float32)
-            span = np.linalg.qr((rows.T @ (rows @ sketch)).astype(np.float64))[0]
-            rows = rows @ span.astype(np.float32)
-        self.axes = span @ np.linalg.eigh((rows.T @ rows).astype(np.float64))[1][:, ::-1]
+            sketch = self._product(rows.T, self._product(rows, sketch))
+            span = np.linalg.qr(sketch.astype(np.float64))[0]
+            rows = self._product(rows, span.astype(np.float32))
+        scatter = self._product(rows.T, rows).astype(np.float64)
+        self.axes = span @ np.linalg.eigh(scatter)[1][:, ::-1]
 
     def axis_counts(self) -> Iterator[int]:
         """The sizes worth trying, smallest first."""
@@ -107,6 +110,11 @@ class Subsample:
         stride = -(-(words + TAIL) // LINE) * LINE if whole_lines else words + TAIL
         metric = METRICS.index(self.train.metric)
         return kind(metric, self.centre, 1 / self.unit, pca, words, stride)
+
+    def _product(self, left: Array, right: Array) -> Array:
+        """In the same parts on any number of threads, so that it rounds the same."""
+        parts = np.array_split(left, 4)
+        return np.concatenate(each(lambda part: part @ right, parts, self.train.threads))
 
     def _as_searched(self, rows: Array) -> Array:
         rows = rows.astype(np.float64)

@@ -43,7 +43,7 @@ def measuring_cycles(dimensions: int) -> float:
 
 
 def train_for_exact(train: TrainingSet, rotate: bool = True) -> ExactCodecs:
-    with blas_threads(train.threads):
+    with blas_threads(1):
         sample = Subsample(train, rotate)
         dimensions, plain = sample.dimensions, sample.plain_codec(Float32)
         options = [(n, kind) for n in sample.axis_counts() for kind in sample.precisions(n)]

@@ -34,7 +34,7 @@ from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import whole_number
 from annbench.kernels.search.leaves import batch_size
 from annbench.kernels.search.matching import Gathering
-from annbench.kernels.search.refine_store import make_refine_store
+from annbench.kernels.search.refine_store import empty_store, make_refine_store
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.threads import blas_threads, in_slices
 from annbench.plugin.attributes import Attributes, same_terms
@@ -56,7 +56,7 @@ class ApproximateIndex:
     kernel: Callable[..., None]
     filtered_kernel: Callable[..., None] | None = None
     _attributes: Attributes | None
-    rotate, whole_lines = True, False
+    rotate, whole_lines, may_skip_refining = True, False, False
     least_per_neighbour = 0
     """Of the default effort for a large k, which may reach beyond a clump that calibration saw."""
     _last: tuple[Any, ...] = (None,) * 4
@@ -79,7 +79,7 @@ class ApproximateIndex:
             raise InputError("components cannot be set under ip, which scans every dimension")
         if bits not in (None, *BY_BITS):
             raise InputError(f"bits must be 8, 4 or 2, not {bits!r}")
-        with blas_threads(train.threads):
+        with blas_threads(1):  # its idle threads would spin on the cores that ours need
             probes = make_probes(sample := Subsample(train, self.rotate, axes))
             if self._unpacks:
                 codec = with_bits(sample.codec(dimensions, sample.precisions(dimensions)[0]))
@@ -95,8 +95,11 @@ class ApproximateIndex:
         corrections = self._fit.corrections(statistics)
         del statistics, sample
         structure = build(Points(codec, codes, corrections, leaf_codec, train.seed, train.threads))
-        if self._unpacks:
-            store = make_refine_store(TrainingSet(train.vectors[:0]), False)
+        self._refines = not (
+            self._unpacks or (compact and self.may_skip_refining and self.distortion.is_slight)
+        )
+        if not self._refines:
+            store = empty_store()
         else:
             store = compact_store(probes) if compact else make_refine_store(train, copy_rows)
         self.searcher = Searcher((codec, structure, store), dimensions, train.threads)
@@ -169,7 +172,7 @@ class ApproximateIndex:
     def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[Any, ...]:
         k = max(int(k), 1)
         effort = _for_k(self._defaults, k) if effort is None else whole_number(self.knob, effort)
-        if self._unpacks:
+        if not self._refines:
             depth = k
         elif rerank is None:
             depth = self._depth(k, effort, _for_k(self._ordinary, k))
@@ -180,6 +183,7 @@ class ApproximateIndex:
     def describe(self) -> dict[str, object]:
         codec, _, store = self.searcher.index
         copy = "uint8" if len(store.narrow) else "uint16" if len(store.wide) else "rows"
+        copy = copy if self._refines else "none"
         own = {"codec": self._leaf_codec, "refine": copy, self.knob: _for_k(self._defaults, 10)}
         return described(codec) | own
 
@@ -225,7 +229,7 @@ class ApproximateIndex:
         for wanted, target in _TARGETS.items():
             k, ordinary = min(wanted, probes.distances.shape[1]), 0
             while k and effort < most:
-                depth = k if self._unpacks else self._depth(k, effort, ordinary or effort / 2)
+                depth = self._depth(k, effort, ordinary or effort / 2) if self._refines else k
                 depth = min(depth + 1, self.rows)
                 recalls = probes.recalls(self._probe(probes, k + 1, effort, depth), k)
                 recall = recalls[~probes.unusual].mean()
@@ -244,7 +248,7 @@ class ApproximateIndex:
 class LeafIndex(ApproximateIndex):
     """One whose structure has `leaves`, of which a search scans `checks` points."""
 
-    knob, least_per_neighbour = "checks", 16
+    knob, least_per_neighbour, may_skip_refining = "checks", 16, True
     counted = 1
     """How many checks a point can take."""
 

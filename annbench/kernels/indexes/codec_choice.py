@@ -23,7 +23,7 @@ _RESIDUAL_WEIGHT = 0.25
 _K, _POOLED = 10, 48
 _ALLOWED = 0.04
 """The share of the k nearest that may rank below 2 k by their codes."""
-_MOST_LOST = 0.012
+_MOST_LOST, _SLIGHT = 0.012, 0.015
 _LEAST_WORDS = {2: 96, 4: 16}
 """By bits: how long a code must be for its fewer bytes to be worth more re-ranking."""
 
@@ -40,6 +40,11 @@ class Distortion(NamedTuple):
     @property
     def is_allowed(self) -> bool:
         return self.middle <= _ALLOWED and self.lost <= _MOST_LOST
+
+    @property
+    def is_slight(self) -> bool:
+        """The codes alone order neighbours about as well as a copy of the rows in bytes would."""
+        return self.near <= _SLIGHT and self.lost == 0
 
 
 class Fit(NamedTuple):

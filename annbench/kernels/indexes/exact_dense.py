@@ -22,7 +22,7 @@ from annbench.kernels.codecs.training import (
     scanning_cycles,
     train_for_exact,
 )
-from annbench.kernels.distances import IP, as_array, row_count, stored_rows
+from annbench.kernels.distances import IP, as_array, row_count, row_distance, stored_rows
 from annbench.kernels.indexes.hyperplanes import Hyperplanes, make_hyperplanes, ruled_out
 from annbench.kernels.indexes.kmeans_search import route
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree
@@ -43,7 +43,7 @@ from annbench.kernels.search.heap import sort_heap
 from annbench.kernels.search.leaves import Leaves, scan_visits, sort_by_leaf
 from annbench.kernels.search.plain_scan import scan_plainly
 from annbench.kernels.simd.compiling import inline, kernel
-from annbench.kernels.simd.memory import Array, frozen, plain_int
+from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.scratch import empty, on_stack, zeroed
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import GROUP, group_among, group_from
@@ -125,7 +125,7 @@ class DenseSegment:
 
 def _answer(handle: Held, queries: Array, out: Array, _: Array, held: tuple[Any, Array]) -> None:
     (points, _, _, fallback), allowed = held
-    if len(ways := _search(handle, queries, out, allowed)):
+    if len(ways := _search(handle, frozen(queries), out, allowed)):
         vectors, rows = as_array(points.stored), np.flatnonzero(allowed) if len(allowed) else None
         scans = {_BY_BYTES: (points.fine, points.codes), _BY_FLOATS: (fallback.floats,)}
         for way, (bound, *codes) in scans.items():
@@ -191,8 +191,12 @@ def _seed(
 
 @inline
 def _way(points: ExactStore, fallback: Fallback, batch: Batch, query: int) -> tuple[int, float]:
-    """With what that saves, in scans of one query."""
-    sample, (coarse, fine) = fallback.sample, (batch.coarse, batch.fine)
+    """With what that saves, in scans of one query.
+
+    Only points that pass in vain count. A nearer one shows that the threshold has yet to fall.
+    """
+    sample, coarse, fine = fallback.sample, batch.coarse, batch.fine
+    metric = points.coarse.codec.metric
     passed = passed_both = 0
     for block in range(len(sample.points)):
         costs = points.coarse.codec.score_block(
@@ -200,17 +204,19 @@ def _way(points: ExactStore, fallback: Fallback, batch: Batch, query: int) -> tu
         )[0]
         mask = below(costs, splat(coarse.costs[query], WIDTH))
         while mask:
-            row, mask, passed = (
-                id_at(sample, block, first_lane(mask)),
-                mask & (mask - 1),
-                passed + 1,
-            )
-            passed_both += not len(points.codes) or (
+            row, mask = id_at(sample, block, first_lane(mask)), mask & (mask - 1)
+            if len(points.codes) and (
                 points.fine.codec.score_row(points.codes, row, fine.codes, query)
-                < fine.costs[query]
-            )
+                >= fine.costs[query]
+            ):
+                passed += 1
+            elif (
+                row_distance(metric, points.stored, row, batch.queries[query])
+                >= batch.nearest.distances[query, 0]
+            ):
+                passed, passed_both = passed + 1, passed_both + 1
     by_chance = 3 / _SAMPLE + 2 * batch.nearest.ids.shape[1] / row_count(points.stored)
-    for way, count in ((plain_int(_BY_FLOATS), passed_both), (plain_int(_BY_BYTES), passed)):
+    for way, count in ((_BY_FLOATS, passed_both), (_BY_BYTES, passed)):
         saving = (count / _SAMPLE - by_chance) / fallback.even[way] - 2
         if saving > 0:
             return way, saving

@@ -27,7 +27,7 @@ from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop
 from annbench.kernels.search.refine import refine
 from annbench.kernels.search.selectors import has_terms
 from annbench.kernels.search.visited import forget, new_visited, visit
-from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.compiling import inline, kernel, routine
 from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.vector import item
@@ -135,7 +135,7 @@ def _add_copies(
             row = next_copy[row] if row >= 0 else row
 
 
-@stage
+@routine
 def walk(
     scratch: Scratch,
     graph: ProximityGraph,

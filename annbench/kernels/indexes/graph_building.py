@@ -37,7 +37,7 @@ from annbench.kernels.search.keys import (
 from annbench.kernels.search.leaves import Leaves, batch_size, scan_visits
 from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.simd.compiling import inline, kernel, stage, step
-from annbench.kernels.simd.memory import Array, aligned_zeros, plain_int, prefetch_row, round_up
+from annbench.kernels.simd.memory import Array, aligned_zeros, prefetch_row, round_up
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import item
@@ -54,7 +54,7 @@ _FAR_OFF = 4
 def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
     codec, codes, corrections, node_codec, seed, threads = points
     assert corrections is not None
-    (rows, next_copy), plain = _distinct_rows(vectors), codec._replace(metric=EUCLIDEAN)
+    (rows, next_copy), plain = _distinct_rows(vectors, threads), codec._replace(metric=EUCLIDEAN)
     # The Euclidean graph of x / |x|^2 serves inner products (Zhou and others, 2019).
     places = divided_by_length(codec, codes[rows], 2.0) if codec.metric == IP else codes[rows]
     if codec.metric != IP and _has_hubs(plain, places):
@@ -119,9 +119,11 @@ def _near_edges(
     return order, codes, edges
 
 
-def _distinct_rows(vectors: Array) -> tuple[Array, Array]:
+def _distinct_rows(vectors: Array, threads: int) -> tuple[Array, Array]:
     size = BLOCK_VALUES // vectors.shape[1] + 1
-    prints = np.concatenate(in_slices(lambda s: fingerprints(vectors[s]), len(vectors), 1, size))
+    prints = np.concatenate(
+        in_slices(lambda s: fingerprints(vectors[s]), len(vectors), threads, size)
+    )
     order = np.argsort(prints, kind="stable").astype(np.int32)
     pairs = np.flatnonzero(prints[order[1:]] == prints[order[:-1]])
     before, after = order[pairs], order[pairs + 1]
@@ -253,7 +255,7 @@ def _trial_walk(scratch: Scratch, graph: ProximityGraph, first: int, codes: Arra
     hidden = empty(scratch, len(codes), np.int32)
     for at in range(len(codes)):
         hidden[at] = first + at
-    return walk(scratch, graph, codes, plain_int(_TRIAL_BEAM), plain_int(KEY_LANES), hidden)
+    return walk(scratch, graph, codes, _TRIAL_BEAM, KEY_LANES, hidden)
 
 
 @inline

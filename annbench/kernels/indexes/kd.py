@@ -1,13 +1,14 @@
-"""Building k-d trees over codes: one plain tree, or several randomised ones."""
+"""K-d trees over codes, one plain or several randomised: building them, and walking down."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import Codec
+from annbench.kernels.codecs.codec import Codec, float_cost
 from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.keys import key_cost, key_row, make_key, select
 from annbench.kernels.search.leaves import Leaves, make_leaves
+from annbench.kernels.search.priority_queue import PriorityQueue, push
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.threads import each
@@ -23,6 +24,7 @@ NODE = np.dtype(
         ("right", np.int32),
     ]
 )
+KEY_SLACK = 1 + 1e-4  # covers float32 rounding of the keys along the deepest path
 _SAMPLE = 48  # points from which a node estimates its variances
 _AHEAD = 24
 _CHOICES = 5  # a randomised tree cuts one of this many widest axes
@@ -130,3 +132,28 @@ def _wide_axis(codec: Codec, codes: Array, keys: Array, rank: int, work: Array) 
             chosen = best
         spreads[best] = -1
     return chosen
+
+
+@inline
+def descend(
+    nodes: Array,
+    node: int,
+    key: float,
+    limit: float,
+    query: Array,
+    queue: PriorityQueue,
+    pushes: int,
+    squared: bool,
+) -> tuple[int, int]:
+    """Walk to a leaf, queueing each far side within `limit`. Returns the leaf and `pushes`."""
+    while node >= 0:
+        branch = nodes[node]
+        value = query[branch.axis]
+        gap = value - branch.cut
+        # The far cell's gap along this axis replaces this cell's: the key stays a lower bound.
+        outside = max(branch.low - value, value - branch.high, np.float32(0))
+        far_key = key + (gap * gap - outside * outside if squared else abs(gap) - outside)
+        node, far = (branch.left, branch.right) if gap < 0 else (branch.right, branch.left)
+        if far_key <= limit:
+            pushes = push(queue, pushes, float_cost(far_key), far)
+    return ~node, pushes

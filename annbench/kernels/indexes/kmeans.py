@@ -7,8 +7,8 @@ from annbench.kernels.codecs.codec import Blocks, Codec
 from annbench.kernels.search.candidates import candidate_rows, new_candidates
 from annbench.kernels.search.keys import KEY_LANES
 from annbench.kernels.search.leaves import scan_all
-from annbench.kernels.simd.compiling import kernel
-from annbench.kernels.simd.memory import Array, plain_int
+from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.scratch import HEAP, on_stack
 from annbench.kernels.simd.threads import in_slices
 
@@ -42,7 +42,7 @@ def cluster(
     if lonely > _LONELY and codec.axes() >= _MANY_AXES and count >= 32:
         others, by_direction, still = clustered(divided_by_length(codec, codes[:].copy(), 1.0))
         if still < lonely / 4:
-            move_centres(codec, codes[:], by_direction[:, 0].copy(), others)
+            move_centres(codec, codes[:], by_direction[:, 0], others, threads)
             return others, by_direction
     return centres, nearest
 
@@ -62,7 +62,7 @@ def _learn_centres(
         labels = nearest_centres(codec, centres, sample, threads, count=1)[:, 0]
         # A centre that has lost its points starts again from a random one.
         centres = sample[random.integers(len(sample), size=count)]
-        move_centres(codec, sample, labels, centres)
+        move_centres(codec, sample, labels, centres, threads)
     return centres
 
 
@@ -92,19 +92,46 @@ def nearest_points(codec: Codec, blocks: Blocks, codes: Array, count: int) -> Ar
     scratch = on_stack()
     lists = new_candidates(scratch, len(codes), count)
     scan_all(codec, blocks, codes, lists)
-    return candidate_rows(plain_int(HEAP), lists, count)
+    return candidate_rows(HEAP, lists, count)
+
+
+def move_centres(
+    codec: Codec, codes: Array, labels: Array, centres: Array, threads: int = 1
+) -> None:
+    """Put each centre that has points at their mean."""
+    threads = threads if codes.size > 1 << 16 else 1
+
+    def move(part: slice) -> None:
+        rows = np.flatnonzero((part.start <= labels) & (labels < part.stop))
+        _move(codec, codes, rows, labels[rows] - part.start, centres[part])
+
+    in_slices(move, len(centres), threads)
 
 
 @kernel
-def move_centres(codec: Codec, codes: Array, labels: Array, centres: Array) -> None:
-    """Put each centre that has points at their mean."""
-    axes = codec.axes()
-    totals, sizes = np.zeros((len(centres), axes)), np.zeros(len(centres))
-    point = np.empty(axes, np.float32)
-    for row in range(len(codes)):
-        codec.decode(codes[row], point)
-        own = totals[labels[row]]
-        sizes[labels[row]] += 1
+def _move(codec: Codec, codes: Array, rows: Array, labels: Array, centres: Array) -> None:
+    totals, sizes = np.zeros((len(centres), codec.axes())), np.zeros(len(centres))
+    _to_means(
+        codec, codes, rows, labels, centres, totals, sizes, np.empty(codec.axes(), np.float32)
+    )
+
+
+@inline
+def _to_means(
+    codec: Codec,
+    codes: Array,
+    rows: Array,
+    labels: Array,
+    centres: Array,
+    totals: Array,
+    sizes: Array,
+    point: Array,
+) -> None:
+    axes = len(point)
+    for at in range(len(rows)):
+        codec.decode(codes[rows[at]], point)
+        own = totals[labels[at]]
+        sizes[labels[at]] += 1
         for axis in range(axes):
             own[axis] += point[axis]
     for centre in range(len(centres)):

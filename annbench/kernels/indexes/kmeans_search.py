@@ -20,7 +20,7 @@ from annbench.kernels.search.matching import (
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop, push_block
 from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING, Predicate, has_terms
-from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.compiling import inline, kernel, routine, stage
 from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.tile import GROUP, group_from
@@ -65,7 +65,7 @@ def search_kmeans_tree(
     codes = encode_queries(scratch, codec, queries).codes
     visits = route(scratch, codec, tree, codes, checks)
     lists = scan_visits(scratch, tree.leaves, codes, visits, candidates, EVERYTHING)
-    finish(scratch, tree.leaves.codec, rows, queries, lists, out, distances)
+    finish(scratch, rows, queries, lists, out, distances)
 
 
 @kernel
@@ -93,9 +93,7 @@ def search_kmeans_tree_filtered(
         scratch, tree.leaves, codes, visits, candidates, Predicate(held.postings, terms)
     )
     gather_where_short(scratch, held, terms, runs, codes, lists, candidates)
-    finish(
-        scratch, tree.leaves.codec, rows, queries, lists, out, empty(scratch, (0, 0), np.float64)
-    )
+    finish(scratch, rows, queries, lists, out, empty(scratch, (0, 0), np.float64))
 
 
 @stage
@@ -126,7 +124,7 @@ def route(scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, check
     return visits
 
 
-@stage
+@routine
 def _route_within(
     scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, quota: Quota, visits: Array
 ) -> None:

@@ -1,7 +1,7 @@
 """Holding an index for its search kernel, and handing that kernel batches of queries."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -31,32 +31,40 @@ class Held(structref.StructRefProxy):
     index: Any
 
 
-structref.define_proxy(Held, _HeldType, ["index"])
+structref.define_boxing(_HeldType, Held)
 
 
 @intrinsic
-def _borrowed(_: Any, value: Any) -> Any:
+def _borrow(_: Any, index: Any) -> Any:
     """With no owner for any array in it, so that no search pays for counting references."""
+    held = cast(Any, _HeldType)([("index", index)])
 
-    def disowned(context: Any, builder: Any, kind: Any, held: Any) -> Any:
+    def disowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         if isinstance(kind, types.Array):
-            array = context.make_array(kind)(context, builder, held)
+            array = context.make_array(kind)(context, builder, value)
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
         parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
         for place, part in enumerate(parts):
-            own = disowned(context, builder, part, builder.extract_value(held, place))
-            held = builder.insert_value(held, own, place)
-        return held
+            own = disowned(context, builder, part, builder.extract_value(value, place))
+            value = builder.insert_value(value, own, place)
+        return value
 
-    return value(value), lambda context, builder, _, given: disowned(
-        context, builder, value, *given
-    )
+    def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
+        size = context.get_constant(types.intp, context.get_abi_sizeof(given[0].type))
+        made = context.make_helper(builder, held)
+        made.meminfo = context.nrt.meminfo_alloc(builder, size)
+        place = context.nrt.meminfo_data(builder, made.meminfo)
+        value = disowned(context, builder, index, *given)
+        builder.store(value, builder.bitcast(place, value.type.as_pointer()))
+        return made._getvalue()
+
+    return held(index), emit
 
 
 @kernel
 def _hold(index: tuple[Any, ...]) -> Held:
-    return Held(_borrowed(index))  # type: ignore[no-untyped-call, call-arg]
+    return _borrow(index)  # type: ignore[call-arg]
 
 
 class Searcher:

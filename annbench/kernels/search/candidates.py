@@ -21,8 +21,8 @@ from annbench.kernels.search.keys import (
     sort,
 )
 from annbench.kernels.search.visited import new_visited, visit
-from annbench.kernels.simd.compiling import inline, stage, step
-from annbench.kernels.simd.memory import Array, plain_int, round_up
+from annbench.kernels.simd.compiling import inline, routine, stage, step
+from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.scratch import Scratch, empty, zeroed
 from annbench.kernels.simd.tile import GROUP
 from annbench.kernels.simd.vector import (
@@ -57,7 +57,7 @@ def most_queries(length: int) -> int:
 @stage
 def new_candidates(scratch: Scratch, count: int, length: int) -> Candidates:
     """For points that come one by one, and only once."""
-    return new_lists(scratch, count, length, length > SHORT, plain_int(1), plain_int(0))
+    return new_lists(scratch, count, length, length > SHORT, 1, 0)
 
 
 @stage
@@ -164,7 +164,7 @@ def _copy_rows(lists: Candidates, rows: Array) -> None:
             rows[query, rank] = key_row(lists.keys[query, rank]) if rank < count else -1
 
 
-@stage
+@routine
 def write_cheapest(scratch: Scratch, lists: Candidates, out: Array, costs: Array) -> None:
     """In order, to `out`, and to `costs` if that has rows."""
     run = empty(scratch, RUN, np.int64)

@@ -18,7 +18,7 @@ from annbench.kernels.search.candidates import Candidates, cheapest
 from annbench.kernels.search.heap import Heaps, new_heaps, replace_farthest
 from annbench.kernels.search.keys import key_cost, key_row
 from annbench.kernels.search.selectors import Mask
-from annbench.kernels.simd.compiling import inline, stage
+from annbench.kernels.simd.compiling import inline, routine, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.scratch import Scratch, empty, zeroed
 from annbench.kernels.simd.tile import GROUP, Group
@@ -141,6 +141,17 @@ def _enqueue(batch: Batch, query: int, row: int, cost: np.int32) -> None:
 @inline
 def refine_queued(points: ExactStore, batch: Batch) -> None:
     """Empty the queue, keeping each point that is among its query's nearest so far."""
+    if batch.queued[0]:
+        _refine_apart(points, batch)
+
+
+@routine
+def _refine_apart(points: ExactStore, batch: Batch) -> None:
+    _refine(points, batch)
+
+
+@inline
+def _refine(points: ExactStore, batch: Batch) -> None:
     queue, limits = batch.queue, batch.fine.costs
     if len(points.codes):
         _filter_finely(points.fine.codec, points.codes, batch)

@@ -6,6 +6,7 @@ from annbench.kernels.codecs.codec import FAR, cost_value, float_cost
 from annbench.kernels.simd.compiling import inline, step
 from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.vector import (
+    Vector,
     equal,
     item,
     largest,
@@ -24,6 +25,7 @@ from annbench.kernels.simd.vector import (
 
 KEY_LANES = 8
 EMPTY = FAR << 32
+LEAST = -EMPTY - (1 << 32)
 SHORT = 96
 """Up to this many keys that come one by one are best kept sorted."""
 RUN = 128
@@ -47,12 +49,17 @@ def key_cost(key: int) -> np.float32:
 
 
 @inline
-def insert(keys: Array, first: int, stop: int, key: int) -> None:
+def inserted(before: Vector, held: Vector, new: Vector) -> Vector:
     """Each place takes the median of its key, its left neighbour's and the new one: no branch."""
-    new, before = splat(key, KEY_LANES), splat(-EMPTY - (1 << 32), KEY_LANES)
+    return minimum(held, maximum(shift_in(before, held), new))
+
+
+@inline
+def insert(keys: Array, first: int, stop: int, key: int) -> None:
+    new, before = splat(key, KEY_LANES), splat(LEAST, KEY_LANES)
     for offset in range(first, stop, KEY_LANES):
         held = load(keys, offset, KEY_LANES)
-        store(keys, offset, minimum(held, maximum(shift_in(before, held), new)))
+        store(keys, offset, inserted(before, held, new))
         before = held
 
 

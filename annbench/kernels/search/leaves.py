@@ -12,7 +12,7 @@ from annbench.kernels.codecs.codec import HEADER, ID, Blocks, Codec, header, id_
 from annbench.kernels.search.candidates import Candidates, new_lists, offer, offer_chosen
 from annbench.kernels.search.keys import make_key
 from annbench.kernels.search.selectors import EVERYTHING, Selector
-from annbench.kernels.simd.compiling import inline, stage
+from annbench.kernels.simd.compiling import inline, routine, stage
 from annbench.kernels.simd.memory import Array, prefetch_range, round_up
 from annbench.kernels.simd.scratch import Scratch, empty, minus_ones, zeroed
 from annbench.kernels.simd.tile import GROUP, Group, group_among, group_from
@@ -113,7 +113,7 @@ def sort_by_leaf(scratch: Scratch, leaves: Leaves, visits: Array, ranks: int) ->
     return QueriesByLeaf(order[:used], ends, queries)
 
 
-@stage
+@routine
 def scan_visits(
     scratch: Scratch, leaves: Leaves, codes: Array, visits: Array, length: int, selector: Selector
 ) -> Candidates:
@@ -152,7 +152,7 @@ def _scan_leaves(
         start = stop
 
 
-@stage
+@routine
 def scan_all(codec: Codec, blocks: Blocks, codes: Array, lists: Candidates) -> None:
     """Offer every point to every query's candidate list."""
     for first in range(0, len(codes), GROUP):

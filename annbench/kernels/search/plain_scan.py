@@ -68,7 +68,7 @@ def _scan_chunks(
             codes = stored[start : start + _CHUNK]
         else:
             codes = fresh[: len(rows)]
-            encode(scratch, bound.codec, rows, np.bool_(False), codes, statistics)  # type: ignore[arg-type]
+            encode(scratch, bound.codec, rows, False, codes, statistics)
         slacks = slack(bound, statistics)
         _scan_chunk(bound, rows, codes, slacks, first + start, queries, blocks, limits, nearest)
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from annbench.kernels.codecs.codec import Codec, clipped
+from annbench.kernels.codecs.codec import clipped
 from annbench.kernels.codecs.encoding import FLOAT_RANGE
 from annbench.kernels.distances import (
     COSINE,
@@ -32,7 +32,7 @@ from annbench.kernels.search.keys import (
     sort,
 )
 from annbench.kernels.search.refine_store import RefineStore
-from annbench.kernels.simd.compiling import inline, kernel, stage
+from annbench.kernels.simd.compiling import inline, kernel, routine, stage
 from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack, zeroed
 from annbench.kernels.simd.vector import (
@@ -66,21 +66,20 @@ def refine_all(rows: RefineStore, queries: Array, candidates: Array, out: Array)
 @stage
 def finish(
     scratch: Scratch,
-    codec: Codec,
     rows: RefineStore,
     queries: Array,
     lists: Candidates,
     out: Array,
     distances: Array,
 ) -> None:
-    """From lists with the costs of `codec` to the answer."""
-    if codec.loses_nothing():
+    """From lists to the answer. With no rows to refine them by, their costs give the order."""
+    if row_count(rows.stored) + len(rows.narrow) + len(rows.wide) == 0:
         write_cheapest(scratch, lists, out, distances)
     else:
         refine(scratch, rows, queries, candidate_rows(scratch, lists, lists.length), out, distances)
 
 
-@stage
+@routine
 def refine(
     scratch: Scratch,
     rows: RefineStore,

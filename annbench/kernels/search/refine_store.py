@@ -19,6 +19,7 @@ from annbench.plugin.protocol import METRICS, TrainingSet
 
 _FEWEST_FOR_BYTES, _FEWEST_FOR_PAIRS = 48, 129  # dimensions
 _LOSSLESS = 1e-3  # steps
+_AT_ONCE = 2**18  # values
 _HEADROOM = 0.125
 """Of the range, on each side of a copy in two bytes, for rows that are added later."""
 
@@ -78,6 +79,11 @@ def without_rows(store: RefineStore) -> RefineStore:
     return store._replace(stored=stored_rows(np.empty((0, len(store.low)), np.float32)))
 
 
+def empty_store() -> RefineStore:
+    """For an index whose codes give the order themselves."""
+    return make_refine_store(TrainingSet(np.empty((0, 1), np.float32)), False)
+
+
 def with_inserted(store: RefineStore, train: TrainingSet, rows: Array) -> RefineStore | None:
     """None if a compact store cannot hold these rows."""
     compact = not len(as_array(store.stored))
@@ -96,8 +102,9 @@ def with_inserted(store: RefineStore, train: TrainingSet, rows: Array) -> Refine
 
 def _copy(store: RefineStore, vectors: Array, rows: Array, threads: int) -> float:
     """Returns the largest rounding error, in steps."""
+    most = 1 + _AT_ONCE // len(store.low)
     errors = in_slices(
-        lambda s: _fill(store, frozen(vectors[rows[s]]), rows[s]), len(rows), threads, 256
+        lambda s: _fill(store, frozen(vectors[rows[s]]), rows[s]), len(rows), threads, most
     )
     return max(errors)
 

@@ -1,4 +1,4 @@
-"""The two ways in which kernels are compiled, and the disk cache of the result."""
+"""The ways in which kernels are compiled, and the disk cache of the result."""
 
 import contextlib
 import hashlib
@@ -13,6 +13,7 @@ import numba
 from filelock import FileLock
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.cpu_options import FastMathOptions
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime.nrt import rtsys
 from numba.extending import overload_method
@@ -20,7 +21,7 @@ from numba.extending import overload_method
 from annbench._util.cache import cache_folder
 from annbench.kernels import kernel_version
 from annbench.kernels.simd.cpu import CPU, TARGET
-from annbench.kernels.simd.linking import LinkedOnly, Uncollected
+from annbench.kernels.simd.linking import CalledInPlace, LinkedOnly, ToMachineCode, call_in_place
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -29,18 +30,43 @@ _overload_method: Any = overload_method
 _njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no_`
 
 # Sums may be reordered, which lets them use SIMD. Infinities keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract", "nsz"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-}
+# A list, since a routine's symbol spells the flags out, and each process orders a set its own way.
+_FAST_MATH: Any = cast(Any, FastMathOptions)(False)
+_FAST_MATH.flags = ["contract", "nsz", "reassoc"]
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 _CALLED = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
 _INLINED = _CALLED | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
-    dispatcher: Any = _njit(nogil=True, _nrt=True, pipeline_class=Uncollected, **_OPTIONS)(function)
+    return _cached(function, pipeline_class=ToMachineCode)
+
+
+def routine(function: Function, **options: Any) -> Function:
+    """Compile a large step once for all the kernels that call it. Python cannot."""
+    options = {"no_cpython_wrapper": True, "forceinline": False} | options
+    dispatcher = _cached(function, pipeline_class=CalledInPlace, **options)
+    call_in_place(dispatcher)
+    return dispatcher
+
+
+def kernel_and_routine(function: Function) -> Function:
+    return routine(function, no_cpython_wrapper=False)
+
+
+def _jitted(function: Function, **options: Any) -> Function:
+    """Numba would compile it again for each constant that it is given. LLVM folds them anyway."""
+    dispatcher = _njit(**options)(function)
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template(
+        tuple(map(types.unliteral, given)), named
+    )
+    return cast(Function, dispatcher)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    dispatcher: Any = _jitted(function, nogil=True, _nrt=True, **_OPTIONS, **options)
     settings: Any = numba.config
     others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
     try:
@@ -61,12 +87,12 @@ def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
 
 def inline(function: Function) -> Function:
     """Compile a step of an inner loop: inlined, with no allocation or reference counting."""
-    return cast(Function, _njit(**_INLINED)(function))
+    return _jitted(function, **_INLINED)
 
 
 def step(function: Function) -> Function:
     """As `inline`, but left as a call, for what is long or seldom reached."""
-    return cast(Function, _njit(**_INLINED | {"forceinline": False})(function))
+    return _jitted(function, **_INLINED | {"forceinline": False})
 
 
 def method(function: Function) -> Function:
@@ -83,8 +109,8 @@ def method(function: Function) -> Function:
 
 
 def stage(function: Function) -> Function:
-    """Compile a step that only kernels call, and that may allocate."""
-    return cast(Function, _njit(_nrt=True, **_CALLED)(function))
+    """Compile a short step that only kernels call, and that may allocate."""
+    return _jitted(function, _nrt=True, **_CALLED)
 
 
 @cache

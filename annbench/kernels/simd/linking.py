@@ -1,11 +1,13 @@
-"""Compiling a function only as far as its callers need.
+"""Compiling each function once, and only as far as its callers need.
 
 Numba optimises each function and makes its machine code, and then does both again inside every
-caller. What only kernels call can wait for them, which takes a third off first use.
+caller. Here a small function waits for its callers to do that, and a large one is called where it
+lies, so that all kernels and processes share its machine code.
 """
 
 import gc
-from typing import Any
+import pkgutil
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from numba.core.codegen import JITCodeLibrary
@@ -15,7 +17,47 @@ _Library: Any = JITCodeLibrary
 _Compiler: Any = Compiler
 
 
-class _Unoptimised(_Library):  # type: ignore[misc]
+class Callee(NamedTuple):
+    """Machine code that must be loaded before that of its caller."""
+
+    function: str
+    arguments: tuple[Any, ...]
+    symbol: str
+
+    def __call__(self) -> None:
+        dispatcher = pkgutil.resolve_name(self.function)
+        dispatcher.compile(self.arguments)
+        if dispatcher.overloads[self.arguments].fndesc.mangled_name != self.symbol:
+            raise LookupError(f"{self.function} has another symbol than its caller knows")
+
+
+def call_in_place(dispatcher: Any) -> None:
+    """Callers get no copy of what this compiles or loads."""
+    add_overload, function = dispatcher.add_overload, dispatcher.py_func
+
+    def added(result: Any) -> None:
+        name = f"{function.__module__}:{function.__qualname__}"
+        result.library.callee = Callee(name, result.signature.args, result.fndesc.mangled_name)
+        add_overload(result)
+
+    dispatcher.add_overload = added
+
+
+class _Calling(_Library):  # type: ignore[misc]
+    def __init__(self, state: Any, function: Any) -> None:
+        """Numba calls each of `reload_init` before it loads a cached function."""
+        super().__init__(state.targetctx.codegen(), function.__qualname__)
+        self.callees = state.reload_init
+
+    def add_linking_library(self, library: Any) -> None:
+        if hasattr(library, "callee"):
+            self.callees.append(library.callee)
+        else:
+            self.callees.extend(getattr(library, "callees", ()))
+            super().add_linking_library(library)
+
+
+class _Unoptimised(_Calling):
     _final_module: Any
 
     def _optimize_final_module(self) -> None:
@@ -33,14 +75,15 @@ class _Unoptimised(_Library):  # type: ignore[misc]
 
 class LinkedOnly(_Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = _Unoptimised(self.state, function)
         return super().compile_extra(function)
 
 
-class Uncollected(_Compiler):  # type: ignore[misc]
-    """Compiling makes millions of objects, which the garbage collector would walk many times."""
-
+class ToMachineCode(_Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
+        """Compiling makes millions of objects, which the garbage collector would walk often."""
+        self.state.library = _Calling(self.state, function)
+        self.state.library.enable_object_caching()
         collecting = gc.isenabled()
         gc.disable()
         try:
@@ -48,3 +91,10 @@ class Uncollected(_Compiler):  # type: ignore[misc]
         finally:
             if collecting:
                 gc.enable()
+
+
+class CalledInPlace(ToMachineCode):
+    def _compile_bytecode(self) -> Any:
+        """Numba counts functions into their symbols, which would differ between processes."""
+        self.state.func_id.unique_id = 0
+        return super()._compile_bytecode()

@@ -1,5 +1,6 @@
 """Allocating arrays for kernels, and fetching their rows early."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +15,7 @@ _LINE_BYTES = 64
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line. The threads that fill it also fault its pages in."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _LINE_BYTES, np.uint8)
     start = -raw.ctypes.data % _LINE_BYTES
     return raw[start : start + size].view(dtype).reshape(shape)
@@ -45,12 +46,6 @@ def prefetch_range(array: Array, first: int, stop: int) -> None:
 @inline
 def prefetch_row(array: Array, row: int) -> None:
     prefetch_range(array, row * array.shape[1], (row + 1) * array.shape[1])
-
-
-@inline
-def plain_int(value: int) -> int:
-    """Not a constant any more, for which Numba would compile what it is passed to once again."""
-    return int(np.int64(value))
 
 
 def with_room(array: Array, rows: int) -> Array:

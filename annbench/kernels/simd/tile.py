@@ -8,13 +8,13 @@ from typing import TypeAlias
 
 import numpy as np
 
+from annbench.kernels.simd.byte_products import dot4
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.vector import (
     WIDTH,
     Vector,
     add,
-    dot4,
     item,
     load,
     magnitudes,
