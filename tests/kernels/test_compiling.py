@@ -41,7 +41,7 @@ def show(function):
     print(function(20), *(len(each.stats.cache_misses) for each in (function, doubled)))
 """
 INNER = "inline", "step", "stage", "routine"
-OUTER = "kernel", "kernel_and_routine", "operation"
+OUTER = "kernel", "operation"
 
 
 def output(script, folder, hash_seed=0):

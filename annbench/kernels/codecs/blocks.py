@@ -4,7 +4,7 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import BIAS, FAR, HEADER, ID, STEP, Blocks, Codec, term
 from annbench.kernels.distances import IP
-from annbench.kernels.simd.compiling import inline, kernel, kernel_and_routine
+from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, aligned_zeros
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import GROUP, group_from
@@ -76,7 +76,7 @@ def write_point(
     header[BIAS, slot], header[ID, slot] = 0 if codec.loses_nothing() else to_bits(bias), row
 
 
-@kernel_and_routine
+@kernel
 def centre_costs(codec: Codec, centres: Blocks, codes: Array) -> Array:
     """(vectors, centres and their padding)."""
     width = len(centres.points) * WIDTH

@@ -22,7 +22,7 @@ from annbench.kernels.codecs.encoding import LENGTH, ROUNDING, encode_queries
 from annbench.kernels.codecs.pooling import MOST_POOLED
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.distances import COSINE, IP, MANHATTAN, unit_factor
-from annbench.kernels.simd.compiling import inline, kernel_and_routine
+from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.scratch import Scratch, empty
 from annbench.kernels.simd.vector import WIDTH, to_bits
@@ -55,7 +55,7 @@ def make_bound(codec: Codec, statistics: Array) -> Bound:
     return Bound(codec, float(roundings.max()), float(shares.max()))
 
 
-@kernel_and_routine
+@kernel
 def slack(bound: Bound, statistics: Array) -> Array:
     """Per point, what must be taken from its costs to make them lower bounds."""
     share = bound.relative + (bound.codec.words + 16) * EPSILON32
@@ -66,7 +66,7 @@ def slack(bound: Bound, statistics: Array) -> Array:
     return result
 
 
-@kernel_and_routine
+@kernel
 def new_thresholds(scratch: Scratch, bound: Bound, queries: Array) -> Thresholds:
     """Thresholds that rule out nothing yet."""
     codec, dimensions = bound.codec, queries.shape[1]

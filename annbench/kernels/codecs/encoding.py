@@ -9,7 +9,7 @@ from annbench._util.arrays import Readable
 from annbench.kernels.codecs.codec import BIAS, STEP, TAIL, Codec, clipped
 from annbench.kernels.codecs.pca import project
 from annbench.kernels.distances import COSINE, HAMMING, IP, unit_factor
-from annbench.kernels.simd.compiling import inline, kernel_and_routine, stage
+from annbench.kernels.simd.compiling import inline, kernel, stage
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.scratch import HEAP, Scratch, empty, zeroed
 from annbench.kernels.simd.threads import in_slices
@@ -88,7 +88,7 @@ def encode_queries(scratch: Scratch, codec: Codec, queries: Array) -> Coded:
     return Coded(codes, statistics)
 
 
-@kernel_and_routine
+@kernel
 def encode(
     scratch: Scratch,
     codec: Codec,

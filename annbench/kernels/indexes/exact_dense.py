@@ -27,7 +27,7 @@ from annbench.kernels.indexes.hyperplanes import Hyperplanes, make_hyperplanes, 
 from annbench.kernels.indexes.kmeans_search import route
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree
 from annbench.kernels.indexes.points import Points
-from annbench.kernels.search.batches import Held, Searcher
+from annbench.kernels.search.batches import Searcher
 from annbench.kernels.search.candidates import Candidates
 from annbench.kernels.search.filter_refine import (
     Batch,
@@ -43,6 +43,7 @@ from annbench.kernels.search.heap import sort_heap
 from annbench.kernels.search.leaves import Leaves, scan_visits, sort_by_leaf
 from annbench.kernels.search.plain_scan import scan_plainly
 from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.scratch import empty, on_stack, zeroed
 from annbench.kernels.simd.threads import in_slices

@@ -7,7 +7,6 @@ import numpy as np
 
 from annbench.kernels.codecs.codec import FAR, Blocks, Codec, float_cost
 from annbench.kernels.codecs.encoding import encode_queries
-from annbench.kernels.search.batches import Held
 from annbench.kernels.search.candidates import (
     Candidates,
     candidate_rows,
@@ -28,6 +27,7 @@ from annbench.kernels.search.refine import refine
 from annbench.kernels.search.selectors import has_terms
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel, routine
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array, prefetch_row
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.vector import item

@@ -24,12 +24,12 @@ from annbench.kernels.distances import (
 )
 from annbench.kernels.indexes.kd import KEY_SLACK, build_kd_forest, descend
 from annbench.kernels.indexes.points import Points
-from annbench.kernels.search.batches import Held
 from annbench.kernels.search.candidates import Candidates, cheapest, new_lists, offer_chosen
 from annbench.kernels.search.heap import replace_farthest, sort_heap
 from annbench.kernels.search.keys import EMPTY, LEAST, RUN, inserted, key_cost, key_row, sort
 from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop
 from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array, prefetch_range
 from annbench.kernels.simd.scratch import empty, on_stack
 from annbench.kernels.simd.tile import DIFFERENCES, SQUARED_DIFFERENCES, lone_sum, zeros

@@ -7,7 +7,6 @@ from annbench.kernels.codecs.codec import FAR, cost_value, float_cost, id_at
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.distances import COSINE, MANHATTAN
 from annbench.kernels.indexes.kd import KEY_SLACK, KdTrees, descend
-from annbench.kernels.search.batches import Held
 from annbench.kernels.search.candidates import Candidates, new_candidates
 from annbench.kernels.search.filter_refine import (
     Batch,
@@ -25,6 +24,7 @@ from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.scratch import empty, on_stack
 from annbench.kernels.simd.tile import group_from

@@ -8,9 +8,8 @@ import numpy as np
 from annbench.kernels.codecs.codec import FAR, ID, Blocks, Codec, header
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.indexes.kmeans_tree import ClusterTree
-from annbench.kernels.search.batches import Held
 from annbench.kernels.search.keys import RUN, limit_for, sort
-from annbench.kernels.search.leaves import Leaves, new_visits, scan_visits
+from annbench.kernels.search.leaves import new_visits, scan_visits
 from annbench.kernels.search.matching import (
     Gathering,
     gather_where_short,
@@ -21,6 +20,7 @@ from annbench.kernels.search.priority_queue import PriorityQueue, new_queue, pop
 from annbench.kernels.search.refine import finish
 from annbench.kernels.search.selectors import EVERYTHING, Predicate, has_terms
 from annbench.kernels.simd.compiling import inline, kernel, routine, stage
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array, round_up
 from annbench.kernels.simd.scratch import Scratch, empty, on_stack
 from annbench.kernels.simd.tile import GROUP, group_from
@@ -56,6 +56,15 @@ class Quota(NamedTuple):
     most: float  # points; beyond this, gathering the matching rows is quicker
 
 
+class _Map(NamedTuple):
+    """What routing needs of a tree. Its type is the same whatever codes the leaves hold."""
+
+    centres: Blocks
+    starts: Array
+    sizes: Array  # of the leaves
+    points: int
+
+
 @kernel
 def search_kmeans_tree(
     handle: Held, queries: Array, out: Array, distances: Array, efforts: tuple[int, int]
@@ -88,7 +97,7 @@ def search_kmeans_tree_filtered(
         first, stop = runs[run], runs[run + 1]
         quota = _quota(held, tree, terms[first], stop - first, checks, matches)
         if quota.most > checks:
-            _route_within(scratch, codec, tree, codes[first:stop], quota, visits[first:stop])
+            _route_within(scratch, codec, _map(tree), codes[first:stop], quota, visits[first:stop])
     lists = scan_visits(
         scratch, tree.leaves, codes, visits, candidates, Predicate(held.postings, terms)
     )
@@ -118,15 +127,19 @@ def _quota(
 def route(scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, checks: int) -> Array:
     """Each query's leaves, nearest centre first, until they hold `checks` points."""
     visits = new_visits(scratch, tree.leaves, len(codes), checks)
-    _route_within(
-        scratch, codec, tree, codes, Quota(checks, tree.leaves.sizes, 1.0, np.inf), visits
-    )
+    quota = Quota(checks, tree.leaves.sizes, 1.0, np.inf)
+    _route_within(scratch, codec, _map(tree), codes, quota, visits)
     return visits
+
+
+@stage
+def _map(tree: ClusterTree) -> _Map:
+    return _Map(tree.centres, tree.starts, tree.leaves.sizes, tree.leaves.fewest[-1])
 
 
 @routine
 def _route_within(
-    scratch: Scratch, codec: Codec, tree: ClusterTree, codes: Array, quota: Quota, visits: Array
+    scratch: Scratch, codec: Codec, tree: _Map, codes: Array, quota: Quota, visits: Array
 ) -> None:
     """A tree with only a root needs no priority queue, whose pops each wait for the last."""
     flat, root_size = len(tree.starts) == 2, tree.starts[1] * WIDTH
@@ -139,7 +152,7 @@ def _route_within(
 @inline
 def _route(
     codec: Codec,
-    tree: ClusterTree,
+    tree: _Map,
     codes: Array,
     quota: Quota,
     queue: PriorityQueue,
@@ -167,14 +180,14 @@ def _open_root(codec: Codec, centres: Blocks, codes: Array, first: int, costs: A
 
 
 @inline
-def _route_flat(tree: ClusterTree, costs: Array, quota: Quota, keys: Array, visits: Array) -> None:
-    leaves, wanted, tally = tree.leaves, 0, (0, 0, 0)
-    likely = quota.checks / math.sqrt(quota.share) * len(leaves.sizes) / (leaves.fewest[-1] + 1)
+def _route_flat(tree: _Map, costs: Array, quota: Quota, keys: Array, visits: Array) -> None:
+    wanted, tally = 0, (0, 0, 0)
+    likely = quota.checks / math.sqrt(quota.share) * len(tree.sizes) / (tree.points + 1)
     while wanted < len(costs):
         wanted = min(max(3 * wanted, int(1.1 * likely) + 2), len(costs))
         count = _least_in_order(tree.centres, costs, wanted, keys)
         while 0 <= tally[0] < count:
-            tally = _visit(leaves, ~int(np.int32(keys[tally[0]])), quota, tally, visits)
+            tally = _visit(tree.sizes, ~int(np.int32(keys[tally[0]])), quota, tally, visits)
         if tally[0] < 0:
             return
 
@@ -202,7 +215,7 @@ def _least_in_order(centres: Blocks, costs: Array, wanted: int, keys: Array) -> 
 @inline
 def _route_down(
     codec: Codec,
-    tree: ClusterTree,
+    tree: _Map,
     codes: Array,
     query: int,
     root: Array,
@@ -210,16 +223,11 @@ def _route_down(
     queue: PriorityQueue,
     visits: Array,
 ) -> None:
-    centres, alone, node, pushes, tally = (
-        tree.centres,
-        group_from(query, query + 1),
-        0,
-        0,
-        (0, 0, 0),
-    )
+    centres, alone = tree.centres, group_from(query, query + 1)
+    node, pushes, tally = 0, 0, (0, 0, 0)
     while tally[0] >= 0:
         if node < 0:
-            tally = _visit(tree.leaves, ~node, quota, tally, visits[query])
+            tally = _visit(tree.sizes, ~node, quota, tally, visits[query])
         else:
             for block in range(tree.starts[node], tree.starts[node + 1]):
                 if node == 0:
@@ -234,10 +242,10 @@ def _route_down(
 
 @inline
 def _visit(
-    leaves: Leaves, leaf: int, quota: Quota, tally: tuple[int, int, int], visits: Array
+    sizes: Array, leaf: int, quota: Quota, tally: tuple[int, int, int], visits: Array
 ) -> tuple[int, int, int]:
     """`tally` counts the visits, their points and their matches. The first is -1 at the end."""
-    rank, checked, matched = tally[0], tally[1] + leaves.sizes[leaf], tally[2] + quota.matches[leaf]
+    rank, checked, matched = tally[0], tally[1] + sizes[leaf], tally[2] + quota.matches[leaf]
     visits[rank] = leaf
     if matched * min(matched / quota.share, checked) >= np.float64(quota.checks) ** 2:
         return -1, checked, matched

@@ -1,16 +1,14 @@
 """Holding an index for its search kernel, and handing that kernel batches of queries."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numba import types
-from numba.experimental import structref
-from numba.extending import intrinsic
 
 from annbench._util.arrays import Ids, Vectors
 from annbench.errors import InputError
-from annbench.kernels.simd.compiling import entry_point, kernel
+from annbench.kernels.simd.compiling import entry_point
+from annbench.kernels.simd.held import Held
 from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import BYTE_OFFSET, BYTE_RANGE, WIDTH
@@ -20,67 +18,11 @@ _INT32, _FLOAT32 = np.dtype(np.int32), np.dtype(np.float32)
 NO_DISTANCES = np.empty((0, 0))
 
 
-@structref.register
-class _HeldType(types.StructRef):
-    pass
-
-
-class Held(structref.StructRefProxy):
-    """An index, already in Numba's form. Converting its arrays would outlast a whole search."""
-
-    index: Any
-
-
-structref.define_boxing(_HeldType, Held)
-
-
-@intrinsic
-def _borrow(_: Any, index: Any) -> Any:
-    """With no owner for any array in it, so that no search pays for counting references."""
-    held = cast(Any, _HeldType)([("index", index)])
-
-    def disowned(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        if isinstance(kind, types.Array):
-            array = context.make_array(kind)(context, builder, value)
-            array.meminfo = array.meminfo.type(None)
-            return array._getvalue()
-        parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
-        for place, part in enumerate(parts):
-            own = disowned(context, builder, part, builder.extract_value(value, place))
-            value = builder.insert_value(value, own, place)
-        return value
-
-    def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
-        size = context.get_constant(types.intp, context.get_abi_sizeof(given[0].type))
-        made = context.make_helper(builder, held)
-        made.meminfo = context.nrt.meminfo_alloc(builder, size)
-        place = context.nrt.meminfo_data(builder, made.meminfo)
-        value = disowned(context, builder, index, *given)
-        builder.store(value, builder.bitcast(place, value.type.as_pointer()))
-        return made._getvalue()
-
-    return held(index), emit
-
-
-@kernel
-def _hold(index: tuple[Any, ...]) -> Held:
-    return _borrow(index)  # type: ignore[call-arg]
-
-
 class Searcher:
-    """`index` is a tuple of numbers, arrays and named tuples of those."""
-
     def __init__(self, index: tuple[Any, ...], dimensions: int, threads: int) -> None:
         self.index, self._shape, self.threads = index, (1, dimensions), threads
         self._entries: dict[object, Callable[..., None]] = {}
-        self._handles: list[Held] = []
-
-    @property
-    def handle(self) -> Held:
-        """It is valid for as long as this object lives."""
-        if not self._handles:
-            self._handles.append(_hold(self.index))
-        return self._handles[0]
+        self.handle = Held(index)
 
     def holding(self, *index: Any) -> "Searcher":
         return Searcher(index, self._shape[1], self.threads)
@@ -120,7 +62,7 @@ class Searcher:
         """
         if queries.shape == self._shape and k > 0 and (entry := self._entries.get(search)):
             out, query = np.empty((1, k), _INT32), np.ascontiguousarray(queries, _FLOAT32)
-            entry(self._handles[0], query, out, distances, efforts)
+            entry(self.handle, query, out, distances, efforts)
             return out
         queries, handle = self.checked(queries, k), self.handle
         out = np.empty((len(queries), k), _INT32)

@@ -21,7 +21,7 @@ from numba.extending import overload_method
 from annbench._util.cache import cache_folder
 from annbench.kernels import kernel_version
 from annbench.kernels.simd.cpu import CPU, TARGET
-from annbench.kernels.simd.linking import CalledInPlace, LinkedOnly, ToMachineCode, call_in_place
+from annbench.kernels.simd.linking import CalledInPlace, LinkedOnly, call_in_place
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,25 +34,24 @@ _njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no
 _FAST_MATH: Any = cast(Any, FastMathOptions)(False)
 _FAST_MATH.flags = ["contract", "nsz", "reassoc"]
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CACHED = _OPTIONS | {
+    "nogil": True,
+    "_nrt": True,
+    "forceinline": False,
+    "pipeline_class": CalledInPlace,
+}
 _CALLED = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
 _INLINED = _CALLED | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It may allocate, frees the GIL and is cached."""
-    return _cached(function, pipeline_class=ToMachineCode)
+    """Compile a function for Python and kernels. It may allocate, frees the GIL and is cached."""
+    return _cached(function)
 
 
-def routine(function: Function, **options: Any) -> Function:
+def routine(function: Function) -> Function:
     """Compile a large step once for all the kernels that call it. Python cannot."""
-    options = {"no_cpython_wrapper": True, "forceinline": False} | options
-    dispatcher = _cached(function, pipeline_class=CalledInPlace, **options)
-    call_in_place(dispatcher)
-    return dispatcher
-
-
-def kernel_and_routine(function: Function) -> Function:
-    return routine(function, no_cpython_wrapper=False)
+    return _cached(function, no_cpython_wrapper=True)
 
 
 def _jitted(function: Function, **options: Any) -> Function:
@@ -66,7 +65,8 @@ def _jitted(function: Function, **options: Any) -> Function:
 
 
 def _cached(function: Function, **options: Any) -> Function:
-    dispatcher: Any = _jitted(function, nogil=True, _nrt=True, **_OPTIONS, **options)
+    dispatcher: Any = _jitted(function, **_CACHED, **options)
+    call_in_place(dispatcher)
     settings: Any = numba.config
     others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
     try:
@@ -86,7 +86,7 @@ def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
 
 
 def inline(function: Function) -> Function:
-    """Compile a step of an inner loop: inlined, with no allocation or reference counting."""
+    """Compile a step of an inner loop. It counts no references, so it must return no array."""
     return _jitted(function, **_INLINED)
 
 

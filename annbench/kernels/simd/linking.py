@@ -57,6 +57,15 @@ class _Calling(_Library):  # type: ignore[misc]
             super().add_linking_library(library)
 
 
+class _MachineCode(_Calling):
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links it, so its cache needs only the names. Whole bitcode is slow to load."""
+        names = (each.name for each in self.get_defined_functions())
+        return llvm.parse_assembly(
+            "\n".join(f'define void @"{name}"() {{ unreachable }}' for name in names)
+        )
+
+
 class _Unoptimised(_Calling):
     _final_module: Any
 
@@ -73,16 +82,28 @@ class _Unoptimised(_Calling):
         self._final_module = code
 
 
-class LinkedOnly(_Compiler):  # type: ignore[misc]
+_UNUSED_PASSES = "inline_closure_likes", "nopython_rewrites", "inline_overloads"
+
+
+class _Plain(_Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        """Kernels have no closures, comprehensions or array expressions to look for."""
+        [passes] = super().define_pipelines()
+        passes.passes = [each for each in passes.passes if each[0].name() not in _UNUSED_PASSES]
+        passes.finalize()
+        return [passes]
+
+
+class LinkedOnly(_Plain):
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Unoptimised(self.state, function)
         return super().compile_extra(function)
 
 
-class ToMachineCode(_Compiler):  # type: ignore[misc]
+class CalledInPlace(_Plain):
     def compile_extra(self, function: Any) -> Any:
         """Compiling makes millions of objects, which the garbage collector would walk often."""
-        self.state.library = _Calling(self.state, function)
+        self.state.library = _MachineCode(self.state, function)
         self.state.library.enable_object_caching()
         collecting = gc.isenabled()
         gc.disable()
@@ -92,8 +113,6 @@ class ToMachineCode(_Compiler):  # type: ignore[misc]
             if collecting:
                 gc.enable()
 
-
-class CalledInPlace(ToMachineCode):
     def _compile_bytecode(self) -> Any:
         """Numba counts functions into their symbols, which would differ between processes."""
         self.state.func_id.unique_id = 0
