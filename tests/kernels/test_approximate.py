@@ -198,6 +198,15 @@ def test_codes_that_order_well_serve_alone_through_updates_and_saving(metric, tm
         assert recall((ids - 201) / 2, vectors[201::2], queries, metric) > 0.98
 
 
+def test_a_compact_build_still_serves_queries_along_axes_that_its_codes_drop(codes):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(ROWS + 100, 8)) @ random.normal(size=(8, 70))
+    points += 0.2 * random.normal(size=points.shape)
+    vectors, queries = points[100:].astype(np.float32), points[:100].astype(np.float32) + 50
+    ids = annbench.build("kmeans-tree", vectors, compact=True).search(queries, K, checks=ROWS)
+    assert recall(ids, vectors, queries, "euclidean") > 0.95
+
+
 def test_a_tree_in_few_dimensions_keeps_no_rows_and_stops_at_its_checks():
     queries, vectors = np.split(make_data()[0][:, :4], [100])
     train = annbench.TrainingSet(vectors.copy())

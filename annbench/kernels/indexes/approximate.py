@@ -95,9 +95,9 @@ class ApproximateIndex:
         corrections = self._fit.corrections(statistics)
         del statistics, sample
         structure = build(Points(codec, codes, corrections, leaf_codec, train.seed, train.threads))
-        self._refines = not (
-            self._unpacks or (compact and self.may_skip_refining and self.distortion.is_slight)
-        )
+        # An axis that the rows hardly use may still matter to a query.
+        suffices = self.distortion.is_slight and codec.pca.kept in (0, dimensions)
+        self._refines = not (self._unpacks or (compact and self.may_skip_refining and suffices))
         if not self._refines:
             store = empty_store()
         else:
