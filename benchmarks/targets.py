@@ -64,8 +64,8 @@ def costs(source: str, peers: Sequence[str]) -> None:
     data, gains = load(source), []
     for name in OURS[:2]:
         build = partial(annbench.build, name, data.train, metric=data.metric)
-        build(threads=2)
-        one, two = (timeit(partial(build, threads=n), number=1) for n in (1, 2))
+        turns = [[timeit(partial(build, threads=n), number=1) for n in (1, 2)] for _ in range(3)]
+        one, two = np.min(turns, axis=0)
         gains.append(f"{one / two:.2f}")
     with TemporaryDirectory() as out:
         algos = [OURS[0], *[OURS[-1]] * (data.train.shape[1] <= 32), *peers]

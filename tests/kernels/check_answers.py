@@ -27,5 +27,7 @@ rows = random.choice([-1.0, 1.0], (300, 1500))
 rows[:8, 100:] = 1
 for bits in (4, 2):
     index = annbench.build("kmeans-tree", np.r_[rows, -rows], metric="ip", bits=bits)
-    assert index.search(rows[:8], 1, checks=600, rerank=1).ravel().tolist() == list(range(8))
+    for count in (1, 8):
+        found = index.search(rows[:count], 1, checks=600, rerank=1)
+        np.testing.assert_array_equal(found[:, 0], np.arange(count))
 print(CPU.name)

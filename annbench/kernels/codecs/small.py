@@ -73,23 +73,17 @@ class SQ4(SQ8):
         """Past the last word the levels are 0, so the query's tail adds nothing there."""
         bits, words, shared = self.bits(), blocks.points.shape[1], 8 // self.bits()
         a, b, c, d = zeros()
+        run = SMALL_SUM // (2 * ((1 << bits) - 1) * int(BYTE_RANGE))  # products for each sum
         if group[0] == group[3]:
-            own = group[0] * codes.shape[1]
-            for word in range(words):
-                points, at = (
-                    load(blocks.points, (block * words + word) * WIDTH, WIDTH),
-                    word * shared,
-                )
-                a = dot4(a, _levels(points, 0, bits), splat(item(codes, own + at), WIDTH))
-                b = dot4(b, _levels(points, 1, bits), splat(item(codes, own + at + 1), WIDTH))
-                if shared > 2:
-                    c = dot4(c, _levels(points, 2, bits), splat(item(codes, own + at + 2), WIDTH))
-                    d = dot4(d, _levels(points, 3, bits), splat(item(codes, own + at + 3), WIDTH))
-            alone = _costs(blocks, block, codes, group[0], add(add(a, b), add(c, d)), bits)
+            for first in range(0, words, run):
+                stop = min(first + run, words)
+                for part in _lone_sums(blocks, block, codes, group[0], first, stop, bits):
+                    a = add_small(a, part)
+            alone = _costs(blocks, block, codes, group[0], a, bits)
             return alone, alone, alone, alone
-        run = SMALL_SUM // (2 * shared * ((1 << bits) - 1) * int(BYTE_RANGE))
-        for first in range(0, words, run):
-            small = _small_sums(blocks, block, codes, group, first, min(first + run, words), bits)
+        for first in range(0, words, run // shared):
+            stop = min(first + run // shared, words)
+            small = _small_sums(blocks, block, codes, group, first, stop, bits)
             a, b = add_small(a, small[0]), add_small(b, small[1])
             c, d = add_small(c, small[2]), add_small(d, small[3])
         return (
@@ -186,6 +180,23 @@ def _step(codec: SQ4, code: Array, product: np.float32) -> np.float32:
     return np.float32(
         from_bits(code[STEP - TAIL]) * _square(codec, code) / max(product, np.float32(1))
     )
+
+
+@inline
+def _lone_sums(
+    blocks: Blocks, block: int, codes: Array, query: int, first: int, stop: int, bits: int
+) -> Tile:
+    """A sum for each part of a byte, so that none waits for another."""
+    words, shared, (a, b, c, d) = blocks.points.shape[1], 8 // bits, zeros()
+    for word in range(first, stop):
+        points = load(blocks.points, (block * words + word) * WIDTH, WIDTH)
+        at = query * codes.shape[1] + word * shared
+        a = small_dot4(a, _levels(points, 0, bits), splat(item(codes, at), WIDTH))
+        b = small_dot4(b, _levels(points, 1, bits), splat(item(codes, at + 1), WIDTH))
+        if shared > 2:
+            c = small_dot4(c, _levels(points, 2, bits), splat(item(codes, at + 2), WIDTH))
+            d = small_dot4(d, _levels(points, 3, bits), splat(item(codes, at + 3), WIDTH))
+    return a, b, c, d
 
 
 @inline
