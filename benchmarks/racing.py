@@ -56,7 +56,8 @@ def settings(
         def setting(effort: Any, line: Any = line, tried: Any = tried) -> tuple[Setting, float]:
             own = partial(search, **line, **{effort_name: effort} if effort_name else {})
             answers = []
-            own(queries[:2])  # the first call may load or compile
+            if not tried:  # the first call may load or compile
+                own(queries)
             seconds = timeit(lambda: answers.append(own(queries)), number=1)
             tried.append(Setting(name, own, seconds))
             return tried[-1], recall_of(answers[0])
