@@ -99,13 +99,13 @@ def _filter_lines(options: Options, data: Dataset, side: str, some: str) -> list
     for (name, comparison), own in texts.items():
         assert data.attributes is not None
         values = [value_of(text, data.attributes[name]) for text in own if text is not None]
-        if None in own:
-            value = cells(name, side) + some
-        elif len(set(values)) > 1 and comparison == "=":
-            value = f"{{{', '.join(map(literal, values))}}}"
-        else:
-            value = literal((min if "<" in comparison else max)(values))
-        wanted.setdefault(name, {})[comparison] = value
+        signs = wanted.setdefault(name, {})
+        if len(set(values)) > 1 and comparison == "=":
+            signs["="] = f"{{{', '.join(map(literal, values))}}}"
+        elif values:
+            signs[comparison] = literal((min if "<" in comparison else max)(values))
+        if None in own:  # equality has two spellings, so one dict can hold both conditions
+            signs["==" if values else "="] = cells(name, side) + some
     if not wanted:
         return []
     columns = (f"{literal(name)}: {cells(name, 'train')}" for name in wanted)

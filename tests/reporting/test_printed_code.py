@@ -49,6 +49,17 @@ def test_the_code_of_a_tuning():
     assert_ships_all_rows(annbench.tune(FILE, "brute-force", **options).python)
 
 
+def test_the_code_keeps_a_fixed_tag_beside_each_querys_own():
+    tags = [[own] + ["new"] * (n % 2) for n, own in enumerate("abc" * 300)]
+    pd.DataFrame({"tags": tags, "v": list(ROWS)}).to_parquet("tags.parquet")
+    tuning = annbench.tune(
+        "tags.parquet", "brute-force", filter=["tags", "tags=new"], progress=False
+    )
+    exec(tuning.python, names := {})
+    found = annbench.load_index("my-index").search(ROWS[:10], 20, filter=names["wanted"])
+    assert (found % 2 == 1).all() and (found % 3 == np.arange(10)[:, None] % 3).all()
+
+
 def peers():
     for name, entry in load_registry().algorithms.items():
         kind = entry.algorithm
