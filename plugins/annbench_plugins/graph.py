@@ -44,11 +44,10 @@ class _Index(ApproximateIndex):
         nodes[np.flatnonzero(graph.next_copy >= 0)] = -1  # its copies are its neighbours
         out, beam = np.empty((len(probes.rows), k), np.int32), max(effort, k // 2)
         searcher, hidden = self.searcher, nodes[probes.rows]
-        handle = searcher.handle
 
         def search(part: slice) -> None:
             efforts = beam, depth, hidden[part]
-            search_graph(handle, probes.queries[part], out[part], NO_DISTANCES, efforts)
+            search_graph(searcher.handle, probes.queries[part], out[part], NO_DISTANCES, efforts)
 
         in_slices(search, len(out), searcher.threads)
         return out
