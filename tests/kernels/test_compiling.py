@@ -102,3 +102,34 @@ def test_python_calls_no_step_that_only_kernels_may_call():
         if isinstance(call, ast.Call) and function.name not in methods
     }
     assert {pair for pair in calls if pair[1] in inner} == set()
+
+
+PLUGIN = """
+import numba
+from annbench.kernels import kernel
+
+@kernel
+def squares(count):
+    return sum([each * each for each in range(count)])
+
+@numba.njit
+def plain(count):
+    return squares(count) + 1
+
+def times(factor):
+    return kernel(lambda value: factor * value)
+
+double, triple = times(2), times(3)
+
+@kernel
+def both(value):
+    return double(value), triple(value)
+
+print(squares(4), plain(4), *both(5))
+"""
+
+
+def test_a_plugins_kernel_may_use_all_of_numba(tmp_path):
+    (tmp_path / "plugin.py").write_text(PLUGIN)
+    for _ in ("compiled", "loaded"):
+        assert output("import plugin", tmp_path) == ["14", "15", "10", "15"]

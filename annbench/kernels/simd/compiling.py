@@ -34,24 +34,28 @@ _njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no
 _FAST_MATH: Any = cast(Any, FastMathOptions)(False)
 _FAST_MATH.flags = ["contract", "nsz", "reassoc"]
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-_CACHED = _OPTIONS | {
-    "nogil": True,
-    "_nrt": True,
-    "forceinline": False,
-    "pipeline_class": CalledInPlace,
-}
+_ALONE = _OPTIONS | {"nogil": True, "_nrt": True}
+_SHARED = _ALONE | {"forceinline": False, "pipeline_class": CalledInPlace}
 _CALLED = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
 _INLINED = _CALLED | {"forceinline": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function for Python and kernels. It may allocate, frees the GIL and is cached."""
-    return _cached(function)
+    return _shared(function)
 
 
 def routine(function: Function) -> Function:
     """Compile a large step once for all the kernels that call it. Python cannot."""
-    return _cached(function, no_cpython_wrapper=True)
+    return _shared(function, no_cpython_wrapper=True)
+
+
+def plugin_kernel(function: Function) -> Function:
+    """Compile a function that may use all of Numba. It frees the GIL and is cached.
+
+    Ours take short cuts that rule out closures, comprehensions and calls from `numba.njit`.
+    """
+    return _cached(cast(Function, _njit(**_ALONE)(function)))
 
 
 def _jitted(function: Function, **options: Any) -> Function:
@@ -64,16 +68,20 @@ def _jitted(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def _cached(function: Function, **options: Any) -> Function:
-    dispatcher: Any = _jitted(function, **_CACHED, **options)
-    call_in_place(dispatcher)
+def _shared(function: Function, **options: Any) -> Function:
+    call_in_place(dispatcher := _jitted(function, **_SHARED, **options))
+    return _cached(dispatcher)
+
+
+def _cached(function: Function) -> Function:
+    dispatcher: Any = function
     settings: Any = numba.config
     others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
     try:
-        dispatcher._cache = _MendingCache(function)
+        dispatcher._cache = _MendingCache(dispatcher.py_func)
     finally:
         settings.CACHE_DIR = others_folder
-    return cast(Function, dispatcher)
+    return function
 
 
 def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
