@@ -1,4 +1,8 @@
-"""Where compiled kernels, ground truth and downloads are kept between runs."""
+"""Where compiled kernels, ground truth and downloads are kept between runs.
+
+A cache may be read-only, as in a container. It is then still read, and whatever it lacks is
+written to a *spare* one, which lasts as long as this process.
+"""
 
 import atexit
 import os
@@ -10,6 +14,8 @@ from pathlib import Path
 import platformdirs
 
 CACHE_VARIABLE = "ANNBENCH_CACHE"
+_SPARE_VARIABLE = "_ANNBENCH_SPARE_CACHE"
+"""How a process lends its spare cache to its workers."""
 
 
 def cache_root() -> Path:
@@ -18,11 +24,19 @@ def cache_root() -> Path:
 
 
 def cache_folder(*parts: str) -> Path:
-    """A writable folder in the cache, or in a temporary one if the cache is read-only."""
+    """A writable folder in the cache, or else in the spare one."""
     try:
         return _writable(cache_root().joinpath(*parts))
     except OSError:
-        return _writable(_temporary_root().joinpath(*parts))
+        return _writable(_spare_root().joinpath(*parts))
+
+
+def cache_environment() -> dict[str, str]:
+    """The variables under which a worker shares this process's caches."""
+    environment = {CACHE_VARIABLE: str(cache_root())}
+    if not cache_folder("kernels").is_relative_to(cache_root()):
+        environment[_SPARE_VARIABLE] = str(_spare_root())
+    return environment
 
 
 def _writable(folder: Path) -> Path:
@@ -32,7 +46,9 @@ def _writable(folder: Path) -> Path:
 
 
 @cache
-def _temporary_root() -> Path:
+def _spare_root() -> Path:
+    if _SPARE_VARIABLE in os.environ:
+        return Path(os.environ[_SPARE_VARIABLE])
     root = tempfile.mkdtemp(prefix="annbench-cache-")
     atexit.register(shutil.rmtree, root, ignore_errors=True)
     return Path(root)

@@ -1,6 +1,7 @@
 """Numba kernels that the built-in algorithms share. Plugins may use the names here."""
 
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -32,8 +33,24 @@ if not TYPE_CHECKING:
         return resolve_name(f"{__name__}.{_HOMES[name]}")
 
 
+_IMPORT = re.compile(rb"^ *from annbench\.([\w.]+) import", re.MULTILINE)
+
+
 @cache
 def kernel_version() -> str:
-    """A hash of every kernel's source. Whatever they compile or compute is cached under it."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
+    """A hash of the kernels' sources, under which whatever they compile or compute is cached.
+
+    It covers the modules that they import too, since the fields of a record such as `Postings`,
+    or the order of `METRICS`, are compiled into the machine code.
+    """
+    kernels = Path(__file__).parent
+    sources = sorted(kernels.rglob("*.py"))
+    digest = hashlib.sha256()
+    for source in sources:  # which grows, as further imports are found
+        text = source.read_bytes()
+        digest.update(text)
+        for module in _IMPORT.findall(text):
+            path = kernels.parent / f"{module.decode().replace('.', '/')}.py"
+            if not module.startswith(b"kernels") and path not in sources and path.is_file():
+                sources.append(path)
+    return digest.hexdigest()[:12]

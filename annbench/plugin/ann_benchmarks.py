@@ -1,13 +1,13 @@
 """A base class that stands in for `BaseANN`, so that ann-benchmarks wrappers run as plugins."""
 
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
 from inspect import Parameter, Signature, signature
 from typing import Any
 
 import numpy as np
 
 from annbench._util.arrays import Ids, Vectors
+from annbench._util.threads import each
 from annbench.plugin.protocol import Algorithm, Grid, Params, TrainingSet
 
 _SUPPLIED: dict[str, Callable[[TrainingSet], Any]] = {
@@ -100,8 +100,7 @@ class AnnBenchmarksAlgorithm(Algorithm):
         elif self.__threads == 1 or hasattr(self, "prepare_query"):  # that one keeps state
             self.res = [self.query(query, n) for query in X]
         else:
-            with ThreadPoolExecutor(self.__threads) as pool:
-                self.res = list(pool.map(lambda query: self.query(query, n), X))
+            self.res = each(lambda query: self.query(query, n), X, self.__threads)
 
     def get_batch_results(self) -> Any:
         return self.res

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from annbench._util.cache import CACHE_VARIABLE, cache_folder
+from annbench._util.cache import cache_environment
 from annbench._util.processes.child import Child, over_memory_limit
 from annbench.plugin.protocol import Params
 from annbench.results import Machine
@@ -58,8 +58,7 @@ class WorkerHandle:
 
     def __init__(self, folds: Sequence[SharedFold], spec: IndexSpec, watch: Watch) -> None:
         self._folds = folds
-        # The cache is named, so that if it is a temporary one, all workers share this process's.
-        environment = {CACHE_VARIABLE: str(cache_folder()), "PYTHONHASHSEED": "0"}
+        environment = cache_environment() | {"PYTHONHASHSEED": "0"}
         environment |= thread_environment(spec.threads)
         with ExitStack() as stack:
             cores = stack.enter_context(claim_cores(max(spec.threads, spec.clients)))

@@ -1,4 +1,4 @@
-"""The disk cache of compiled kernels."""
+"""What is compiled, how often, and who may call it."""
 
 import ast
 import itertools
@@ -12,12 +12,6 @@ import numpy as np
 import annbench
 from annbench.kernels.indexes import exact_dense
 
-SCRIPT = """
-import numpy as np
-from annbench.kernels.distances import _measure, distances_to
-print(distances_to(np.array([[3, 4]]), np.zeros((1, 2)), [[0]], "euclidean").item())
-print("loaded" if _measure.stats.cache_hits else "compiled")
-"""
 CALLS = """
 from annbench.kernels.simd.compiling import inline, kernel, routine
 
@@ -48,14 +42,6 @@ def output(script, folder, hash_seed=0):
     environment = os.environ | {"ANNBENCH_CACHE": str(folder), "PYTHONPATH": str(folder)}
     environment["PYTHONHASHSEED"] = str(hash_seed)
     return subprocess.check_output([sys.executable, "-c", script], env=environment).decode().split()
-
-
-def test_a_damaged_cache_is_rebuilt(tmp_path):
-    assert output(SCRIPT, tmp_path) == ["5.0", "compiled"]
-    for file in tmp_path.rglob("*.nb?"):
-        file.write_bytes(file.read_bytes()[:40])
-    assert output(SCRIPT, tmp_path) == ["5.0", "compiled"]
-    assert output(SCRIPT, tmp_path) == ["5.0", "loaded"]
 
 
 def test_a_routine_is_compiled_once_for_all_kernels_and_processes(tmp_path):

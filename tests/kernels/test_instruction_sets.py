@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from numpy._core import _multiarray_umath
 
+from annbench.kernels.simd import cpu
 from annbench.kernels.simd.cpu import CPU, OFFERED, SWITCH
 
 SCRIPT = Path(__file__).with_name("check_answers.py")
@@ -29,3 +31,18 @@ def test_the_answers_are_right(environment, name):
 
 def test_a_path_that_the_cpu_lacks_is_refused():
     assert "this CPU offers" in checked({SWITCH: "mmx"}).stderr
+
+
+@pytest.mark.parametrize(
+    ("system", "triple", "reported", "name"),
+    [
+        ("linux", "aarch64-unknown-linux-gnu", True, "neon-dot"),
+        ("linux", "aarch64-unknown-linux-gnu", False, "float32"),
+        ("darwin", "arm64-apple-darwin23.0.0", False, "neon-dot"),
+    ],
+)
+def test_arms_dot_product_is_found_without_llvm(monkeypatch, system, triple, reported, name):
+    monkeypatch.setattr(cpu, "TARGET", (triple, "generic", "+neon,+crc"))
+    monkeypatch.setattr(cpu.sys, "platform", system)
+    monkeypatch.setitem(vars(_multiarray_umath)["__cpu_features__"], "ASIMDDP", reported)
+    assert next(iter(cpu._offered())) == name

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import annbench
+from annbench._util.cache import cache_folder
 
 MEGABYTE = 1_000_000
 WARM_UP_ROWS = 1000
@@ -404,7 +405,7 @@ class Observes(Exact):
         print("pools", sorted({pool["num_threads"] for pool in threadpool_info()}))
         print("numba", os.environ["NUMBA_NUM_THREADS"])
         print("heavy", sorted({"pandas", "sklearn", "scipy", "numba", "h5py"} & {*sys.modules}))
-        print("cache", os.access(os.environ["ANNBENCH_CACHE"], os.W_OK))
+        print("cache", os.access(cache_folder(), os.W_OK))
         print("cores", len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1)
         print("arrays", train.vectors.dtype, train.vectors.flags.writeable, len(train.vectors))
 

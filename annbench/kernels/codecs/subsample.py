@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from annbench._util.threads import each
 from annbench.kernels.codecs.codec import TAIL, Codec
 from annbench.kernels.codecs.encoding import FLOAT_RANGE
 from annbench.kernels.codecs.float32 import Float32
@@ -12,7 +13,6 @@ from annbench.kernels.codecs.pooling import poolings
 from annbench.kernels.codecs.sq8 import SQ8
 from annbench.kernels.simd.cpu import CPU
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.threads import each
 from annbench.kernels.simd.vector import LINE
 from annbench.plugin.protocol import METRICS, TrainingSet
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from annbench._util.threads import each
 from annbench.kernels.codecs.blocks import centre_costs, pack, padded
 from annbench.kernels.codecs.bounds import Bound, Thresholds, slack
 from annbench.kernels.codecs.codec import ID, Blocks, Codec
@@ -19,7 +20,6 @@ from annbench.kernels.indexes.kmeans import move_centres
 from annbench.kernels.search.leaves import Leaves
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.threads import each
 
 _MOST_LEAVES = 256
 

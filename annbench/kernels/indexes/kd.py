@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from annbench._util.threads import each
 from annbench.kernels.codecs.codec import Codec, float_cost
 from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.keys import key_cost, key_row, make_key, select
@@ -11,7 +12,6 @@ from annbench.kernels.search.leaves import Leaves, make_leaves
 from annbench.kernels.search.priority_queue import PriorityQueue, push
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.memory import Array
-from annbench.kernels.simd.threads import each
 from annbench.kernels.simd.vector import prefetch
 
 NODE = np.dtype(

@@ -46,8 +46,14 @@ def _pmaddubsw(builder: Any, sums: Any, *sides: Any) -> Any:
 
 
 def _sdot(builder: Any, sums: Any, *sides: Any) -> Any:
-    octets = (_bytes(builder, side) for side in sides)
-    return call(builder, "llvm.aarch64.neon.sdot.v4i32.v16i8", sums.type, sums, *octets)
+    """In assembly, since LLVM aborts on its intrinsic for a CPU whose model it does not know."""
+    llvm.initialize_native_asmparser()
+    values = [sums, *(_bytes(builder, side) for side in sides)]
+    kind = ir.FunctionType(sums.type, [value.type for value in values])
+    text = ".arch_extension dotprod\nsdot $0.4s, $2.16b, $3.16b"
+    # The result takes the register of the sums; `w` is any SIMD register.
+    instruction = ir.InlineAsm(kind, text, "=w,0,w,w")
+    return builder.call(instruction, values, attrs=("readnone", "nounwind"))
 
 
 def _portable(builder: Any, sums: Any, *sides: Any) -> Any:

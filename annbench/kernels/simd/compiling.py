@@ -1,31 +1,20 @@
-"""The ways in which kernels are compiled, and the disk cache of the result."""
+"""The ways in which kernels are compiled."""
 
-import contextlib
-import hashlib
-import inspect
 from collections.abc import Callable
-from functools import cache, wraps
-from pathlib import Path
+from functools import wraps
 from typing import Any, TypeVar, cast
 
-import llvmlite
 import numba
-from filelock import FileLock
 from numba import types
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.cpu_options import FastMathOptions
 from numba.core.dispatcher import Dispatcher
-from numba.core.runtime.nrt import rtsys
 from numba.extending import overload_method
 
-from annbench._util.cache import cache_folder
-from annbench.kernels import kernel_version
-from annbench.kernels.simd.cpu import CPU, TARGET
+from annbench.kernels.simd.caching import keep_on_disk
 from annbench.kernels.simd.linking import CalledInPlace, LinkedOnly, call_in_place
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_FunctionCache: Any = FunctionCache
 _overload_method: Any = overload_method
 _njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no_`
 
@@ -55,7 +44,9 @@ def plugin_kernel(function: Function) -> Function:
 
     Ours take short cuts that rule out closures, comprehensions and calls from `numba.njit`.
     """
-    return _cached(cast(Function, _njit(**_ALONE)(function)))
+    dispatcher = _njit(**_ALONE)(function)
+    keep_on_disk(dispatcher, of_plugin=True)
+    return cast(Function, dispatcher)
 
 
 def _jitted(function: Function, **options: Any) -> Function:
@@ -69,19 +60,10 @@ def _jitted(function: Function, **options: Any) -> Function:
 
 
 def _shared(function: Function, **options: Any) -> Function:
-    call_in_place(dispatcher := _jitted(function, **_SHARED, **options))
-    return _cached(dispatcher)
-
-
-def _cached(function: Function) -> Function:
-    dispatcher: Any = function
-    settings: Any = numba.config
-    others_folder, settings.CACHE_DIR = settings.CACHE_DIR, str(_cache_folder())
-    try:
-        dispatcher._cache = _MendingCache(dispatcher.py_func)
-    finally:
-        settings.CACHE_DIR = others_folder
-    return function
+    dispatcher = _jitted(function, **_SHARED, **options)
+    call_in_place(dispatcher)
+    keep_on_disk(dispatcher)
+    return dispatcher
 
 
 def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
@@ -119,39 +101,3 @@ def method(function: Function) -> Function:
 def stage(function: Function) -> Function:
     """Compile a short step that only kernels call, and that may allocate."""
     return _jitted(function, _nrt=True, **_CALLED)
-
-
-@cache
-def _cache_folder() -> Path:
-    """Numba sees edits to a kernel's own file but not to its callees, so key on every source."""
-    settings: Any = numba.config
-    versions = kernel_version(), numba.__version__, llvmlite.__version__
-    key = versions, TARGET, CPU, settings.BOUNDSCHECK
-    return cache_folder("kernels", hashlib.sha256(repr(key).encode()).hexdigest()[:16])
-
-
-class _MendingCache(_FunctionCache):  # type: ignore[misc]
-    """Compiles again what is damaged, and carries on when the disk is full."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        """Key on the source's content. Its place and date change with every installation."""
-        super().__init__(function)
-        stamp = hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()
-        name = self._impl.filename_base
-        self._cache_path = str(_cache_folder())
-        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Unlike Numba's own, this does not first import all that compiling would need."""
-        try:
-            rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)
-        except Exception:
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        # Two processes that save at once could file one's code under the other's types.
-        with contextlib.suppress(OSError), FileLock(_cache_folder() / "saving.lock"):
-            super().save_overload(sig, data)

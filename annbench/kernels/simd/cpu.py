@@ -1,14 +1,17 @@
 """What each kind of CPU offers the kernels."""
 
 import os
-from typing import NamedTuple
+import sys
+from importlib import import_module
+from typing import Any, NamedTuple
 
+import numba
 from numba.core.registry import cpu_target
 
 from annbench.errors import InputError
 
 SWITCH = "ANNBENCH_SIMD"
-TARGET = tuple(cpu_target.target_context.codegen().magic_tuple())
+TARGET = tuple(map(str, cpu_target.target_context.codegen().magic_tuple()))
 """The system, CPU and features that Numba compiles for."""
 
 
@@ -43,10 +46,35 @@ INSTRUCTION_SETS = (
     InstructionSet("float32", ("+avx512f",), 32),
     InstructionSet("float32", (), 16),
 )
-OFFERED: dict[str, InstructionSet] = {}
-for _each in INSTRUCTION_SETS:
-    if set(_each.needs) <= set(str(TARGET[2]).split(",")):
-        OFFERED.setdefault(_each.name, _each)
-if (_wanted := os.environ.get(SWITCH) or next(iter(OFFERED))) not in OFFERED:
-    raise InputError(f"{SWITCH} is {_wanted!r}, but this CPU offers {', '.join(OFFERED)}")
-CPU = OFFERED[_wanted]
+
+
+def _has_arm_dot_product() -> bool:
+    """LLVM's list of an ARM CPU's features leaves this one out, so the system is asked."""
+    if not TARGET[0].startswith(("aarch64", "arm64")):
+        return False
+    settings: Any = numba.config
+    if settings.CPU_NAME is not None or settings.CPU_FEATURES is not None:
+        return False  # the code is meant for a named CPU, which need not be this one
+    if sys.platform == "darwin":
+        return True  # every ARM Mac has it
+    features = import_module("numpy._core._multiarray_umath").__cpu_features__
+    return bool(features.get("ASIMDDP"))
+
+
+def _offered() -> dict[str, InstructionSet]:
+    """By name, the best first."""
+    features = set(TARGET[2].split(","))
+    if _has_arm_dot_product():
+        features.add("+dotprod")
+    offered: dict[str, InstructionSet] = {}
+    for instruction_set in INSTRUCTION_SETS:
+        if features.issuperset(instruction_set.needs):
+            offered.setdefault(instruction_set.name, instruction_set)
+    return offered
+
+
+OFFERED = _offered()
+_WANTED = os.environ.get(SWITCH) or next(iter(OFFERED))
+if _WANTED not in OFFERED:
+    raise InputError(f"{SWITCH} is {_WANTED!r}, but this CPU offers {', '.join(OFFERED)}")
+CPU = OFFERED[_WANTED]

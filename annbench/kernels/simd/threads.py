@@ -1,47 +1,17 @@
 """Spreading work over Python threads. Kernels free the GIL, so the threads run at once."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-Task = TypeVar("Task")
+from annbench._util.threads import each
+
 Result = TypeVar("Result")
 
 _SMALLEST_SHARE = 16
-
-
-def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
-    tasks = list(tasks)
-    if threads == 1 or len(tasks) < 2:
-        return [work(task) for task in tasks]
-    results: dict[int, Result] = {}
-    waiting = enumerate(tasks)
-
-    def take_tasks() -> None:
-        for number, task in waiting:
-            results[number] = work(task)
-
-    helpers = [_pool(threads - 1, os.getpid()).submit(take_tasks) for _ in range(threads - 1)]
-    try:
-        take_tasks()
-    finally:
-        deque(waiting, 0)  # after an error, leave the helpers nothing to start
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    return [results[number] for number in range(len(tasks))]
-
-
-@cache
-def _pool(helpers: int, _process: int) -> ThreadPoolExecutor:
-    """Kept, since starting threads takes as long as many searches. A fork needs its own."""
-    return ThreadPoolExecutor(helpers)
 
 
 def in_slices(

@@ -4,7 +4,6 @@ import contextlib
 import io
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from annbench._util.processes.child import Child, ChildError
 from annbench._util.processes.supervisor import summarize
+from annbench._util.threads import each
 from annbench.errors import InputError
 from annbench.plugin.hooks import PROJECT
 from annbench.plugin.named_set import NamedSet
@@ -54,8 +54,7 @@ def load_installed(plugins: tuple[Plugin, ...], import_seconds: float) -> Loaded
 def load(plugins: Sequence[Plugin], import_seconds: float) -> Loaded:
     """Import the plugins here, third-party ones only after they survive it in a child."""
     foreign = [plugin for plugin in plugins if not plugin.built_in]
-    with ThreadPoolExecutor(4) as pool:
-        faults = [fault for fault in pool.map(partial(_try, import_seconds), foreign) if fault]
+    faults = [fault for fault in each(partial(_try, import_seconds), foreign, threads=4) if fault]
     broken = {fault.plugin for fault in faults}
     algorithms: list[Registered] = []
     for plugin in plugins:

@@ -1,12 +1,12 @@
 """Annoy's forest of random hyperplanes."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
 from annbench import Algorithm, Grid, Ids, Problem, TrainingSet, Vectors, hookimpl
+from annbench._util.threads import each
 from annbench.plugin.protocol import Params
 from annbench_plugins.peers.common import (
     FILE,
@@ -49,12 +49,8 @@ class Annoy(Peer):
                 ids[row, : len(found)] = found
 
         # Annoy has no batch call, but it releases the GIL.
-        threads = min(self._threads, len(queries))
-        if threads <= 1:
-            answer(range(len(queries)))
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(answer, [range(at, len(queries), threads) for at in range(threads)]))
+        threads = max(min(self._threads, len(queries)), 1)
+        each(answer, [range(at, len(queries), threads) for at in range(threads)], threads)
         return ids
 
     @classmethod
