@@ -3,20 +3,18 @@
 from functools import partial
 
 import annbench
-from annbench.kernels.indexes.approximate import LeafIndex
 from annbench.kernels.indexes.kd import build_kd_forest
-from annbench.kernels.indexes.kd_search import search_forest
+from annbench.kernels.indexes.kd_index import KdIndex
 from annbench.kernels.search.effort import checks_grid, whole_number
 from annbench.plugin.protocol import Params
 from annbench_plugins.leaf_search import LeafSearch
 
-
-class _Index(LeafIndex):
-    kernel, rotate = search_forest, False
+_Index = KdIndex
+"""The name under which the pickles of 0.2.0 hold it."""
 
 
 class KdForest(LeafSearch):
-    """One or more k-d trees on the principal axes, searched through one priority queue."""
+    """Randomised k-d trees on the principal axes, searched through one priority queue."""
 
     name = "kd-forest"
     metrics = ("euclidean", "cosine")
@@ -25,7 +23,7 @@ class KdForest(LeafSearch):
     def __init__(
         self,
         train: annbench.TrainingSet,
-        trees: int = 1,
+        trees: int = 4,
         leaf_size: int = 128,
         components: int | None = None,
         copy_rows: bool | None = None,
@@ -37,7 +35,7 @@ class KdForest(LeafSearch):
             trees=whole_number("trees", trees),
             leaf_size=whole_number("leaf_size", leaf_size),
         )
-        self._index = _Index(train, build, components, copy_rows, compact, bits)
+        self._index = KdIndex(train, build, components, copy_rows, compact, bits)
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
