@@ -3,9 +3,19 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_LONGEST_MESSAGE = 800
+
 
 class InputError(ValueError):
     """The user can mend this. The command line prints the message and exits with status 2."""
+
+    def __init__(self, message: object) -> None:
+        """A message may quote a file, so its middle is cut if it is long. The advice comes last."""
+        text = str(message)
+        if len(text) > _LONGEST_MESSAGE:
+            half = _LONGEST_MESSAGE // 2
+            text = f"{text[:half]} ... {text[-half:]}"
+        super().__init__(text)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

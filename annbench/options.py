@@ -19,6 +19,7 @@ AXES = ("dataset", "train_size", "metric", "scaling", "selectivity", "clients", 
 """A run takes several values of these, and has a scenario for each combination."""
 UPDATES = ("sliding", "churn", "drift")
 MODEL_OBJECTIVES = ("accuracy", "balanced-accuracy", "r2")
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d{1,5})"
 
 
@@ -61,6 +62,9 @@ class DataOptions:
     header: bool | None = _option(
         None, None, "Whether a CSV file has a header, if that is unclear.", "--header/--no-header"
     )
+    delimiter: str | None = _option(
+        None, "MARK", "What separates a CSV file's cells: one character, tab or space."
+    )
     decimal: str | None = _option(None, "MARK", "A CSV file's decimal mark, if that is unclear.")
     query_file: str | Path | None = _option(None, "PATH", "Queries, in any format of --dataset.")
     label_file: str | Path | None = _option(None, "PATH", "One label per row of the data set.")
@@ -89,6 +93,8 @@ class DataOptions:
         return cls(**values)
 
     def __post_init__(self) -> None:
+        is_filter = self.filter != "" and not isinstance(self.filter, Mapping)
+        self._require("filter", is_filter, "text such as 'tenant' or 'price<50', or a list of such")
         for name in ("ignore", "keep", "filter"):
             columns = getattr(self, name) or ()
             self._set(name, (columns,) if isinstance(columns, str) else tuple(map(str, columns)))
@@ -109,6 +115,10 @@ class DataOptions:
             self._set("filter", (*self.filter, "tags"))
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        if self.delimiter is not None:
+            self._set("delimiter", _DELIMITERS.get(self.delimiter, self.delimiter))
+            is_mark = re.fullmatch(r'[^\w"\r\n.]', str(self.delimiter)) is not None
+            self._require("delimiter", is_mark, "one character such as , or ; or else tab or space")
         if self.label is not None and self.label_file is not None:
             raise InputError("pass --label or --label-file, not both")
 
@@ -220,7 +230,9 @@ class Options(DataOptions):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class RunOptions(Options):
     updates: str | Path | None = _option(
-        None, "HOW", "Search between inserts and deletes: sliding, churn, drift or a RUNBOOK.yaml."
+        None,
+        "HOW",
+        "Inserts and deletes between searches: sliding, churn, drift or RUNBOOK.yaml[:SECTION].",
     )
     max_recall: float = _option(1.0, "R", "Stop raising the effort at this recall.")
     timeout: float = _option(TIMEOUT_SECONDS, "SECONDS", "For each warm-up, build and setting.")

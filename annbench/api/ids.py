@@ -11,11 +11,12 @@ from annbench.errors import InputError
 
 def checked_keys(ids: Any, rows: int | None, like: NDArray[Any] | None = None) -> NDArray[Any]:
     """Distinct int64, or else text as objects. With `like`, of its kind."""
-    given = (
-        np.asarray(ids)
-        if hasattr(ids, "__array__")
-        else np.array(list(ids) if np.iterable(ids) and not isinstance(ids, str) else ids, object)
-    )
+    if rows is not None and isinstance(ids, set | frozenset):
+        raise InputError("ids must be in the order of the rows, which a set has not; pass a list")
+    if np.iterable(ids) and not isinstance(ids, str) and not hasattr(ids, "__array__"):
+        given = np.array(list(ids), object)
+    else:
+        given = np.asarray(ids) if hasattr(ids, "__array__") else np.array(ids, object)
     keys = np.atleast_1d(given)
     if keys.ndim != 1 or len(keys) != (len(keys) if rows is None else rows):
         raise InputError(

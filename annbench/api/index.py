@@ -110,10 +110,10 @@ class Index:
                 and query_params == self._shared_params
                 and len(checked)
             ):
-                if not (filter or return_distances):
+                if filter is None and not return_distances:
                     found = self._plain_search(checked, k)
                     return found if self._ids is None else self._ids.take(found)
-                if not filter or self._filters_natively:
+                if filter is None or self._filters_natively:
                     return self._answer(checked, k, filter, return_distances, query_params)
         finally:
             lock.leave()
@@ -227,11 +227,9 @@ class Index:
     ) -> Any:
         collection, train, distances, count = self._collection, self.train, None, min(k, self._rows)
         found: Any = np.empty((len(queries), 0), np.int32)
-        own = (
-            filter_of(asked, train.attributes or {}, len(queries))
-            if asked and len(queries)
-            else None
-        )
+        own = None
+        if asked is not None and len(queries):
+            own = filter_of(asked, train.attributes or {}, len(queries))
         own = own if own and own.conditions else None
         if count and len(queries):
             if with_distances and not own and implements(collection.kind, "search_with_distances"):

@@ -81,6 +81,10 @@ def _ids(data: Dataset) -> str:
             with suppress(InputError):
                 checked_keys([*own.tolist(), *borrowed], None)
                 return code
+            if all(isinstance(key, int) for key in own.tolist()):  # beyond an index's 63 bits
+                with suppress(InputError):
+                    checked_keys([*map(str, own.tolist()), *map(str, borrowed)], None)
+                    return f"{code}.astype(str)"
     return "data.train_rows  # as the source counts its rows; see --id"
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from annbench._util.arrays import is_sparse
 from annbench.datasets import as_vectors, metric_named
 from annbench.datasets.in_memory import as_array
-from annbench.datasets.vector_types import as_sparse
+from annbench.datasets.vector_types import as_sparse, vector_type
 from annbench.datasets.vectors import columns_of, require_same_columns
 from annbench.errors import InputError
 from annbench.kernels import kernel
@@ -31,25 +31,22 @@ class Intake:
         require_same_columns(self.columns, values, name)
         array: Any = as_array(values, name)
         metric = metric_named(train.metric)
+        bits = vector_type(train.vectors, metric) == "bits"
+        if bits:
+            metric = metric_named("hamming")  # which takes all rows as bits, however they look
         if array.ndim == 1 and (len(array) == dimensions or metric.needs):
             raise InputError(f"{name} need two axes; for just one, pass it as x.reshape(1, -1)")
         if is_sparse(array) != is_sparse(train.vectors) and array.ndim == 2 and len(array):
             array = array.toarray() if is_sparse(array) else as_sparse(as_vectors(array, name))
-        if (
-            metric.needs == "bits"
-            and array.shape[1:] != (dimensions,)
-            and np.isin(array, (0, 1)).all()
-        ):
+        if bits and array.shape[1:] != (dimensions,) and np.isin(array, (0, 1)).all():
             array = array.astype(bool)
-        elif (
-            metric.needs == "bits" and array.dtype.kind in "if" and array.shape[1:] == (dimensions,)
-        ):
+        elif bits and array.dtype.kind in "if" and array.shape[1:] == (dimensions,):
             array = array.astype(np.uint8) if np.isin(array, (-1, 0, 1)).all() else array
         checked = as_vectors(
             values if columns and not metric.needs and not is_sparse(array) else array, name, metric
         )
         if checked.shape[1] != dimensions and (len(checked) or not metric.needs):
-            unit = "bytes" if metric.needs == "bits" else "dimensions"
+            unit = "bytes" if bits else "dimensions"
             raise InputError(
                 f"the {name} have {checked.shape[1]} {unit}, but the index has {dimensions}"
             )

@@ -19,7 +19,7 @@ from annbench.checking.trial import (
 from annbench.datasets.attribute_cells import attribute_of, filter_of
 from annbench.plugin.attributes import Attributes
 from annbench.plugin.grids import combinations
-from annbench.plugin.protocol import Algorithm, MetricName, Params, implements
+from annbench.plugin.protocol import Algorithm, MetricName, Params, VectorType, implements
 from annbench.serving.collection import Collection, rows_of
 
 LEAST_SHARE = 0.5
@@ -29,13 +29,20 @@ LEAST_SHARE = 0.5
 def vector_types(algorithm: type[Algorithm]) -> None:
     if tuple(algorithm.vector_types) == ("float32",):
         raise NotApplicableError("it takes float32 alone")
-    under = {kind: m for m in reversed(algorithm.metrics) for kind in types_under(algorithm, m)}
-    for kind in algorithm.vector_types:
-        if kind not in under:
-            raise FaultError(
-                f"none of its metrics is defined on {kind}; take it out of vector_types"
-            )
-        trial = Rehearsal(algorithm, metric=cast(MetricName, under[kind]), vector_type=kind)
+    under: dict[str, str] = {
+        kind: m for m in reversed(algorithm.metrics) for kind in types_under(algorithm, m)
+    }
+    if unused := set(algorithm.vector_types) - under.keys():
+        raise FaultError(
+            f"none of its metrics is defined on {min(unused)}; take it out of vector_types"
+        )
+    cases = [(kind, under[kind]) for kind in algorithm.vector_types]
+    if "jaccard" in algorithm.metrics:  # its two types need different code
+        cases += [(kind, "jaccard") for kind in types_under(algorithm, "jaccard")]
+    for kind, metric in dict.fromkeys(cases):
+        trial = Rehearsal(
+            algorithm, metric=cast(MetricName, metric), vector_type=cast(VectorType, kind)
+        )
         recall = trial.recall(trial.build().search())
         if recall < (0.999 if algorithm.exact is True else 0.3) and not algorithm.learns_metric:
             raise FaultError(

@@ -45,9 +45,7 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 def types_under(algorithm: type[Algorithm], metric: str) -> list[VectorType]:
     """The declared vector types that a metric is defined on."""
     under = metric_named(metric)
-    fitting = (
-        [under.needs] if under.needs else ["float32", *NARROW, *["sparse"] * under.takes_sparse]
-    )
+    fitting = under.needs or ["float32", *NARROW, *["sparse"] * under.takes_sparse]
     return [cast(VectorType, kind) for kind in fitting if kind in algorithm.vector_types]
 
 

@@ -7,9 +7,10 @@ import tempfile
 from bisect import bisect_right
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,10 +20,12 @@ import numpy as np
 
 from annbench._util.cache import cache_folder
 from annbench._util.terminal import counted
+from annbench._util.threads import in_background
 from annbench.datasets import readers
-from annbench.datasets.attribute_cells import joined_cells
+from annbench.datasets.cell_values import joined_cells
 from annbench.datasets.labels import LABEL_NAMES
 from annbench.datasets.named_arrays import listed
+from annbench.datasets.numbered_features import equally_wide
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import Contents, Table
@@ -49,26 +52,43 @@ def read_path(path: Path, request: ReadRequest) -> Contents:
         return readers.read(path, request)
     if path.is_dir() and any(path.glob("*[iI][dD][xX]3*")):
         return readers.read(path, request)
+    if path.is_dir() and (path / "chroma.sqlite3").exists():
+        raise InputError(
+            f"{path} is a Chroma database, which only Chroma reads; save what "
+            "collection.get(include=['embeddings']) gives as Parquet or JSON"
+        )
     pattern = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
     found = glob.glob(pattern, recursive=True)  # noqa: PTH207 - it skips hidden files
     files = [file for file in map(Path, found) if file.is_file() and not file.name.startswith("_")]
     files = sorted((f for f in files if readers.format_of(f, request)), key=_natural)
     if not files:
         raise InputError(f"{path} has no file of a known format, and no IDX files of images")
-    train, test, truth = _by_role(files, request)
+    train, test, truth = _by_role(_chroma_embeddings(files) or files, request)
     if request.like is not None:
         train, test, truth = test or train, [], []
     contents = _stacked(train, str(path), request)
     notes = [f"Files: {listed(file.name for file in train)}", *contents.notes]
     if test:
         like = replace(request, limit=None, like=contents.train)
-        contents = replace(contents, test=_stacked(test, f"{path} (queries)", like).train)
+        queries = _stacked(test, f"{path} (queries)", like).train
+        rows, queries = equally_wide([contents.train, queries])
+        contents = replace(contents, train=rows, test=queries)
         notes.append(f"Queries: {listed(file.name for file in test)}")
     if truth := truth[: bool(test)]:
         contents = replace(contents, truth=readers.read_truth(truth[0], request))
     if left_out := [file.name for file in files if file not in {*train, *test, *truth}]:
         notes.append(f"Files left out: {listed(left_out)}")
     return replace(contents, notes=notes)
+
+
+def _chroma_embeddings(files: Sequence[Path]) -> list[Path]:
+    """Chroma keeps them beside its collections and its own index, which are no shards."""
+    return [
+        file
+        for file in files
+        if file.name.endswith("-embeddings.parquet")
+        and file.with_name(file.name.replace("-embeddings.", "-collections.")) in files
+    ]
 
 
 def _natural(path: Path) -> list[Any]:
@@ -115,7 +135,8 @@ def _stacked(files: Sequence[Path], origin: str, request: ReadRequest) -> Conten
         if request.limit and rows >= request.limit and not labelled:
             break
         found = next(shards)
-        if found.train.dimensions != first.train.dimensions:
+        states_width = first.train.feature_numbers is None
+        if states_width and found.train.dimensions != first.train.dimensions:
             raise InputError(
                 f"dimensions differ: {files[0]} has {first.train.dimensions:,} and {file} has "
                 f"{found.train.dimensions:,}; choose the shards with a pattern such as 'part-*'"
@@ -124,18 +145,20 @@ def _stacked(files: Sequence[Path], origin: str, request: ReadRequest) -> Conten
         tables.append(spool.moved(found.train))
         rows += len(found.train)
         del found
-    return replace(first, train=_joined(tables, origin), notes=notes)
+    return replace(first, train=_joined(equally_wide(tables), origin), notes=notes)
 
 
 def _read_ahead(files: Sequence[Path], request: ReadRequest) -> Iterator[Contents]:
     """The next is decoded while one is spooled. Only Parquet is known to be safe two at a time."""
     threads = 2 if files[0].suffix == ".parquet" else 1
-    with ThreadPoolExecutor(threads) as pool:
-        coming = (pool.submit(readers.read, file, request) for file in files)
-        begun = deque(islice(coming, threads))
+    coming = (in_background(partial(readers.read, file, request), threads) for file in files)
+    begun = deque(islice(coming, threads))
+    try:
         while begun:
             begun.extend(islice(coming, 1))
             yield begun.popleft().result()
+    finally:
+        wait([reading for reading in begun if not reading.cancel()])
 
 
 def _joined(tables: Sequence[Table], origin: str) -> Table:

@@ -16,7 +16,7 @@ from annbench.datasets.sources import Source, open_source
 from annbench.datasets.splitting import Splitter
 from annbench.datasets.table import Contents
 from annbench.datasets.validation import valid_rows
-from annbench.datasets.vector_types import typed_for
+from annbench.datasets.vector_types import typed_for, vector_type
 from annbench.errors import InputError
 from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
@@ -107,7 +107,9 @@ def _summary(
     queries = "1 query" if len(test) == 1 else f"{len(test):,} queries"
     labels = f"{len(classes):,} class{'es' * (len(classes) > 1)}" if classes else "no labels"
     labels = "a numeric target" if not classes and train.table.labels is not None else labels
-    width = counted(train.dimensions, "byte" if metric.needs == "bits" else "dimension")
+    width = counted(train.dimensions, "dimension")
+    if vector_type(train.table.rows, metric) == "bits":
+        width = f"{8 * train.dimensions:,} bits packed in {counted(train.dimensions, 'byte')}"
     return (
         f"{name}: {counted(len(train), 'training row')}, {queries}, "
         f"{width}{', sparse' * is_sparse(train.table.rows)}, {metric}, {labels}"
@@ -144,11 +146,12 @@ def _truth(
     if claimed is None or not len(test):
         return None
     stated = BY_NAME.get((contents.metric or "").lower())
+    is_big_anns_filter = bool(options.tag_file) and tuple(options.filter) == ("tags",)
     if options.folds or contents.test is None:
         reason = "it is for other queries"
     elif len(train) < len(contents.train):
         reason = "it is for more training rows"
-    elif options.filter:
+    elif options.filter and not is_big_anns_filter:
         reason = "it takes no account of the filter"
     elif options.standardize:
         reason = "it is for unscaled features"
@@ -158,7 +161,8 @@ def _truth(
         reason = "it does not have one row per query"
     else:
         ids = claimed[:][test.numbers]
-        if ids.dtype.kind in "iuf" and ids.min() >= 0 and ids.max() < len(train):
+        least = -1 if is_big_anns_filter else 0  # -1 follows the rows that pass, if they are few
+        if ids.dtype.kind in "iuf" and ids.min() >= least and ids.max() < len(train):
             return ids.astype(np.int32)
         reason = "it names rows that do not exist"
     notes.append(f"The file's truth is not used, and is recomputed: {reason}")

@@ -24,8 +24,8 @@ class Metric:
     """Moving all vectors alike changes no distance."""
     is_distance = True
     """It is never negative, and 0 between equal vectors."""
-    needs: VectorType | None = None
-    """The one type of vectors that it is defined on."""
+    needs: tuple[VectorType, ...] = ()
+    """The types of vectors that it is defined on, if those are not numbers."""
     takes_sparse = True
 
     def as_queries(self, rows: Vectors) -> Vectors:
@@ -128,7 +128,10 @@ class Manhattan(Metric):
 class Hamming(Manhattan):
     """The number of bits that differ."""
 
-    name, aliases, needs, ignores_shift = "hamming", (), "bits", False  # type: ignore[assignment]
+    name = "hamming"  # type: ignore[assignment]
+    aliases = ()  # type: ignore[assignment]
+    needs = ("bits",)
+    ignores_shift = False
 
     def prepared(self, rows: NDArray[Any]) -> Floats:
         return np.unpackbits(rows, axis=1).astype(np.float64)
@@ -138,12 +141,22 @@ class Hamming(Manhattan):
 
 
 class Jaccard(Metric):
-    """Between the sets of columns that are not zero. An empty set is at 1 from every set."""
+    """Between sets: of a row's bits that are 1, or of a sparse row's columns.
 
-    name, needs = "jaccard", "sparse"
+    An empty set is at 1 from every set.
+    """
+
+    name = "jaccard"
+    aliases = ("tanimoto",)
+    needs = ("sparse", "bits")
 
     def prepared(self, rows: NDArray[Any]) -> Floats:
-        return np.asarray(rows != 0, np.float64)
+        """From packed bits, or from sparse rows that were made dense."""
+        members = np.unpackbits(rows, axis=1) if rows.dtype == np.uint8 else rows != 0
+        return np.asarray(members, np.float64)
+
+    def lower_bounds(self, rows: Floats, queries: Floats) -> Floats:
+        return self.from_products(queries @ rows.T, rows.sum(axis=1), queries.sum(axis=1)[:, None])
 
     def distances(self, rows: Floats, query: Floats) -> Floats:
         return self.from_products(rows @ query, rows.sum(axis=1), query.sum())

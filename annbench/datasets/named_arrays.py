@@ -74,7 +74,7 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 
 def listed(names: Iterable[str], most: int = 12) -> str:
     """Quoted names for a message, with the middle of a long list left out."""
-    quoted = [repr(name) for name in names]
+    quoted = [repr(name if len(name) <= 80 else f"{name[:77]}...") for name in names]
     if len(quoted) > most:
         quoted[most // 2 : -2] = ["..."]
     return ", ".join(quoted)

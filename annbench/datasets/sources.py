@@ -14,6 +14,7 @@ import numpy as np
 from annbench.datasets import readers
 from annbench.datasets.folders import read_path
 from annbench.datasets.in_memory import contents_of
+from annbench.datasets.numbered_features import equally_wide
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import with_row_numbers
 from annbench.datasets.splitting import rows_needed
@@ -112,6 +113,7 @@ def _with_separate_files(contents: Contents, request: ReadRequest) -> Contents:
         found = read_path(Path(options.query_file).expanduser(), replace(request, like=train))
         test, truth = found.test or found.train, None
         notes += [f"Queries: {test.origin}", *found.notes]
+        train, test = equally_wide([train, test])
     if options.label_file is not None:
         train = _labelled(train, Path(options.label_file).expanduser(), notes, request)
     if test is None and (options.query_label_file or options.truth_file):

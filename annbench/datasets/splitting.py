@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from annbench._util.arrays import is_sparse
-from annbench.datasets.attribute_cells import joined_cells
+from annbench.datasets.cell_values import joined_cells
 from annbench.datasets.lazy_rows import LazyRows
 from annbench.datasets.metrics import Metric
 from annbench.datasets.readers.hdf5_rows import ChunkedRows

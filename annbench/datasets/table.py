@@ -32,6 +32,8 @@ class Table:
     label_column: str | None = None
     vector_column: str | None = None
     """The one column or array that holds the vectors."""
+    feature_numbers: range | None = None
+    """In a format that states no width: from the first feature that the rows use to the last."""
     ids: Array | None = None
     attributes: Mapping[str, Array] = field(default_factory=dict)
     """The other columns."""

@@ -68,6 +68,15 @@ def valid_rows(
         raise InputError(fault)
     if count == len(rows):
         raise InputError(f"{fault}, and no row is valid")
+    # Rows that the reader has dropped already count towards most of the file.
+    in_source = rows.table.in_source
+    is_whole_file = len(rows) == len(rows.table)
+    total = len(in_source) if in_source is not None and is_whole_file else len(rows)
+    if 2 * (len(rows) - count) < total:
+        raise InputError(
+            f"{fault}. Only {len(rows) - count:,} of {total:,} rows are valid, and "
+            "--drop-invalid does not drop most of a file; mend them, or --ignore that column"
+        )
     if not drop:
         raise InputError(f"{fault}; pass --drop-invalid to drop {counted(count, 'invalid row')}")
     notes.append(f"Dropped {counted(count, 'invalid row')}. The first: {fault}")

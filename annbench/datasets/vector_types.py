@@ -15,18 +15,22 @@ from annbench.plugin.protocol import VectorType
 
 
 def vector_type(rows: Any, metric: Metric) -> VectorType:
-    return metric.needs or ("sparse" if is_sparse(rows) else rows.dtype.name)
+    """Of rows that have been through `typed_for`."""
+    if is_sparse(rows):
+        return "sparse"
+    return "bits" if metric.needs else rows.dtype.name
 
 
 def typed_for(contents: Contents, metric: Metric, standardize: bool) -> Contents:
     """Training rows and queries in one type."""
     tables = [table for table in (contents.train, contents.test) if table is not None]
-    sparse = metric.needs == "sparse" or (is_sparse(contents.train.rows) and not metric.needs)
-    if (sparse or metric.needs) and standardize:
+    bits = metric.name == "hamming" or (metric.name == "jaccard" and _holds_packed_bits(tables[0]))
+    sparse = not bits and (metric.name == "jaccard" or is_sparse(contents.train.rows))
+    if (sparse or bits) and standardize:
         raise InputError(f"{'sparse rows' if sparse else 'bits'} cannot be standardized")
     if sparse and not metric.takes_sparse:
         raise InputError(f"{contents.train.origin} is sparse, and {metric} takes only dense rows")
-    if metric.needs == "bits":
+    if bits:
         singly = _holds_single_bits(tables[0])
         tables = [replace(t, rows=packed(t, singly), columns=None) for t in tables]
     else:
@@ -47,9 +51,9 @@ def as_sparse(rows: Any) -> Any:
 def stacked(parts: Sequence[Rows]) -> Rows:
     if not any(map(is_sparse, parts)):
         return StackedRows(parts)
-    from scipy.sparse import vstack
+    from annbench._util.sparse import stacked_rows
 
-    return as_sparse(vstack([as_sparse(part) for part in parts]))  # type: ignore[no-any-return]
+    return stacked_rows([as_sparse(part) for part in parts])
 
 
 def packed(table: Table, singly: bool) -> Rows:
@@ -63,14 +67,19 @@ def packed(table: Table, singly: bool) -> Rows:
             parts.append(np.packbits(block > 0, axis=1))
         elif not singly and (dtype.kind == "u" or dtype == np.int8):
             parts.append(np.ascontiguousarray(block).view(np.uint8))
-        elif not singly and ((block >= -128) & (block <= 255) & (block % 1 == 0)).all():
+        elif not singly and _are_bytes(block):
             parts.append(block.astype(np.int16).astype(np.uint8))
         else:
             raise InputError(
-                f"{table.origin}: hamming needs booleans, zeros and ones, or bytes of packed bits; "
+                f"{table.origin}: bits must be booleans, zeros and ones, or packed in bytes; "
                 "to use the signs of these values, pass vectors > 0"
             )
     return np.concatenate(parts)
+
+
+def _are_bytes(block: Array) -> bool:
+    """In a wider type, as a text file gives them. They may be signed."""
+    return bool(((block >= -128) & (block <= 255) & (block == np.rint(block))).all())
 
 
 def _holds_single_bits(table: Table) -> bool:
@@ -78,6 +87,29 @@ def _holds_single_bits(table: Table) -> bool:
     if (dtype := table.rows.dtype) in (np.bool_, np.uint8):
         return bool(dtype == np.bool_)
     return all(np.isin(block, (-1, 0, 1)).all() for block in _blocks(table.rows))
+
+
+def _holds_packed_bits(table: Table) -> bool:
+    """Under jaccard, as against a column for each member of a set, with a 1 or a count in it."""
+    dtype = table.rows.dtype
+    if is_sparse(table.rows) or dtype == np.bool_:
+        return False
+    if dtype == np.uint8:
+        return any(block.max() > 1 for block in _blocks(table.rows))
+    # Packed bits are set about equally often in each place. A count seldom reaches the top one.
+    sample = next(_blocks(table.rows))
+    if np.isin(sample, (-1, 0, 1)).all():
+        return False
+    if _are_bytes(sample):
+        words = sample.astype(np.int16).astype(np.uint8)
+    elif dtype.kind == "u":
+        words = sample
+    else:
+        return False
+    width = 8 * words.itemsize
+    in_top_place = np.count_nonzero(words >> (width - 1))
+    in_mean_place = np.bitwise_count(words).sum() / width
+    return bool(in_top_place > in_mean_place / 4)
 
 
 def _dense(table: Table) -> Table:

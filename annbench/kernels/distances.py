@@ -55,7 +55,7 @@ def distances_to(
 
         return sparse_distances_to(vectors, queries, ids, code, threads)
     out = np.empty(ids.shape)
-    if isinstance(vectors, np.ndarray) and code != HAMMING:
+    if isinstance(vectors, np.ndarray) and code not in (HAMMING, JACCARD):
         rows, queries = stored_rows(vectors), frozen(queries)
         in_slices(lambda s: _measure(code, rows, queries[s], ids[s], out[s]), len(ids), threads)
         return out
@@ -65,6 +65,10 @@ def distances_to(
         rows, places = vectors[np.maximum(own, 0).ravel()], np.arange(own.size).reshape(own.shape)
         if code == HAMMING:
             out[part] = np.bitwise_count(rows[places] ^ queries[part, None]).sum(axis=2)
+        elif code == JACCARD:
+            shared = np.bitwise_count(rows[places] & queries[part, None]).sum(axis=2)
+            either = np.bitwise_count(rows[places] | queries[part, None]).sum(axis=2)
+            out[part] = 1 - shared / np.maximum(either, 1)
         else:
             out[part] = distances_to(rows, queries[part], places, metric)
 

@@ -141,7 +141,9 @@ class Runner:
         metric, cores = metric_named(name), usable_cores()
         claimed = fold.truth if name == fold.metric else None
         if eligible := Eligible(fold.attributes, fold.filter, live):
-            truth = find_eligible_truth(fold.train, fold.test, metric, max(ks), eligible, cores)
+            truth = find_eligible_truth(
+                fold.train, fold.test, metric, max(ks), eligible, cores, claimed
+            )
         else:
             truth = find_truth(fold.train, fold.test, metric, max(ks), claimed, cores)
         if not quiet:

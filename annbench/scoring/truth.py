@@ -59,14 +59,22 @@ def find_truth(
         return Truth(ordered, "from the file, audited on a sample")
     exact = _exact(train, test, metric, k, threads)
     wrong = (distances.max(axis=1) > hit_radius(train, test, exact.ids, metric, threads)).sum()
-    finding = f"is wrong for {wrong:,} of {len(test):,} queries" if wrong else "agrees"
-    return Truth(exact.ids, f"{exact.origin}; the file's own {finding}")
+    return Truth(exact.ids, f"{exact.origin}; the file's own {_finding(wrong, len(test))}")
 
 
 def find_eligible_truth(
-    train: Any, test: Vectors, metric: Metric, k: int, eligible: Eligible, threads: int = 1
+    train: Any,
+    test: Vectors,
+    metric: Metric,
+    k: int,
+    eligible: Eligible,
+    threads: int = 1,
+    claimed: Ids | None = None,
 ) -> Truth:
-    """Among the eligible rows alone. Where there are fewer than k, -1 follows them."""
+    """Among the eligible rows alone. Where there are fewer than k, -1 follows them.
+
+    The truth that a file `claimed` for the same filter is held against it.
+    """
     from annbench.kernels import ExactIndex  # loads Numba
 
     rows = np.arange(len(train), dtype=np.int32)
@@ -79,7 +87,21 @@ def find_eligible_truth(
         found = index.search(test, k)
     if not audit(train, test, ids := np.append(rows, np.int32(-1))[found], metric, eligible):
         raise RuntimeError(_DISAGREEMENT)
-    return Truth(ids, "computed among the eligible rows")
+    origin = "computed among the eligible rows"
+    if claimed is None or eligible.live is not None:
+        return Truth(ids, origin)
+    if claimed.shape[1] < k:
+        return Truth(ids, f"{origin}; the file's own {_flaw(claimed, len(test), k, len(train))}")
+    claimed = distinct(claimed[:, :k].astype(np.int32))
+    distances = true_distances(train, test, claimed, metric, threads)
+    radius = hit_radius(train, test, ids, metric, threads)
+    hits = (eligible.holds(claimed) & (distances <= radius[:, None])).sum(axis=1)
+    wrong = (hits < (ids >= 0).sum(axis=1)).sum()
+    return Truth(ids, f"{origin}; the file's own {_finding(wrong, len(test))}")
+
+
+def _finding(wrong: int, queries: int) -> str:
+    return f"is wrong for {wrong:,} of {queries:,} queries" if wrong else "agrees"
 
 
 def _flaw(claimed: Ids, queries: int, k: int, rows: int) -> str | None:

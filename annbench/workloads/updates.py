@@ -10,7 +10,8 @@ import numpy as np
 
 from annbench._util.arrays import Ids
 from annbench.datasets import Dataset, metric_named
-from annbench.errors import InputError
+from annbench.datasets.named_arrays import listed
+from annbench.errors import InputError, unknown
 from annbench.options import UPDATES
 from annbench.workloads.schedule import live_rows
 from annbench.workloads.steps import Build, Delete, Insert, Search, Step
@@ -22,9 +23,7 @@ _CLUSTERS = 32
 
 def update_steps(how: str | Path, data: Dataset, k: int, seed: int) -> list[Step]:
     rows = len(data.train)
-    found = (
-        _pattern(str(how), data, seed) if how in UPDATES else _runbook(Path(how).expanduser(), data)
-    )
+    found = _pattern(str(how), data, seed) if how in UPDATES else _runbook(str(how), data)
     numbers = count()
     steps = [replace(s, number=next(numbers)) if isinstance(s, Search) else s for s in found]
     if (least := min((live.sum() for live in live_rows(steps, rows)), default=None)) is None:
@@ -67,11 +66,12 @@ def _clusters(data: Dataset, random: np.random.Generator) -> Ids:
     return np.concatenate([ranks[index.search(block, 1)[:, 0]] for block in blocks])
 
 
-def _runbook(path: Path, data: Dataset) -> Iterator[Step]:
+def _runbook(how: str, data: Dataset) -> Iterator[Step]:
     """An id in a runbook is a row's number, until `replace` gives it another row's vector."""
+    path, section = _file_and_section(how)
     rows = len(data.train)
     row_of, live, built = np.full(rows, -1), np.zeros(rows, bool), False
-    for number, entry in _entries(path, data.name):
+    for number, entry in _entries(path, section, data.name):
 
         def span(prefix: str, entry: Any = entry, number: int = number) -> Ids:
             start, end = (entry.get(f"{prefix}{name}") for name in ("start", "end"))
@@ -100,7 +100,16 @@ def _runbook(path: Path, data: Dataset) -> Iterator[Step]:
             built = True
 
 
-def _entries(path: Path, dataset: str) -> list[tuple[int, Any]]:
+def _file_and_section(how: str) -> tuple[Path, str | None]:
+    """From `RUNBOOK.yaml:SECTION`. A file's own name may have a colon too."""
+    whole = Path(how).expanduser()
+    file, colon, section = how.rpartition(":")
+    if colon and not whole.exists():
+        return Path(file).expanduser(), section
+    return whole, None
+
+
+def _entries(path: Path, section: str | None, dataset: str) -> list[tuple[int, Any]]:
     import yaml
 
     try:
@@ -116,11 +125,17 @@ def _entries(path: Path, dataset: str) -> list[tuple[int, Any]]:
         raise InputError(
             f"{path} is no runbook: it needs a data set's name, with numbered steps below"
         )
-    if len(books) > 1 and dataset not in books:
-        raise InputError(
-            f"{path} has steps for {', '.join(map(str, books))}, and none for {dataset}"
-        )
-    book = books.get(dataset) or next(iter(books.values()))
+    sections = {str(name): book for name, book in books.items()}
+    if section is None:
+        section = next(iter(sections)) if len(sections) == 1 else dataset
+        if section not in sections:
+            raise InputError(
+                f"{path} has steps for {listed(sections)}, and none for {dataset}; "
+                f"choose one, as in --updates {path}:{next(iter(sections))}"
+            )
+    if section not in sections:
+        raise InputError(f"{path}: {unknown('section', section, sections)}")
+    book = sections[section]
     return sorted(
         ((n, entry) for n, entry in book.items() if type(n) is int), key=lambda pair: pair[0]
     )

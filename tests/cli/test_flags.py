@@ -36,7 +36,7 @@ def test_every_field_has_its_flag():
         parsed(f"--dataset d {words}")[0]
         for words in (
             "--label-file l --filter a=1 --clients 2 --vote distance --scaling standardized",
-            "--selectivity 0.1 --updates churn",
+            "--selectivity 0.1 --updates churn --delimiter tab",
             "--tag-file t --query-tag-file q",
         )
     ]

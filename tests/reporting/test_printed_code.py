@@ -28,7 +28,11 @@ def table(tmp_path, monkeypatch):
 
 
 def assert_ships_all_rows(code):
-    exec(code, {})
+    """The code's own answer is that of exact search among each query's tenant."""
+    exec(code, names := {})
+    same_tenant = np.arange(10)[:, None] % 3 == np.arange(900) % 3
+    nearest = np.where(same_tenant, cdist(ROWS[:10], ROWS), np.inf).argsort()[:, :10]
+    assert names["ids"].tolist() == [[f"doc{row}" for row in rows] for rows in nearest]
     index = annbench.load_index("my-index")
     assert len(index) == 900
     assert index.search(ROWS[4:5], 1, filter={"tenant": "b"}).item() == "doc4"
@@ -47,6 +51,13 @@ def test_the_reports_code_and_repeat_command(tmp_path):
 def test_the_code_of_a_tuning():
     options = {"id": "id", "filter": "tenant", "progress": False}
     assert_ships_all_rows(annbench.tune(FILE, "brute-force", **options).python)
+
+
+def test_the_code_keeps_ids_beyond_63_bits():
+    ids = np.arange(900, dtype=np.uint64) + 2**63
+    pd.DataFrame({"id": ids, "v": list(ROWS)}).to_parquet("wide.parquet")
+    exec(annbench.tune("wide.parquet", "brute-force", progress=False).python, names := {})
+    assert names["ids"][:, 0].tolist() == list(map(str, ids[:10]))
 
 
 def test_the_code_keeps_a_fixed_tag_beside_each_querys_own():

@@ -112,7 +112,7 @@ def test_a_bad_filter_is_refused(asked, message):
 def dated():
     attributes = {
         "day": pd.date_range("2025-05-22", periods=20),
-        "tags": pd.Series(["['a', 'b']", "['a']", np.nan, "['b']"] * 5),
+        "tags": pd.Series([["a", "b"], ["a"], np.nan, ["b"]] * 5),
     }
     return annbench.build("brute-force", np.arange(20.0)[:, None], attributes=attributes)
 
@@ -122,9 +122,8 @@ def test_a_time_is_read_in_any_iso_form(dated, day):
     assert dated.search([[0]], 1, filter={"day": {">=": day}}).tolist() == [[10]]
 
 
-def test_written_tags_may_have_gaps_and_a_list_has_one_for_each_query(dated):
+def test_tags_may_have_gaps_and_a_list_has_one_for_each_query(dated):
     assert dated.search([[2]], 2, filter={"tags": {"a", "b"}}).tolist() in ([[0, 4]], [[4, 0]])
     assert dated.search([[2], [2]], 1, filter={"tags": ["a", "b"]}).tolist() == [[1], [3]]
     with pytest.raises(annbench.InputError, match="go in a set"):
         dated.search([[2]], 1, filter={"tags": ["a", "b"]})
-    assert dated.search([[2]], 1, filter={"tags": {}}).tolist() == [[2]]

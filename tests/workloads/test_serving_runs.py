@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array, save_npz
 from scipy.spatial.distance import cdist
 
 import annbench
@@ -126,3 +127,25 @@ def test_a_stall_shows_in_the_p99_under_load(run):
 def test_what_cannot_go_together_is_refused_in_a_line(run, options):
     with pytest.raises(annbench.InputError, match=r"^[^\n]*--(shards|folds)[^\n]*$"):
         run(Scan, **options)
+
+
+@pytest.mark.parametrize(
+    ("filtered", "finding"), [(True, "own agrees"), (False, "own is wrong for 40 of 40")]
+)
+def test_big_anns_truth_is_checked_under_its_tags(tmp_path, capsys, filtered, finding):
+    tags = np.arange(640) % 4
+    for name, part in {"rows": slice(40, None), "queries": slice(40)}.items():
+        np.save(tmp_path / f"{name}.npy", ROWS[part])
+        save_npz(tmp_path / f"{name}-tags.npz", csr_array(np.eye(4)[tags[part]]))
+    passes = (tags[:40, None] == tags[40:]) | (not filtered)
+    np.save(tmp_path / "truth.npy", np.where(passes, cdist(ROWS[:40], ROWS[40:]), np.inf).argsort())
+    annbench.run(
+        tmp_path / "rows.npy",
+        Scan,
+        query_file=tmp_path / "queries.npy",
+        tag_file=tmp_path / "rows-tags.npz",
+        query_tag_file=tmp_path / "queries-tags.npz",
+        truth_file=tmp_path / "truth.npy",
+        out=tmp_path / "run",
+    )
+    assert finding in capsys.readouterr().err

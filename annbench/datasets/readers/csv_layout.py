@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -19,6 +19,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1.234 or 1,234, which is read differently from country to country."""
 _NUMERIC = ("numbers", "formatted", "embeddings")
+_EVIDENT_ROWS = 12
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a document, or an embedding
 
@@ -55,26 +56,61 @@ class Layout(NamedTuple):
     note: str
 
 
-def survey(path: Path) -> tuple[Dialect, list[Record]]:
+def survey(path: Path, delimiter: str | None = None) -> tuple[Dialect, list[Record]]:
     """The dialect, and the first records."""
-    with open_text(path, encoding := encoding_of(path)) as stream:
+    encoding = encoding_of(path)
+    with open_text(path, encoding) as stream:
         lines = [*stream.readlines(2**16)[:1000], stream.readline()]
-    if "\0" in (text := "".join(lines)):
+    text = "".join(lines)
+    if "\0" in text:
         raise UnicodeError
-    found, last = Sniffer().sniff(text, list(DELIMITERS)), text.strip().splitlines()[1:][-5:]
-    # In `id;0.1|0.2|0.3` the sniffer takes the bars, and would lose the first number.
-    outer = (d for d in "\t;|," if last and all(_has_list(line.split(d)) for line in last))
-    delimiter = next(outer, found and found.delimiter) or ","
+    delimiter = delimiter or _evident_delimiter(path, encoding) or _likeliest_delimiter(text)
     # Between tabs or spaces, a quote is a character unless some cell is enclosed in two.
     quoted = delimiter not in "\t " or re.search(r'(?<!\S)"[^"]+"(?!\S)', text)
     dialect = Dialect(path, encoding, delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
-    if not (records := list(islice(dialect.records(), min(len(lines) + 10, 100)))):
+    records = list(islice(dialect.records(), min(len(lines) + 10, 100)))
+    if not records:
         raise InputError(f"{path} has no rows of data")
     return dialect, records
 
 
+def _evident_delimiter(path: Path, encoding: str) -> str | None:
+    """The only one that gives a header, or bracketed vectors, and rows that are all as wide.
+
+    A sniffer counts marks line by line, so documents with line breaks mislead it.
+    """
+    evident = []
+    for delimiter in "\t;|,":
+        dialect = Dialect(path, encoding, delimiter, csv.QUOTE_MINIMAL)
+        try:
+            rows = [record.cells for record in islice(dialect.records(), _EVIDENT_ROWS)]
+        except csv.Error:  # under a wrong delimiter, a quote may never close
+            continue
+        rows = list(dropwhile(lambda cells: not any(cells[1:]), rows))  # titles
+        if len(rows) < 2 or any(len(cells) != len(rows[0]) for cells in rows[1:]):
+            continue
+        is_header = all(kind_of(cell) in ("text", "empty") for cell in rows[0][:64])
+        if is_header or any(map(_is_bracketed_vector, rows[0][:64])):
+            evident.append(delimiter)
+    return evident[0] if len(evident) == 1 else None
+
+
+def _is_bracketed_vector(cell: str) -> bool:
+    return cell.startswith("[") and cell.endswith("]") and kind_of(cell) == "embeddings"
+
+
+def _likeliest_delimiter(text: str) -> str:
+    last_lines = text.strip().splitlines()[1:][-5:]
+    # In `id;0.1|0.2|0.3` the sniffer takes the bars, and would lose the first number.
+    for delimiter in "\t;|,":
+        if last_lines and all(_has_list(line.split(delimiter)) for line in last_lines):
+            return delimiter
+    sniffed = Sniffer().sniff(text, list(DELIMITERS))
+    return str(sniffed.delimiter) if sniffed and sniffed.delimiter else ","
+
+
 def layout_of(path: Path, options: DataOptions) -> Layout:
-    dialect, found = survey(path)
+    dialect, found = survey(path, options.delimiter)
     [(width, _)] = Counter(len(record.cells) for record in reversed(found)).most_common(1)
     last = [record.cells for record in found if len(record.cells) == width][-20:]
     judged = {*range(width)[:64], *range(width)[-64:]}
@@ -102,8 +138,9 @@ def layout_of(path: Path, options: DataOptions) -> Layout:
         raise InputError(f"{path} has no rows of data")
     names = _names(path, top, data, width) if has_header else [str(at + 1) for at in range(width)]
     decimal = options.decimal or _decimal(dialect, [cell for r in data for cell in under(r)])
+    marks = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     notes = {
-        f"Text: separated by {DELIMITERS[dialect.delimiter]}": True,
+        f"Text: separated by {marks}": True,
         dialect.encoding: not dialect.encoding.startswith("utf-8"),
         "decimal commas": decimal == ",",
         f"header on line {top.line}" if has_header else "no header": True,

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from annbench._util.terminal import counted
+from annbench.datasets.cell_values import too_large_for_floats
 from annbench.datasets.labels import LABEL_NAMES, MISSING_TEXTS
 from annbench.datasets.readers import word_vectors
 from annbench.datasets.readers.csv_layout import (
@@ -23,9 +24,10 @@ from annbench.datasets.readers.csv_layout import (
     survey,
     unclear_marks,
 )
+from annbench.datasets.readers.written_cells import as_ids, as_tags, as_values
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows, require_memory
-from annbench.datasets.table import Contents
+from annbench.datasets.table import Contents, Table
 from annbench.datasets.tables.columns import Column, columns_of_frame, kind_of
 from annbench.datasets.tables.contents import contents_of_sheet, lone_column
 from annbench.datasets.tables.sheet import Sheet, position_of
@@ -37,23 +39,32 @@ TOTALS = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 def read(path: Path, request: ReadRequest) -> Contents:
     given = request.options
     chooses = given.label or given.vectors or given.id or given.ignore or given.keep or given.header
-    if not (chooses or (request.like and request.like.all_columns)) and word_vectors.has_words(
-        path
-    ):
+    is_table = chooses or given.delimiter or (request.like and request.like.all_columns)
+    if not is_table and word_vectors.has_words(path):
         return word_vectors.read_text(path, request)
     layout = layout_of(path, given)
 
     def place(row: int) -> str:
         return f"line {next(islice((r for r, fits in _rows(layout) if fits), row, None)).line}"
 
-    frame, whole = _frame(layout, request)
+    id_place = _id_place(layout, request)
+    exact = _filtered_places(layout, request) | ({id_place} if id_place is not None else set())
+    frame, whole = _frame(layout, request, exact)
+    if rounded := _rounded_places(frame):
+        exact |= rounded
+        frame, whole = _frame(layout, request, exact)
     sheet = Sheet(str(path), columns_of_frame(frame.iloc[:, :-1], layout.names), place)
     for at, column in enumerate(sheet.columns):
         if column.cells.dtype == object and len(column.cells):
             _refuse_stray_lines(sheet, at, layout.dialect.delimiter)
-            if column.kind in ("numbers", "formatted"):
+            if column.kind in ("numbers", "formatted") and at != id_place:
                 sheet.columns[at] = _respelled(sheet, column, layout.decimal, request)
-    contents, notes = contents_of_sheet(sheet, request), [layout.note]
+    for at in exact:
+        typed = as_ids if at == id_place else as_values
+        sheet.columns[at] = Column(layout.names[at], typed(sheet.columns[at].cells))
+    contents = contents_of_sheet(sheet, request)
+    contents = replace(contents, train=_with_tags(contents.train, sheet, request))
+    notes = [layout.note]
     if ragged := whole.count(False):
         notes.append(f"Dropped {counted(ragged, 'row')} with the wrong number of cells")
         contents = replace(contents, train=replace(contents.train, in_source=np.array(whole)))
@@ -82,6 +93,36 @@ def read_array(path: Path, names: Sequence[str], rows: int | None) -> Rows:
     return lone_column(Sheet(str(path), columns_of_frame(frame, titles * has_header)), names)
 
 
+def _id_place(layout: Layout, request: ReadRequest) -> int | None:
+    wanted = request.options_for(layout.names).id
+    if wanted is not None:
+        return position_of(str(wanted), layout.names, layout.dialect.path)
+    return next((at for at, name in enumerate(layout.names) if name.lower() == "id"), None)
+
+
+def _filtered_places(layout: Layout, request: ReadRequest) -> set[int]:
+    """But for the label's, which has rules of its own."""
+    filtered = {name for name, _, _ in request.options.conditions}
+    filtered -= {request.options.label, *LABEL_NAMES}
+    return {at for at, name in enumerate(layout.names) if name in filtered}
+
+
+def _rounded_places(frame: Any) -> set[int]:
+    """pandas makes floats of whole numbers that have a gap among them, however large they are."""
+    floats = frame.iloc[:, :-1].select_dtypes("float64")
+    gapped = floats.columns[floats.isna().any()]
+    return {at for at in gapped if too_large_for_floats(frame[at].to_numpy())}
+
+
+def _with_tags(table: Table, sheet: Sheet, request: ReadRequest) -> Table:
+    filtered = {name for name, _, _ in request.options.conditions}
+    attributes = dict(table.attributes)
+    for name, cells in table.attributes.items():
+        if cells.dtype == object:
+            attributes[name] = as_tags(sheet, Column(name, cells), name in filtered)
+    return replace(table, attributes=attributes)
+
+
 def _rows(layout: Layout) -> Iterator[tuple[Record, bool]]:
     """Each record of data, and whether it has the right number of cells, or an empty one more."""
     for record in layout.dialect.records():
@@ -90,7 +131,7 @@ def _rows(layout: Layout) -> Iterator[tuple[Record, bool]]:
             yield record, spare == 0 or (spare == 1 and kind_of(record.cells[-1]) == "empty")
 
 
-def _frame(layout: Layout, request: ReadRequest) -> tuple[Any, list[bool]]:
+def _frame(layout: Layout, request: ReadRequest, as_text: set[int]) -> tuple[Any, list[bool]]:
     """The rows of data, with one spare column; and, if that is in doubt, which records they are.
 
     pandas pads a short row, and some versions trim a long one. So a gap in the last column or a
@@ -102,7 +143,7 @@ def _frame(layout: Layout, request: ReadRequest) -> tuple[Any, list[bool]]:
     frame = None
     if next(_rows(layout))[1]:
         with suppress(pd.errors.ParserError):
-            frame = _parse(layout, request, layout.first.number)
+            frame = _parse(layout, request, as_text, layout.first.number)
     if frame is not None and frame[width - 1].notna().all() and frame[width].isna().all():
         return frame, []
     kept, whole = set[int](), []
@@ -113,17 +154,23 @@ def _frame(layout: Layout, request: ReadRequest) -> tuple[Any, list[bool]]:
         kept.update([record.number] * fits)
         if len(kept) == limit:
             break
+    if 2 * len(kept) < len(whole):
+        raise InputError(
+            f"{path}: {len(whole) - len(kept):,} of {len(whole):,} rows do not have {width:,} "
+            "cells, and --drop-invalid does not drop most of a file; check --delimiter and --header"
+        )
     if frame is None or limit or not len(frame) == len(kept) == len(whole):
-        frame = _parse(layout, request, lambda number: number not in kept)
+        frame = _parse(layout, request, as_text, lambda number: number not in kept)
     return frame, whole
 
 
-def _parse(layout: Layout, request: ReadRequest, skipped: Any) -> Any:
+def _parse(layout: Layout, request: ReadRequest, as_text: set[int], skipped: Any) -> Any:
     (path, encoding, delimiter, quoting), names = layout.dialect, layout.names
     label = request.options_for(names).label
-    as_text = {} if label is None else {position_of(str(label), names, path): str}
-    labels = {*as_text, *(at for at, name in enumerate(names) if name.lower() in LABEL_NAMES)}
+    chosen_label = set() if label is None else {position_of(str(label), names, path)}
+    labels = chosen_label | {at for at, name in enumerate(names) if name.lower() in LABEL_NAMES}
     gaps: Any = dict.fromkeys(range(len(names) + 1), MISSING_TEXTS)
+    gaps |= dict.fromkeys(as_text, ("",))  # what else is a gap there depends on the other cells
     gaps |= dict.fromkeys(labels, MISSING_TEXTS - {"NA"})
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(
@@ -134,7 +181,7 @@ def _parse(layout: Layout, request: ReadRequest, skipped: Any) -> Any:
             names=range(len(names) + 1),
             skiprows=skipped,
             nrows=request.limit_for(names),
-            dtype=as_text,
+            dtype=dict.fromkeys(as_text | chosen_label, str),
             na_values=gaps,
             keep_default_na=False,
             skipinitialspace=True,
@@ -180,5 +227,5 @@ def _refuse_stray_lines(sheet: Sheet, at: int, delimiter: str) -> None:
 def _ragged(path: Path, record: Record, width: int) -> InputError:
     return InputError(
         f"{path}, line {record.line}: {counted(len(record.cells), 'cell')} where other rows have "
-        f"{width:,}; mend the line, or pass --drop-invalid to drop such rows"
+        f"{width:,}; mend the line, name the --delimiter, or pass --drop-invalid to drop such rows"
     )

@@ -1,4 +1,4 @@
-"""Formats that one call of a library reads: safetensors, svmlight, ARFF, MATLAB and AnnData."""
+"""Formats that one call of a library reads: safetensors, svmlight and MATLAB."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,13 +7,20 @@ from typing import Any
 import numpy as np
 
 from annbench.datasets.named_arrays import contents_of_arrays
-from annbench.datasets.readers.hdf5_rows import is_open_here, open_hdf5
+from annbench.datasets.readers.hdf5_rows import open_hdf5
 from annbench.datasets.readers.sparse_files import sparse_unless_full
-from annbench.datasets.readers.text import encoding_of, open_text
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, Rows
 from annbench.datasets.table import NUMBER_KINDS, Contents, Table
 from annbench.errors import InputError
+
+_TENSOR_TYPES = {
+    "BOOL": "bool",
+    "BF16": "float32",  # it is widened as it is read
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
 
 
 @dataclass(frozen=True)
@@ -24,10 +31,17 @@ class _Tensor:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    kind: str
+    """The file's own name for its type."""
 
     def __getitem__(self, rows: slice) -> Array:
         from safetensors import safe_open
 
+        if self.kind not in _TENSOR_TYPES:
+            raise InputError(
+                f"{self.path}[{self.name!r}] is of type {self.kind}, which is not read; "
+                "choose another with --vectors, or save it as float16 or float32"
+            )
         start, stop, _ = rows.indices(self.shape[0])
         if start >= stop:
             return np.empty((0, *self.shape[1:]), self.dtype)
@@ -43,40 +57,29 @@ def read_safetensors(path: Path, request: ReadRequest) -> Contents:
     try:
         with safe_open(path, "numpy") as file:
             for name in file.offset_keys():
-                if (shape := tuple(file.get_slice(name).get_shape())) and all(shape):
-                    dtype = file.get_slice(name)[:1].dtype
-                    dtype = dtype if dtype.kind in NUMBER_KINDS else np.dtype(np.float32)
-                    tensors[name] = _Tensor(path.absolute(), name, shape, dtype)
-    except (SafetensorError, TypeError, AttributeError) as error:  # the last two: 8-bit floats
+                stored = file.get_slice(name)
+                shape = tuple(stored.get_shape())
+                if shape and all(shape):
+                    kind = stored.get_dtype()
+                    dtype = np.dtype(_TENSOR_TYPES.get(kind, np.float32))
+                    tensors[name] = _Tensor(path.absolute(), name, shape, dtype, kind)
+    except SafetensorError as error:
         raise ValueError(error) from error
     return contents_of_arrays(tensors, str(path), request)
 
 
 def read_svmlight(path: Path, request: ReadRequest) -> Contents:
-    """Queries get the training rows' features, though they may lack the first or the last."""
     from sklearn.datasets import load_svmlight_file
 
-    matrix, labels = load_svmlight_file(str(path), zero_based=True)
-    first, like = int(0 not in matrix.indices), request.like
-    if like and like.columns and like.columns[0] in ("0", "1"):
-        first = min(first, int(like.columns[0]))
-        matrix.resize(len(labels), max(matrix.shape[1], first + like.dimensions))
-    names = [str(feature) for feature in range(first, matrix.shape[1])]
-    return Contents(Table(str(path), sparse_unless_full(matrix[:, first:], path), labels, names))
-
-
-def read_arff(path: Path, request: ReadRequest) -> Any:
-    import pandas as pd
-    from scipy.io import arff
-
-    with open_text(path, encoding_of(path)) as stream:
-        try:
-            frame = pd.DataFrame(arff.loadarff(stream)[0])
-        except (StopIteration, IndexError) as error:
-            raise ValueError("it lacks a part, or its rows are sparse") from error
-    for name in frame.select_dtypes(object):
-        frame[name] = [None if cell == b"?" else cell.decode() for cell in frame[name]]
-    return frame
+    try:
+        matrix, labels = load_svmlight_file(str(path), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise InputError(
+            f"{path}: each line needs one label and then ascending pairs such as 3:0.5 ({error})"
+        ) from error
+    first = int(0 not in matrix.indices)  # most files count their features from 1
+    rows = sparse_unless_full(matrix[:, first:], path)
+    return Contents(Table(str(path), rows, labels, feature_numbers=range(first, matrix.shape[1])))
 
 
 def read_mat(path: Path, request: ReadRequest) -> dict[str, Array]:
@@ -102,39 +105,3 @@ def read_mat(path: Path, request: ReadRequest) -> dict[str, Array]:
         for n, a in numeric.items()
         if all(a.shape)
     }
-
-
-def read_h5ad(path: Path, request: ReadRequest) -> Contents:
-    """`X`, or with --vectors an entry of `obsm`. --label and --id name columns of `obs`."""
-    from scipy import sparse
-
-    from annbench.datasets.readers.hdf5 import arrays_of
-
-    options, mappable = request.options, not is_open_here(path)
-    with open_hdf5(path) as file:
-        stored = arrays_of(path, file, mappable)
-        arrays = {
-            n.removeprefix("obsm/"): a
-            for n, a in stored.items()
-            if n.startswith("obsm/") or n == "X"
-        }
-        if options.vectors in (None, "X") and "X/data" in stored:
-            kind = (
-                sparse.csc_array
-                if "csc" in file["X"].attrs.get("encoding-type", "")
-                else sparse.csr_array
-            )
-            parts = tuple(stored[f"X/{part}"][:] for part in ("data", "indices", "indptr"))
-            arrays["X"] = sparse_unless_full(
-                kind(parts, shape=tuple(file["X"].attrs["shape"])), path
-            )
-        for name in filter(None, (options.label, options.id)):
-            if f"obs/{name}/codes" in stored:  # a code of -1 is a missing value
-                categories = np.array([*stored[f"obs/{name}/categories"][:], None], object)
-                arrays[name] = categories[stored[f"obs/{name}/codes"][:]]
-            elif f"obs/{name}" in stored:
-                arrays[name] = stored[f"obs/{name}"]
-            elif not request.like:
-                columns = ", ".join(map(repr, file.get("obs", ())))
-                raise InputError(f"{path} has no column {name!r} in obs, but {columns}")
-    return contents_of_arrays(arrays, str(path), request)

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from annbench.datasets.cell_values import too_large_for_floats
 from annbench.datasets.labels import MISSING_TEXTS
 from annbench.datasets.rows import Array
 from annbench.datasets.table import NUMBER_KINDS
@@ -42,9 +43,7 @@ class Column:
                 ~np.isnan(cells) if cells.dtype != object else [c is not None for c in cells]
             ]
         some = cells[:: max(1, len(cells) // SURVEYED_CELLS)].tolist()
-        return [
-            cell for cell in some if not (isinstance(cell, str) and cell.strip() in MISSING_TEXTS)
-        ]
+        return [cell for cell in some if not _is_blank(cell)]
 
     @cached_property
     def kind(self) -> Kind:
@@ -116,9 +115,18 @@ def embedding_in(cell: Any) -> Array:
     return np.array([number_in(text) for text in WRAPPING.sub(" ", cell).split()])
 
 
+def _is_blank(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return cell.strip() in MISSING_TEXTS
+    return isinstance(cell, np.ndarray) and not cell.size
+
+
 def _cells(series: Any) -> Array:
     if series.dtype.kind not in NUMBER_KINDS:
         return np.asarray(series.astype(object).to_numpy(na_value=None))
     if isinstance(series.dtype, np.dtype) or not series.hasnans:
         return np.asarray(series.to_numpy())
-    return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+    floats = np.asarray(series.to_numpy(np.float64, na_value=np.nan))
+    if series.dtype.kind in "iu" and too_large_for_floats(floats):
+        return np.asarray(series.to_numpy(object, na_value=None))
+    return floats

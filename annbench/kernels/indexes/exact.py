@@ -122,4 +122,8 @@ def _segment_type(vectors: Any, metric: MetricName) -> Any:
         from annbench.kernels.indexes.exact_bits import BitsSegment
 
         return BitsSegment
+    if metric == "jaccard":
+        from annbench.kernels.indexes.exact_tanimoto import TanimotoSegment
+
+        return TanimotoSegment
     return DenseSegment
