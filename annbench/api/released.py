@@ -106,5 +106,5 @@ def _estimator(name: str, state: dict[str, Any], threads: int | None) -> Any:
     if "index_" in state:
         index = fields["index_"] = _index(state["index_"].state, threads)
         fields.setdefault("algorithm", index.algorithm.name)
-    vars(estimator).update(fields)
+    estimator.__setstate__(fields)
     return estimator

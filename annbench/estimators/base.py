@@ -7,24 +7,23 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix
+from sklearn import neighbors
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from annbench._util.arrays import Ids, Vectors, is_sparse
+from annbench._util.arrays import Ids, is_sparse
 from annbench.api.build import build, find_algorithm
-from annbench.datasets import Metric, metric_named
 from annbench.errors import InputError, unknown
-from annbench.kernels import ExactIndex, distances_to
+from annbench.estimators.searching import Neighbors, Searching, are_equal
+from annbench.estimators.spaces import PRECOMPUTED, Floats, Hamming, Rows, Space, space_named
 from annbench.plugin.grids import check_query_params
 from annbench.plugin.protocol import Algorithm, Params
 from annbench.plugin.registry import Choice
 
-Floats: TypeAlias = NDArray[np.float64]
 RandomState: TypeAlias = int | np.random.RandomState | None
 
 _SCIKIT_LEARNS = ("auto", "brute", "kd_tree", "ball_tree")
 _FEW_DIMENSIONS = 8
-_IDS_AT_ONCE = 2**22
 
 
 def check_choice(name: str, value: Any, *choices: str) -> None:
@@ -47,6 +46,21 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
     random_state: RandomState
     n_jobs: int | None
 
+    _most_features_kept: float = 32
+    """Rows of up to so many features are also kept as given, where float32 would round them."""
+    _given_rows: Rows | None = None
+    _precomputed: Any = None
+    """scikit-learn's own estimator, which has only to sort the distances that it is given."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """One that 0.2.0 or 0.1.0 fitted has no space, and answers as it did."""
+        super().__setstate__(state)
+        if "index_" in state and "_space" not in state:
+            train = self.index_.train
+            self._space = Space(train.metric, train.metric)
+            if train.metric == "hamming" and self.n_features_in_ != train.vectors.shape[1]:
+                self._space = Hamming(self.n_features_in_)
+
     def set_params(self, **params: Any) -> Self:
         """Also takes one entry of the two dicts at a time, as in `query_params__checks=64`."""
         entries = [key for key in params if key.startswith(("build_params__", "query_params__"))]
@@ -59,16 +73,13 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def feature_weights_(self) -> Floats:
         """Each feature's share of the learned distance, if one is learned. Units do not matter."""
-        shares = self._learned_weights * self.index_.train.vectors.var(axis=0, dtype=np.float64)
+        weights = self.index_.algorithm.feature_weights  # type: ignore[attr-defined]
+        shares = weights * self.index_.train.vectors.var(axis=0, dtype=np.float64)
         return np.asarray(shares / (shares.sum() or 1))
 
     @property
-    def _learned_weights(self) -> Floats:
-        return self.index_.algorithm.feature_weights  # type: ignore[attr-defined,no-any-return]
-
-    @property
     def effective_metric_(self) -> str:
-        return self.index_.train.metric
+        return PRECOMPUTED if self._precomputed else self._space.name
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -78,6 +89,9 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             "sklearn",
             "cosine-knn",
         )
+        if self.metric == PRECOMPUTED:  # so that cross-validation cuts the columns too
+            tags.input_tags.pairwise = True
+            tags.input_tags.positive_only = True
         return tags
 
     def kneighbors(
@@ -110,25 +124,17 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         sort_results: bool = False,
     ) -> Any:
         """(distances, ids) within `radius`: an array for each query, always nearest first."""
-        check_is_fitted(self, "index_")
+        check_is_fitted(self, "n_samples_fit_")
         radius = getattr(self, "radius", 1.0) if radius is None else radius
         if not (isinstance(radius, Real) and float(radius) >= 0):
             raise InputError(f"radius must be a number from 0 up, not {radius!r}")
-        queries = self._queries(X)
-        found, waiting, count = np.empty((2, len(queries)), object), np.arange(len(queries)), 8
-        while len(waiting):
-            count, further = min(4 * count, self.n_samples_fit_), []
-            for part in np.array_split(waiting, 1 + len(waiting) * count // _IDS_AT_ONCE):
-                for query, distances, ids in zip(
-                    part, *self._search(queries[part], count), strict=True
-                ):
-                    within = (distances <= radius) & ((ids != query) | (X is not None))
-                    found[0, query], found[1, query] = distances[within], ids[within]
-                    further += [query] * bool(
-                        distances.max() <= radius and count < self.n_samples_fit_
-                    )
-            waiting = np.array(further, np.intp)
-        return tuple(found) if return_distance else found[1]
+        given = None if X is None else self._validated(X, reset=False)
+        if self._precomputed:
+            found = Neighbors(*self._precomputed.radius_neighbors(given, radius, sort_results=True))
+        else:
+            searching = self._searching()
+            found = searching.within(searching.queries(given), float(radius))
+        return tuple(found) if return_distance else found.ids
 
     def radius_neighbors_graph(
         self,
@@ -156,41 +162,36 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
             return find_algorithm(self.algorithm)
         return find_algorithm("brute-force")
 
-    def _metric(self) -> Metric:
+    def _new_space(self) -> Space:
         params = {"p": self.p, **(self.metric_params or {})}
         if len(params) > 1:
             raise InputError(f"metric_params takes only p, not {self.metric_params}")
         if self.metric not in (None, "minkowski"):
-            return metric_named(self.metric)
+            return space_named(self.metric)
         if params["p"] not in (1, 2):
             raise InputError(f"minkowski takes p of 1 or 2, not {params['p']!r}")
         default = self._algorithm_class().metrics[0] if self.metric is None else "euclidean"
-        return metric_named("manhattan" if params["p"] == 1 else default)
-
-    def _queries(self, X: ArrayLike | None) -> Any:
-        if X is not None:
-            return self.index_.as_queries(self._validated(X, reset=False))
-        return self._metric().as_queries(self.index_.train.vectors)
+        return space_named("manhattan" if params["p"] == 1 else default)
 
     def _build(
         self, vectors: Any, labels: NDArray[Any] | None = None, task: str | None = None
     ) -> None:
         _check_count(self.n_neighbors)
+        self._precomputed = None
+        if self.metric == PRECOMPUTED:
+            self._precomputed = neighbors.NearestNeighbors(metric=PRECOMPUTED).fit(vectors)
+            self.n_samples_fit_ = vectors.shape[0]
+            return
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        kind, metric = self._algorithm_class(), self._metric()
-        if (
-            self.algorithm in _SCIKIT_LEARNS
-            and vectors.shape[1] <= _FEW_DIMENSIONS
-            and not is_sparse(vectors)
-        ):
-            kind = tree if metric.name in (tree := find_algorithm("kd-tree")).metrics else kind
+        space = self._new_space()
+        rows = space.fit(vectors)
         index = build(
-            kind,
-            vectors,
+            self._algorithm_for(rows, space),
+            rows,
             labels,
-            metric.name,
+            space.metric,
             task=task,
             seed=int(seed),
             threads=effective_n_jobs(self.n_jobs),
@@ -199,51 +200,42 @@ class NeighborsEstimator(BaseEstimator):  # type: ignore[misc]
         check_query_params(type(index.algorithm), self.query_params or {})
         self.index_ = index
         self.n_samples_fit_ = len(index)
+        self._space = space
+        self._given_rows = self._rows_to_keep(vectors)
 
-    def _neighbors(self, X: ArrayLike | None, count: int | None = None) -> tuple[Floats, Ids]:
-        check_is_fitted(self, "index_")
+    def _algorithm_for(self, rows: Rows, space: Space) -> type[Algorithm]:
+        is_narrow = rows.shape[1] <= _FEW_DIMENSIONS and not is_sparse(rows)
+        if self.algorithm in _SCIKIT_LEARNS and is_narrow:
+            tree = find_algorithm("kd-tree")
+            if space.metric in tree.metrics:
+                return tree
+        return self._algorithm_class()
+
+    def _rows_to_keep(self, given: Rows) -> Rows | None:
+        if not self._space.is_remeasured or self.index_.algorithm.learns_metric:
+            return None
+        if are_equal(given, self.index_.train.vectors):
+            return self.index_.train.vectors
+        return given.copy() if given.shape[1] <= self._most_features_kept else None
+
+    def _searching(self) -> Searching:
+        return Searching(self.index_, self._space, self._given_rows, self.query_params or {})
+
+    def _neighbors(
+        self, X: ArrayLike | None, count: int | None = None, remeasure: bool = True
+    ) -> Neighbors:
+        check_is_fitted(self, "n_samples_fit_")
         count = _check_count(self.n_neighbors if count is None else count)
         if count + (X is None) > self.n_samples_fit_:
             raise InputError(
                 f"{count} neighbours{' besides the row itself' if X is None else ''} are needed, "
                 f"but n_samples_fit = {self.n_samples_fit_}; lower n_neighbors"
             )
-        if X is not None:
-            return self._search(self._queries(X), count)
-        distances, ids = self._search(self._queries(None), count + 1)
-        itself = ids == np.arange(len(ids))[:, None]
-        itself[:, -1] |= ~itself.any(axis=1)  # duplicates of a row may have crowded it out
-        return distances[~itself].reshape(-1, count), ids[~itself].reshape(-1, count)
-
-    def _search(self, queries: Vectors, count: int) -> tuple[Floats, Ids]:
-        """`queries` are comparable with the index's vectors: it would centre them a second time."""
-        algorithm, train, params = self.index_.algorithm, self.index_.train, self.query_params or {}
-        check_query_params(type(algorithm), params)
-        ids = algorithm.search(queries, count, **params).astype(np.intp)
-        queries = self._weighted(queries)
-        # scikit-learn has no way to say "no neighbour", so short answers are found exactly.
-        if (short := (ids < 0).any(axis=1)).any():
-            exact = ExactIndex(self._weighted(train.vectors), train.metric, train.threads)
-            ids[short] = exact.search(queries[short], count)
-        vectors, places = train.vectors, ids
-        if hasattr(self, "_learned_weights"):
-            used, places = np.unique(ids, return_inverse=True)
-            vectors = self._weighted(vectors[used])
-        distances = distances_to(vectors, queries, places, train.metric, train.threads)
-        if metric_named(train.metric).is_distance:
-            distances = np.maximum(distances, 0)  # rounding, which later steps would refuse
-        if train.metric == "hamming" and self.n_features_in_ != train.vectors.shape[1]:
-            distances /= self.n_features_in_  # scikit-learn's is a share of the features
-        if algorithm.learns_metric:
-            return distances, ids
-        order = np.lexsort((ids, distances))  # as a run orders them for its vote
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1)
-
-    def _weighted(self, vectors: Vectors) -> Vectors:
-        """The vectors in the space where a learned metric is the plain one."""
-        if not hasattr(self, "_learned_weights"):
-            return vectors
-        return (vectors * np.sqrt(self._learned_weights)).astype(np.float32)
+        given = None if X is None else self._validated(X, reset=False)
+        if self._precomputed:
+            return Neighbors(*self._precomputed.kneighbors(given, count))
+        searching = self._searching()
+        return searching.nearest(searching.queries(given), count, remeasure)
 
 
 def _check_count(count: Any) -> int:

@@ -11,8 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from annbench._util.arrays import Ids, is_sparse
+from annbench.datasets import metric_named
 from annbench.errors import InputError
-from annbench.estimators.base import Floats, NeighborsEstimator, RandomState, check_choice
+from annbench.estimators.base import NeighborsEstimator, RandomState, check_choice
+from annbench.estimators.spaces import PRECOMPUTED, Floats
 from annbench.plugin.protocol import Params
 from annbench.plugin.registry import Choice
 from annbench.scoring import Ties, vote
@@ -27,12 +29,15 @@ class _Predictor(MultiOutputMixin, NeighborsEstimator):  # type: ignore[misc]
     def _check_weights(self) -> None:
         if not callable(self.weights):
             check_choice("weights", self.weights or "uniform", "uniform", "distance")
-        if self.weights == "distance" and not self._metric().is_distance:
-            raise InputError(f"weights='distance' needs a distance, which {self._metric()} is not")
+        if self.weights == "distance" and self.metric != PRECOMPUTED:
+            metric = metric_named(self._new_space().metric)
+            if not metric.is_distance:
+                raise InputError(f"weights='distance' needs a distance, which {metric} is not")
 
     def _weighed_neighbors(self, X: ArrayLike | None) -> tuple[Floats | None, Ids]:
         """Each neighbour's weight, unless all count alike, and its id."""
-        distances, ids = self._neighbors(X)
+        # By the index's own distances, as in a run, so that the model scores what the run said.
+        distances, ids = self._neighbors(X, remeasure=False)
         if not callable(self.weights):
             return by_distance(distances) if self.weights == "distance" else None, ids
         weights = np.asarray(self.weights(distances), np.float64)

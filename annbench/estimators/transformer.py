@@ -1,5 +1,6 @@
 """The neighbours graph, for the steps of a pipeline that take `metric="precomputed"`."""
 
+import math
 from typing import Any, Literal, Self
 
 from numpy.typing import ArrayLike
@@ -54,6 +55,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ne
 
 class NearestNeighbors(NeighborsEstimator):
     """Search alone, as with scikit-learn's class of this name."""
+
+    _most_features_kept = math.inf  # distances are all that it gives
 
     def __init__(
         self,
