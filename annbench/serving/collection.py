@@ -15,6 +15,7 @@ from annbench.plugin.attributes import Attribute, Attributes
 from annbench.plugin.grids import OVERFETCH
 from annbench.plugin.protocol import Algorithm, Params, TrainingSet, implements
 from annbench.serving.overfetch import overfetched
+from annbench.serving.released import params_of_0_2_0
 
 
 class Collection:
@@ -44,7 +45,22 @@ class Collection:
         return len(self.train.vectors) if live is None else int(np.count_nonzero(live))
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_buffer": None, "_lent": []}
+        from annbench.kernels.storing import writer  # loads Numba
+
+        return vars(self) | {"_buffer": None, "_lent": [], "writer": writer()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An index that other kernels or another kind of CPU laid out is built again."""
+        from annbench.kernels.storing import writer
+
+        pickled_by = state.pop("writer", None)
+        vars(self).update(state)
+        if pickled_by is None:
+            self.params = params_of_0_2_0(self.kind.name, self.params)
+        if pickled_by != writer():
+            self.algorithm = None
+            self.stale = True
+            self.settle()
 
     @property
     def lends_rows(self) -> bool:
@@ -156,9 +172,9 @@ class Collection:
     def _with_vectors(self, new: Any, rows: Ids, order: Ids) -> Any:
         old = self.train.vectors
         if is_sparse(old):
-            from scipy.sparse import vstack
+            from annbench._util.sparse import stacked_rows
 
-            return read_only(type(old)(vstack([old, new], "csr")[order]))
+            return read_only(stacked_rows([old, new])[order])
         if self._buffer is None or len(self._buffer) < len(order):
             room = len(order) + (len(order) > len(old)) * len(old) // 4
             self._buffer = np.empty((room, old.shape[1]), old.dtype)

@@ -10,10 +10,11 @@ import os
 import re
 import shutil
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -22,10 +23,12 @@ from filelock import FileLock
 from annbench._util.arrays import is_sparse, read_only
 from annbench._util.atomic import LOCK, PARTIAL, write_atomically
 from annbench._util.machine import usable_cores
+from annbench._util.threads import each
 from annbench.errors import InputError
 from annbench.plugin.attributes import Attribute, Attributes, Postings
 from annbench.plugin.protocol import Algorithm, TrainingSet, implements
 from annbench.serving.collection import Collection
+from annbench.serving.released import params_of_0_2_0
 
 FORMAT, FORMAT_VERSION = "annbench index", 1
 MANIFEST, OWN = "index.json", "algorithm"
@@ -63,12 +66,38 @@ def save_collection(
         raise InputError(f"cannot save to {path}: {error.strerror or error}") from error
 
 
-def load_collection(
-    path: Path, find: Callable[[str], type[Algorithm]], threads: int | None
-) -> tuple[Collection, dict[str, Any], Any]:
-    """With the manifest's record, and the centre. Nothing is used before every checksum agrees."""
-    record = _verified(path)
-    folder, kind = path / record["folder"], find(record["algorithm"])
+class Saved(NamedTuple):
+    collection: Collection
+    record: dict[str, Any]
+    """The manifest's."""
+    centre: Any
+
+
+Finder = Callable[[str, str | None], type[Algorithm]]
+"""Gives the class of an algorithm, from its name and the class's own as they were saved."""
+
+
+def load_collection(path: Path, find: Finder, threads: int | None) -> Saved:
+    """Nothing is used before every checksum agrees."""
+    head = _head(path)
+    while True:
+        try:
+            saved = _opened(path, _verified(path, head), find, threads)
+        except Exception:
+            # A save meanwhile deletes the files of the old index, once those of the new are whole.
+            tried = head
+            head = _head(path)
+            if head == tried:
+                raise
+        else:
+            saved.collection.settle()
+            return saved
+
+
+def _opened(path: Path, record: dict[str, Any], find: Finder, threads: int | None) -> Saved:
+    """With every file mapped or read, so that none is needed any more."""
+    folder = path / record["folder"]
+    kind = find(record["algorithm"], record.get("class"))
 
     def part(name: str) -> Any:
         if f"{name}.json" in record["files"]:
@@ -101,12 +130,14 @@ def load_collection(
         part("targets"),
         part("live"),
     )
-    collection = Collection(kind, train, record["build_params"], part("ids"))
+    params = record["build_params"]
+    if "release" not in record:
+        params = params_of_0_2_0(kind.name, params)
+    collection = Collection(kind, train, params, part("ids"))
     if any(name.startswith(f"{OWN}/") for name in record["files"]):
         collection.algorithm = kind.load(folder / OWN, train)
     collection.stale = collection.algorithm is None
-    collection.settle()
-    return collection, record, part("centre")
+    return Saved(collection, record, part("centre"))
 
 
 _SPARSE = "data", "indices", "indptr"
@@ -138,7 +169,9 @@ def _write_files(folder: Path, collection: Collection, centre: Any) -> dict[str,
         with file.open("rb") as written:
             os.fsync(written.fileno())
     return {
+        "release": version("annbench"),
         "algorithm": collection.kind.name,
+        "class": class_name(collection.kind),
         "build_params": dict(collection.params),
         **{name: getattr(train, name) for name in ("metric", "seed", "threads")},
         "shape": train.vectors.shape,
@@ -148,6 +181,10 @@ def _write_files(folder: Path, collection: Collection, centre: Any) -> dict[str,
             zip((f.relative_to(folder).as_posix() for f in files), _checksums(files), strict=True)
         ),
     }
+
+
+def class_name(kind: type[Algorithm]) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def _require_ours(path: Path) -> None:
@@ -177,8 +214,8 @@ def _head(path: Path) -> dict[str, Any]:
     raise InputError(f"{path} is not a saved index: {problem}")
 
 
-def _verified(path: Path) -> dict[str, Any]:
-    if (head := _head(path))["version"] > FORMAT_VERSION:
+def _verified(path: Path, head: dict[str, Any]) -> dict[str, Any]:
+    if head["version"] > FORMAT_VERSION:
         raise InputError(f"{path} has format version {head['version']}; a newer annbench reads it")
     record: dict[str, Any] = head.get("index", {})
     if _digest(json.dumps(record, sort_keys=True).encode()) != head.get("checksum"):
@@ -194,23 +231,31 @@ def _verified(path: Path) -> dict[str, Any]:
     return record
 
 
-def _checksums(files: list[Path]) -> list[str]:
-    def of_piece(file: Path, start: int, size: int) -> str:
-        with (
-            file.open("rb") as stream,
-            mmap.mmap(
-                stream.fileno(), min(_PIECE, size - start), access=mmap.ACCESS_READ, offset=start
-            ) as piece,
-        ):
-            return _digest(piece)
+class _Piece(NamedTuple):
+    file: Path
+    start: int
+    length: int
 
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        sizes = [file.stat().st_size for file in files]
-        pieces = [
-            [pool.submit(of_piece, file, start, size) for start in range(0, size, _PIECE)]
-            for file, size in zip(files, sizes, strict=True)
-        ]
-        return [_digest("".join(each.result() for each in own).encode()) for own in pieces]
+    def digest(self) -> str:
+        with (
+            self.file.open("rb") as stream,
+            mmap.mmap(
+                stream.fileno(), self.length, access=mmap.ACCESS_READ, offset=self.start
+            ) as content,
+        ):
+            return _digest(content)
+
+
+def _checksums(files: list[Path]) -> list[str]:
+    """A file's checksum is that of its pieces' checksums."""
+    pieces = []
+    for file in files:
+        size = file.stat().st_size
+        pieces += [_Piece(file, at, min(_PIECE, size - at)) for at in range(0, size, _PIECE)]
+    digests: dict[Path, str] = defaultdict(str)
+    for piece, digest in zip(pieces, each(_Piece.digest, pieces, usable_cores()), strict=True):
+        digests[piece.file] += digest
+    return [_digest(digests[file].encode()) for file in files]
 
 
 def _digest(content: Any) -> str:

@@ -16,7 +16,7 @@ class BuiltIn(annbench.Algorithm):
 
     @classmethod
     def load(cls, folder: Path, train: annbench.TrainingSet) -> Self | None:
-        return load_structure(folder, train)  # type: ignore[no-any-return]
+        return load_structure(cls, folder, train)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if released := released_index(state):

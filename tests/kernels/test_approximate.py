@@ -141,11 +141,11 @@ def test_threads_and_pickling_leave_the_answers_alone(name):
         np.testing.assert_array_equal(other.search(queries, K), wanted)
 
 
-def test_an_index_from_another_kind_of_cpu_is_refused(monkeypatch):
-    stored = pickle.dumps(annbench.build("brute-force", np.eye(3)))
+def test_an_algorithm_from_another_kind_of_cpu_is_refused(monkeypatch):
+    stored = pickle.dumps(annbench.build("brute-force", np.eye(3)).algorithm)
     monkeypatch.setattr(batches, "LAYOUT", 8)
     with pytest.raises(annbench.InputError, match="another kind of CPU"):
-        pickle.loads(stored)
+        pickle.loads(stored).search(np.eye(3), 1)
 
 
 @pytest.mark.parametrize("bits", [2, 4])

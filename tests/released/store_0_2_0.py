@@ -32,7 +32,7 @@ def cells():
         "owner": 2**60 + numbers % 5,
         "price": (numbers % 40) / 4,
         "when": np.datetime64("2025-01-01T00:00:00", "us") + numbers * np.timedelta64(1, "h"),
-        "tags": [{tag for tag in ("new", "red", "big")[: n % 4]} for n in numbers],
+        "tags": [set(("new", "red", "big")[: n % 4]) for n in numbers],
     }
 
 

@@ -14,6 +14,7 @@ from scipy.spatial.distance import cdist
 
 import annbench
 from annbench.plugin.registry import load_registry
+from annbench.serving import files
 
 HERE = Path(__file__).parent
 ROWS, QUERIES = np.split(np.random.RandomState(0).normal(size=(720, 64)).astype("f4"), [700])
@@ -56,6 +57,63 @@ def test_a_loaded_index_can_change_and_replace_its_own_files(saved):
     for each in (index, annbench.load_index(saved)):
         assert each.search([QUERIES[0], ROWS[699]], 1).tolist() == [["new"], ["id699"]]
     assert len(list(saved.glob("files-*"))) == 1
+
+
+def test_a_loaded_index_keeps_its_centre(tmp_path):
+    rows = ROWS[:, :4].astype(np.float64) + 1.7e9  # float32 has steps of 128 here
+    annbench.build("brute-force", rows).save(tmp_path)
+    found = annbench.load_index(tmp_path).search(rows[:50], 1)
+    assert found.ravel().tolist() == list(range(50))
+
+
+@pytest.mark.parametrize("step", ["_checksums", "_opened"])
+def test_a_save_during_a_load_gives_the_new_index(saved, monkeypatch, step):
+    original = getattr(files, step)
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(files, step, original)
+        annbench.build("brute-force", ROWS[:9]).save(saved)
+        return original(*arguments)
+
+    monkeypatch.setattr(files, step, overtaken)
+    assert len(annbench.load_index(saved)) == 9
+
+
+SUBCLASS = """
+import annbench
+from annbench_plugins.kmeans_tree import KMeansTree
+
+class Backwards(KMeansTree):
+    name = {name!r}
+
+    def __init__(self, train):
+        super().__init__(train)
+        self.own = {own}
+
+    def search(self, queries, k):
+        return super().search(queries, k)[:, ::-1]
+
+@annbench.hookimpl
+def annbench_algorithms():
+    return [Backwards]
+"""
+
+
+@pytest.mark.parametrize("own", ["-1", "train.vectors[::2]", "{'a': object()}"])
+def test_a_plugin_that_extends_a_built_in_loads(tmp_path, own):
+    (plugin := tmp_path / "backwards.py").write_text(SUBCLASS.format(name="backwards", own=own))
+    index = annbench.build("backwards", ROWS, plugins=plugin)
+    index.save(tmp_path / "index")
+    loaded = annbench.load_index(tmp_path / "index", plugins=plugin)
+    assert loaded.search(QUERIES, 3).tolist() == index.search(QUERIES, 3).tolist()
+    assert str(loaded.algorithm.own)[:9] == str(index.algorithm.own)[:9]
+
+
+@pytest.mark.parametrize("name", ["mine", "kmeans-tree"])
+def test_so_does_a_class_that_is_no_plugin(tmp_path, name):
+    exec(SUBCLASS.format(name=name, own=0), script := {"__name__": "script"})
+    annbench.build(script["Backwards"], ROWS).save(tmp_path)
+    assert type(annbench.load_index(tmp_path).algorithm) is script["Backwards"]
 
 
 def test_any_damage_is_noticed(saved):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 import annbench
@@ -108,3 +109,22 @@ def test_a_search_sees_all_of_an_update_or_none():
             seen.add(int((index.search(rows[:1], 6, checks=5000) >= 2000).sum()))
         updating.result()
     assert seen <= {0, 5}
+
+
+@pytest.mark.parametrize("count", [1, 6])
+def test_as_many_sparse_rows_as_the_index_has_can_be_added(count):
+    rows = csr_array(np.eye(2 * count))
+    index = annbench.build("brute-force", rows[:count])
+    index.add(rows[count:])
+    assert index.search(rows, 1).ravel().tolist() == list(range(2 * count))
+
+
+@pytest.mark.parametrize("unordered", [set, frozenset])
+def test_ids_in_no_order_are_refused_beside_rows(unordered):
+    with pytest.raises(annbench.InputError, match="order"):
+        annbench.build("brute-force", np.eye(2), ids=unordered("ab"))
+    index = annbench.build("brute-force", np.eye(3), ids=[*"abc"])
+    with pytest.raises(annbench.InputError, match="order"):
+        index.add(np.eye(3)[:2], ids=unordered("de"))
+    index.remove(unordered("ab"))
+    assert len(index) == 1

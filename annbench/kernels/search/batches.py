@@ -19,6 +19,8 @@ NO_DISTANCES = np.empty((0, 0))
 
 
 class Searcher:
+    _layout = LAYOUT
+
     def __init__(self, index: tuple[Any, ...], dimensions: int, threads: int) -> None:
         self.index, self._shape, self.threads = index, (1, dimensions), threads
         self._entries: dict[object, Callable[..., None]] = {}
@@ -32,16 +34,18 @@ class Searcher:
             "index": self.index,
             "dimensions": self._shape[1],
             "threads": self.threads,
-            "layout": LAYOUT,
+            "layout": self._layout,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if tuple(state["layout"]) != LAYOUT:
-            raise InputError("this index was laid out for another kind of CPU; use index.save")
+        """Another CPU's layout is refused only in a search, so that an `Index` can rebuild it."""
+        self._layout = tuple(state["layout"])
         index = tuple(map(_as_built, state["index"]))
         Searcher.__init__(self, index, state["dimensions"], state["threads"])
 
     def checked(self, queries: Vectors, k: int) -> Vectors:
+        if self._layout != LAYOUT:
+            raise InputError("this index was laid out for another kind of CPU; use index.save")
         if k < 1 or (queries := frozen(queries)).shape[1:] != self._shape[1:]:
             wanted = f"k of 1 or more and queries of shape (n, {self._shape[1]})"
             raise InputError(f"expected {wanted}, not k = {k} and {queries.shape}")
