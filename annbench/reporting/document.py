@@ -61,8 +61,8 @@ class Document:
         return [chart for section in self.sections for chart in section.charts]
 
 
-def compose(runs: Mapping[str, Results]) -> Document:
-    """`runs` are by name; a lone run's name is empty."""
+def compose(runs: Mapping[str, Results], absent: Mapping[str, str] | None = None) -> Document:
+    """`runs` are by name; a lone run's name is empty. `absent` says why others are not there."""
     points = [point for name, results in runs.items() for point in points_of(results, name)]
     stored = [
         point
@@ -93,6 +93,7 @@ def compose(runs: Mapping[str, Results]) -> Document:
         id(own): f" on {own[0].results.scenario.dataset}" * (len(models) > 1) for own in models
     }
     sections = [
+        Section("Missing and failed runs", findings=list(_lacking(runs, absent or {}))),
         Section(
             "What changed",
             findings=[each for _, found in changes for each in found],
@@ -191,6 +192,20 @@ def _warnings(runs: Mapping[str, Results], groups: Sequence[Arena]) -> Iterator[
         )
 
 
+def _lacking(runs: Mapping[str, Results], absent: Mapping[str, str]) -> Iterator[Finding]:
+    """In a report of several runs, those that it cannot show in whole."""
+    for name, reason in absent.items():
+        detail = f"It was skipped, or it failed before it measured anything: {reason}."
+        yield Finding(f"{name} is missing.", detail)
+    for name, results in runs.items():
+        failed = [row.algorithm for row in results.rows if row.status not in ("ok", "skipped")]
+        if name and failed:
+            detail = f"See {listed(dict.fromkeys(failed))} under Failed and skipped."
+            yield Finding(f"{name} failed.", detail)
+    if absent and len(runs) == 1:
+        yield Finding(f"Only {next(iter(runs))} is shown.", "There is nothing to compare it with.")
+
+
 def _unfinished(runs: Mapping[str, Results]) -> Iterator[Finding]:
     for name, results in runs.items():
         if lacking := missing(results):
@@ -199,8 +214,11 @@ def _unfinished(runs: Mapping[str, Results]) -> Iterator[Finding]:
 
 
 def _changes(runs: Mapping[str, Results]) -> Iterator[tuple[TextTable, list[Finding]]]:
-    """Each further run against the first."""
-    (base_name, base), *others = runs.items()
+    """Each further run against the first that measured anything."""
+    measured = {name: results for name, results in runs.items() if points_of(results)}
+    if not measured:
+        return
+    (base_name, base), *others = measured.items()
     for name, results in others:
         with suppress(InputError):  # runs that cannot be compared are only shown side by side
             comparison = compare(base, results)

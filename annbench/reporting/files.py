@@ -22,23 +22,37 @@ _PICTURE = re.compile(
 
 def write_reports(results: Results) -> None:
     """Write report.html, report.md and charts/ into a run folder whose lock the caller holds."""
-    _write({"": results}, results.path)
+    _write({"": results}, results.path, absent={})
 
 
-def rebuild_reports(paths: Sequence[Path], out: Path | None = None) -> Path:
-    """Derive results.csv and the reports from the raw answers, and return their folder."""
+def rebuild_reports(
+    paths: Sequence[Path], out: Path | None = None, skip_missing: bool = False
+) -> Path:
+    """Derive results.csv and the reports from the raw answers, and return their folder.
+
+    With `skip_missing`, a folder that holds no run is named in the report, and is no error.
+    """
     distinct = list({path.resolve(): path for path in paths}.values())
-    runs = [read_results(path) for path in distinct]
-    out = out or (distinct[0] if len(runs) == 1 else SIDE_BY_SIDE)
-    in_place = len(runs) == 1 and out.resolve() == distinct[0].resolve()
+    runs: dict[str, Results] = {}
+    absent: dict[str, str] = {}
+    for name, path in zip(_names(distinct), distinct, strict=True):
+        try:
+            runs[name] = read_results(path)
+        except InputError as error:
+            if not skip_missing:
+                raise
+            absent[name] = printable(error) if path.exists() else "its folder does not exist"
+    if not runs:
+        raise InputError(f"none of these holds a run: {', '.join(map(str, distinct))}")
+    out = out or (distinct[0] if len(distinct) == 1 else SIDE_BY_SIDE)
+    in_place = len(distinct) == 1 and out.resolve() == distinct[0].resolve()
     if not (in_place or holds_nothing(out) or (out / MARKER).exists()):
         raise InputError(f"{out} holds other files; choose another --out")
     with sole_writer(out):
         if not in_place:
             write_atomically(out / MARKER, "")
-        named = dict(zip(_names(distinct), runs, strict=True))
-        write_csv(out / "results.csv", {name: each.rows for name, each in named.items()})
-        _write(named, out)
+        write_csv(out / "results.csv", {name: each.rows for name, each in runs.items()})
+        _write(runs, out, absent)
     return out
 
 
@@ -51,10 +65,10 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return [printable(path.relative_to(common).as_posix()) for path in resolved]
 
 
-def _write(runs: Mapping[str, Results], out: Path) -> None:
+def _write(runs: Mapping[str, Results], out: Path, absent: Mapping[str, str]) -> None:
     from annbench.reporting import document, rendering  # loads Jinja and the chart renderer
 
-    report = document.compose(runs)
+    report = document.compose(runs, absent)
     write_atomically(out / "report.html", rendering.as_html(report))
     obsolete = {path for path in out.glob("charts/*") if _PICTURE.fullmatch(path.name)}
     for chart in report.charts:

@@ -1,11 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+import annbench
 from annbench import InputError
 from annbench.cli import make_app
 from annbench.reporting import compare
-from annbench.results import Machine
+from annbench.results import Machine, read_results
 
 BUSY = {"interference": 4, "build_interference": 4}
 CURVE = [(0.8, 8000), (0.9, 4000), (0.99, 1000)]
@@ -40,6 +42,38 @@ def base(make_run, tmp_path_factory):
 def test_a_change_is_told_from_noise(make_run, tmp_path, base, curve, worse):
     flat, tree = compare(base, make_run(tmp_path, {"tree": curve, "flat": [(1, 100)]})).changes
     assert (flat.worse, tree.worse) == ([], worse)
+
+
+def test_a_loss_that_few_queries_show_is_no_regression(make_run, tmp_path):
+    """Recall falls by 0.1 in both. Among 20 queries that is two, and among 400 it is forty."""
+    for queries, worse in {20: [], 400: ["lower recall"]}.items():
+        base, new = (
+            make_run(tmp_path / f"{queries}-{r}", {"tree": [(r, 100)]}, queries=queries, classes=())
+            for r in (0.9, 0.8)
+        )
+        assert compare(base, new).changes[0].worse == worse
+
+
+def test_runs_under_different_filters_are_not_compared(tmp_path):
+    table = pd.DataFrame({"v": list(np.eye(40)), "price": np.arange(40) / 2})
+    for limit in (10, 15):
+        options = {"filter": f"price<{limit}", "out": tmp_path / str(limit), "progress": False}
+        annbench.run(table, "sklearn", k=1, **options)
+    with pytest.raises(InputError, match="differ in filter"):
+        compare(read_results(tmp_path / "10"), read_results(tmp_path / "15"))
+
+
+def test_a_report_names_the_runs_that_are_missing_or_failed(make_run, tmp_path):
+    make_run(tmp_path / "broken", {}, failures=[("tree", "failed", "no index today")])
+    make_run(tmp_path / "old", {"tree": CURVE})
+    make_run(tmp_path / "new", {"tree": CURVE})
+    runs = [str(tmp_path / name) for name in ("absent", "broken", "old", "new")]
+    command = ["report", *runs, "--out", str(tmp_path / "report")]
+    assert isinstance(CliRunner().invoke(make_app(), command).exception, InputError)
+    assert CliRunner().invoke(make_app(), [*command, "--skip-missing"]).exit_code == 0
+    text = (tmp_path / "report" / "report.md").read_text()
+    for finding in ("absent is missing", "broken failed", "new against old: No regression"):
+        assert finding in text
 
 
 def test_throughput_is_compared_at_equal_recall(make_run, tmp_path, base):

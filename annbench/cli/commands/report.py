@@ -15,9 +15,13 @@ def command(
             help="Where to write. Default: the run's folder, or reports/side-by-side for several.",
         ),
     ] = None,
+    skip_missing: Annotated[
+        bool, typer.Option("--skip-missing", help="Name the runs that do not exist, and go on.")
+    ] = False,
 ) -> None:
     """Rebuild a report, or put runs side by side."""
     from annbench._util.terminal import printable
     from annbench.reporting import rebuild_reports
 
-    print(printable(f"Report: {rebuild_reports(runs, out) / 'report.html'}"))
+    folder = rebuild_reports(runs, out, skip_missing)
+    print(printable(f"Report: {folder / 'report.html'}"))
