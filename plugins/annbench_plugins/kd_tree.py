@@ -72,7 +72,7 @@ class KdTree(BuiltIn):
 
     @classmethod
     def query_grid_for(cls, problem: annbench.Problem, build_params: Params) -> annbench.Grid:
-        return {"checks": (*checks_grid(problem)[:-1], None)}
+        return {"checks": (*checks_grid(problem)[:-1:2], None)}
 
 
 @annbench.hookimpl

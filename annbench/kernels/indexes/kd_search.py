@@ -3,7 +3,7 @@
 import numpy as np
 
 from annbench.kernels.codecs.bounds import radius
-from annbench.kernels.codecs.codec import FAR, cost_value, float_cost, id_at
+from annbench.kernels.codecs.codec import FAR, HEADER, ID, cost_value, float_cost, id_at
 from annbench.kernels.codecs.encoding import encode_queries
 from annbench.kernels.distances import COSINE, MANHATTAN
 from annbench.kernels.indexes.kd import KEY_SLACK, KdTrees, descend
@@ -25,7 +25,7 @@ from annbench.kernels.search.selectors import EVERYTHING
 from annbench.kernels.search.visited import forget, new_visited, visit
 from annbench.kernels.simd.compiling import inline, kernel
 from annbench.kernels.simd.held import Held
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, prefetch_range
 from annbench.kernels.simd.scratch import empty, on_stack
 from annbench.kernels.simd.tile import group_from
 from annbench.kernels.simd.vector import (
@@ -74,10 +74,19 @@ def _route(
 def _new_points(leaves: Leaves, leaf: int, visited: Array) -> int:
     if leaves.copies == 1:
         return int(leaves.sizes[leaf])
+    first, stop = leaves.starts[leaf], leaves.starts[leaf + 1]
+    headers = leaves.blocks.headers
+    # Each block's ids lie in a cache line of their own. Asked for together, they come together.
+    for block in range(first, stop):
+        ids = (HEADER * block + ID) * WIDTH
+        prefetch_range(headers, ids, ids + WIDTH)
+    whole_blocks, rest = divmod(leaves.sizes[leaf], WIDTH)
     new = 0
-    for slot in range(leaves.sizes[leaf]):
-        block = leaves.starts[leaf] + slot // WIDTH
-        new += visit(visited, id_at(leaves.blocks, block, slot % WIDTH))
+    for block in range(first, first + whole_blocks):
+        for slot in range(WIDTH):
+            new += visit(visited, id_at(leaves.blocks, block, slot))
+    for slot in range(rest):
+        new += visit(visited, id_at(leaves.blocks, stop - 1, slot))
     return new
 
 
