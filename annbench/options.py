@@ -117,8 +117,9 @@ class DataOptions:
             raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r}")
         if self.delimiter is not None:
             self._set("delimiter", _DELIMITERS.get(self.delimiter, self.delimiter))
-            is_mark = re.fullmatch(r'[^\w"\r\n.]', str(self.delimiter)) is not None
-            self._require("delimiter", is_mark, "one character such as , or ; or else tab or space")
+            mark = str(self.delimiter)
+            is_mark = mark.isascii() and re.fullmatch(r'[^\w"\r\n.]', mark) is not None
+            self._require("delimiter", is_mark, "an ASCII mark such as , or ; or else tab or space")
         if self.label is not None and self.label_file is not None:
             raise InputError("pass --label or --label-file, not both")
 

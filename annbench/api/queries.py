@@ -38,10 +38,8 @@ class Intake:
             raise InputError(f"{name} need two axes; for just one, pass it as x.reshape(1, -1)")
         if is_sparse(array) != is_sparse(train.vectors) and array.ndim == 2 and len(array):
             array = array.toarray() if is_sparse(array) else as_sparse(as_vectors(array, name))
-        if bits and array.shape[1:] != (dimensions,) and np.isin(array, (0, 1)).all():
-            array = array.astype(bool)
-        elif bits and array.dtype.kind in "if" and array.shape[1:] == (dimensions,):
-            array = array.astype(np.uint8) if np.isin(array, (-1, 0, 1)).all() else array
+        if bits and array.ndim == 2:
+            array = _as_bits(array, dimensions)
         checked = as_vectors(
             values if columns and not metric.needs and not is_sparse(array) else array, name, metric
         )
@@ -53,6 +51,17 @@ class Intake:
         if self.centre is None or not len(checked):
             return checked
         return as_vectors(array.reshape(checked.shape) - self.centre)
+
+
+def _as_bits(rows: NDArray[Any], width: int) -> NDArray[Any]:
+    """Zeros and ones may be single bits, or words of packed ones. The index's bytes tell which."""
+    if rows.dtype.kind == "u" and rows.shape[1] * rows.itemsize == width:
+        return np.ascontiguousarray(rows).view(np.uint8)
+    if rows.shape[1] != width:
+        return rows.astype(bool) if np.isin(rows, (0, 1)).all() else rows
+    if rows.dtype.kind in "if" and np.isin(rows, (-1, 0, 1)).all():
+        return rows.astype(np.uint8)
+    return rows
 
 
 @kernel

@@ -48,7 +48,7 @@ def _saved_algorithm(
     defined = [
         kind
         for kind in _subclasses(Algorithm)
-        if class_name(kind) == saved_class and getattr(kind, "name", None) == name
+        if saved_class in (None, class_name(kind)) and getattr(kind, "name", None) == name
     ]
     try:
         registered = find_algorithm(name, plugins)

@@ -70,6 +70,8 @@ def shared_condition(name: str, column: Attribute, comparison: str, value: Any) 
             f"no row has the tag {value!r}, and text is never read as a list; "
             "give one tag, or several in a set"
         )
+    if isinstance(value, np.ndarray):  # of no axes
+        value = None if value is np.ma.masked else value[()]
     found = values_in(name, [value])
     if found.several and (found.gaps[0] or not found.counts[0]):
         raise InputError(

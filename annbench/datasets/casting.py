@@ -89,7 +89,8 @@ def _mean_the_same(values: Array, rounded: Array) -> Array:
         large = _beyond_exact(values)
         same[large] = rounded[large].astype(object) == values[large].astype(object)
     elif not same.all():
-        same[~same] = rounded[~same].astype(str).astype(np.float64) == values[~same]
+        fractions = ~same & (values != np.rint(values))  # a whole number may be a code
+        same[fractions] = rounded[fractions].astype(str).astype(np.float64) == values[fractions]
     return same
 
 

@@ -89,12 +89,26 @@ def too_large_for_floats(numbers: Array) -> bool:
 
 def joined_cells(parts: Sequence[Array]) -> Array:
     """The parts of one column, such as those of several shards, end to end."""
+    if any(map(_holds_text, parts)):  # as of shards with the codes 098, 099 and then 100, 101
+        parts = [_whole_numbers_as_text(part) for part in parts]
     if len({part.dtype for part in parts}) > 1 and any(map(too_large_for_floats, parts)):
         parts = [part.astype(object) for part in parts]
     # Lists may have one length in a part, and so be a matrix there.
     if len({part.shape[1:] for part in parts}) > 1:
         parts = [np.fromiter(part, object, len(part)) for part in parts]
     return np.concatenate(parts)
+
+
+def _holds_text(cells: Array) -> bool:
+    return cells.dtype == object and cells.ndim == 1 and str in set(map(type, cells))
+
+
+def _whole_numbers_as_text(cells: Array) -> Array:
+    if cells.ndim > 1 or cells.dtype.kind not in "iuf":
+        return cells
+    numbers = cells.tolist()
+    texts = [str(int(number)) if float(number).is_integer() else number for number in numbers]
+    return np.array([None if _is_missing(text) else text for text in texts], object)
 
 
 def as_kind_of(name: str, values: Array, held: Array, role: str) -> Array:
@@ -114,8 +128,10 @@ def as_kind_of(name: str, values: Array, held: Array, role: str) -> Array:
 
 def _typed(name: str, values: Array) -> tuple[Array, Array]:
     """As int64, floats, times or text, without those that are missing; and which those were not."""
-    if values.dtype.kind in "US":
-        values = values.astype(str).astype(object)
+    if values.dtype.kind == "S":
+        values = np.strings.decode(values, errors="backslashreplace")
+    if values.dtype.kind in "UT":
+        values = values.astype(object)
     if values.dtype != object:
         present = values == values  # NaN and NaT differ from themselves
         values = values[present]

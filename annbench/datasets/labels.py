@@ -14,7 +14,9 @@ from annbench.errors import InputError
 MISSING = -1
 FEW_CLASSES = 20
 LABEL_NAMES = frozenset({"label", "labels", "class", "target"})
-MISSING_TEXTS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
+MISSING_TEXTS = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", r"\N"}
+)
 
 
 def as_label_list(labels: Any, origin: object) -> Array:

@@ -147,7 +147,6 @@ class Jaccard(Metric):
     """
 
     name = "jaccard"
-    aliases = ("tanimoto",)
     needs = ("sparse", "bits")
 
     def prepared(self, rows: NDArray[Any]) -> Floats:

@@ -34,6 +34,8 @@ class Table:
     """The one column or array that holds the vectors."""
     feature_numbers: range | None = None
     """In a format that states no width: from the first feature that the rows use to the last."""
+    feature_names: Sequence[str] | None = None
+    """Of a matrix whose columns are named beside it. Queries must have the same."""
     ids: Array | None = None
     attributes: Mapping[str, Array] = field(default_factory=dict)
     """The other columns."""

@@ -1,5 +1,6 @@
 """Finding the rows that no algorithm can be given."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -68,19 +69,27 @@ def valid_rows(
         raise InputError(fault)
     if count == len(rows):
         raise InputError(f"{fault}, and no row is valid")
-    # Rows that the reader has dropped already count towards most of the file.
-    in_source = rows.table.in_source
-    is_whole_file = len(rows) == len(rows.table)
-    total = len(in_source) if in_source is not None and is_whole_file else len(rows)
-    if 2 * (len(rows) - count) < total:
-        raise InputError(
-            f"{fault}. Only {len(rows) - count:,} of {total:,} rows are valid, and "
-            "--drop-invalid does not drop most of a file; mend them, or --ignore that column"
-        )
+    _refuse_dropping_most(rows, count, metric, fault)
     if not drop:
         raise InputError(f"{fault}; pass --drop-invalid to drop {counted(count, 'invalid row')}")
     notes.append(f"Dropped {counted(count, 'invalid row')}. The first: {fault}")
     return rows.take(~invalid)
+
+
+def _refuse_dropping_most(rows: LazyRows, invalid: int, metric: Metric | None, fault: str) -> None:
+    """What is left of such a file is more likely stray numbers than data."""
+    table = rows.table
+    # Rows that the reader has dropped already count too.
+    total = len(table if table.in_source is None else table.in_source)
+    valid = len(table) - invalid
+    if 2 * invalid > len(rows) and len(rows) < len(table):  # the chosen ones may just be unlucky
+        every_row = replace(rows, numbers=np.arange(len(table)))
+        valid = len(table) - int(invalid_rows(every_row, metric).sum())
+    if 2 * valid < total:
+        raise InputError(
+            f"{fault}. Only {valid:,} of {total:,} rows are valid, and --drop-invalid does not "
+            "drop most of a file; mend them, or --ignore that column"
+        )
 
 
 def _missing(labels: Array) -> Array:

@@ -13,6 +13,9 @@ from annbench.datasets.table import Contents, Table
 from annbench.errors import InputError
 from annbench.plugin.protocol import VectorType
 
+_FEWEST_BITS_IN_A_WORD = 26
+"""Of 32 or 64. Numbers that need so many are no counts."""
+
 
 def vector_type(rows: Any, metric: Metric) -> VectorType:
     """Of rows that have been through `typed_for`."""
@@ -95,21 +98,24 @@ def _holds_packed_bits(table: Table) -> bool:
     if is_sparse(table.rows) or dtype == np.bool_:
         return False
     if dtype == np.uint8:
-        return any(block.max() > 1 for block in _blocks(table.rows))
-    # Packed bits are set about equally often in each place. A count seldom reaches the top one.
+        return bool(max(block.max() for block in _blocks(table.rows)) != 1)
     sample = next(_blocks(table.rows))
-    if np.isin(sample, (-1, 0, 1)).all():
-        return False
-    if _are_bytes(sample):
-        words = sample.astype(np.int16).astype(np.uint8)
-    elif dtype.kind == "u":
-        words = sample
+    sizes = np.abs(sample[sample != 0].astype(np.float64))
+    if dtype.kind not in "iu":
+        bits = 8  # as a text file or a frame may give them
     else:
+        bits = 8 if _are_bytes(sample) else min(8 * dtype.itemsize, _FEWEST_BITS_IN_A_WORD)
+    # Packed bits are set about equally often in each place. A count seldom reaches the top two.
+    reaches_top = len(sizes) > 0 and np.mean(sizes >= 2 ** (bits - 2)) > 0.1
+    if not reaches_top or (dtype.kind == "f" and not _are_bytes(sample)):
         return False
-    width = 8 * words.itemsize
-    in_top_place = np.count_nonzero(words >> (width - 1))
-    in_mean_place = np.bitwise_count(words).sum() / width
-    return bool(in_top_place > in_mean_place / 4)
+    if dtype == np.int8 or (dtype.kind == "u" and bits == _FEWEST_BITS_IN_A_WORD):
+        return True
+    as_bits = "rows.astype('uint8')" if bits == 8 else "rows.view('uint8')"
+    raise InputError(
+        f"{table.origin}: under jaccard these {dtype} may be packed bits or counts; "
+        f"give {as_bits} if they are bits, or rows != 0 if they are counts"
+    )
 
 
 def _dense(table: Table) -> Table:

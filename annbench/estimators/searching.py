@@ -66,22 +66,53 @@ class Searching:
 
     def nearest(self, queries: Queries, count: int, remeasure: bool) -> Neighbors:
         """Each (queries, count), nearest first. A training row is not its own neighbour."""
-        found = self._search(queries, count + queries.are_training_rows)
-        distances = self.space.reported(found.distances)
-        ids = found.ids
-        if remeasure and self._was_rounded(queries):
-            askers = np.arange(len(ids)).repeat(ids.shape[1])
-            pairs = self._by_pairs(self.space.between, queries, askers, ids.ravel())
-            distances = pairs.reshape(ids.shape)
-        if not self.index.algorithm.learns_metric:
-            order = np.lexsort((ids, distances))  # as a run orders them for its vote
-            distances = np.take_along_axis(distances, order, 1)
-            ids = np.take_along_axis(ids, order, 1)
+        wanted = count + queries.are_training_rows
+        if self.space.accepts_rounding:
+            distances, ids = self._surely_nearest(queries, wanted)
+        else:
+            found = self._search(queries, wanted)
+            distances, ids = self._in_order(
+                queries, found, remeasure and self._was_rounded(queries)
+            )
         if not queries.are_training_rows:
             return Neighbors(distances, ids)
         itself = ids == np.arange(len(ids))[:, None]
         itself[:, -1] |= ~itself.any(axis=1)  # duplicates of a row may have crowded it out
         return Neighbors(distances[~itself].reshape(-1, count), ids[~itself].reshape(-1, count))
+
+    def _in_order(self, queries: Queries, found: Neighbors, remeasure: bool) -> Neighbors:
+        """With the space's distances in place of the index's."""
+        ids = found.ids
+        distances = self.space.reported(found.distances)
+        if remeasure:
+            askers = np.arange(len(ids)).repeat(ids.shape[1])
+            pairs = self._by_pairs(self.space.between, queries, askers, ids.ravel())
+            distances = pairs.reshape(ids.shape)
+        if self.index.algorithm.learns_metric:
+            return Neighbors(distances, ids)
+        order = np.lexsort((ids, distances))  # as a run orders them for its vote
+        return Neighbors(np.take_along_axis(distances, order, 1), np.take_along_axis(ids, order, 1))
+
+    def _surely_nearest(self, every: Queries, count: int) -> Neighbors:
+        """Ask for more, until no row that rounding has pushed back can be among the nearest."""
+        waiting = np.arange(every.searched.shape[0])
+        shape = len(waiting), count
+        answer = Neighbors(np.empty(shape), np.empty(shape, np.intp))
+        fetched = count + 1
+        while len(waiting):
+            fetched = min(fetched, len(self.index))
+            doubtful = []
+            for part in _in_parts(waiting, fetched):
+                queries = every.some(part)
+                found = self._search(queries, fetched)
+                distances, ids = self._in_order(queries, found, self.given_rows is not None)
+                answer.distances[part] = distances[:, :count]
+                answer.ids[part] = ids[:, :count]
+                least_unseen = np.maximum(found.distances.max(axis=1) - self._rounding(queries), 0)
+                doubtful.append(part[self.space.reported(least_unseen) < distances[:, count - 1]])
+            waiting = np.concatenate(doubtful) if fetched < len(self.index) else waiting[:0]
+            fetched *= 4
+        return answer
 
     def within(self, queries: Queries, radius: float) -> Neighbors:
         """An array of each for every query, nearest first."""
@@ -90,7 +121,7 @@ class Searching:
         count = _FIRST_COUNT
         while len(waiting):
             count = min(count, len(self.index))
-            parts = np.array_split(waiting, 1 + len(waiting) * count // _IDS_AT_ONCE)
+            parts = _in_parts(waiting, count)
             unanswered = [self._fill(answer, queries, part, count, radius) for part in parts]
             waiting = np.concatenate(unanswered)
             count *= 4
@@ -199,6 +230,11 @@ class Searching:
                 sides = csr_array(sides[0]), csr_array(sides[1])
             out[part] = measure(*(side.astype(np.float64, copy=False) for side in sides))
         return out
+
+
+def _in_parts(queries: Ids, count: int) -> list[Ids]:
+    """So that `count` neighbours for each of a part take little memory."""
+    return np.array_split(queries, min(len(queries), 1 + len(queries) * count // _IDS_AT_ONCE))
 
 
 def are_equal(given: Rows, stored: Rows) -> bool:

@@ -28,6 +28,8 @@ class Space:
 
     is_remeasured = False
     """Whether `between` can work distances out from the given rows, without their rounding."""
+    accepts_rounding = False
+    """Whether float32 may reorder near rows, so that the search must look past the nearest."""
     is_transformed = False
     """Whether the index holds other rows than those given, or measures another distance."""
 
@@ -141,6 +143,10 @@ class Haversine(Space):
 
     is_remeasured = True
     is_transformed = True
+    accepts_rounding = True  # on the Earth, float32 has steps of about 0.4 m
+
+    def fit(self, rows: Rows) -> Rows:
+        return self.transform(rows).astype(np.float32)
 
     def transform(self, queries: Rows) -> Rows:
         if queries.shape[1] != 2:
@@ -203,8 +209,16 @@ class Jaccard(Space):
     Two empty sets are at distance 0 here, and at 1 in an index. So they get a member of their own.
     """
 
+    _has_further_member = False
+
+    def fit(self, rows: Rows) -> Rows:
+        self._has_further_member = not csr_array(rows != 0).sum(axis=1).all()
+        return self.transform(rows)
+
     def transform(self, queries: Rows) -> Rows:
         members = csr_array(queries != 0)
+        if not self._has_further_member:
+            return members
         is_empty = members.sum(axis=1) == 0
         return hstack([members, csr_array(is_empty[:, None])], "csr")
 
@@ -241,7 +255,8 @@ def _dense(rows: Rows) -> NDArray[Any]:
 
 
 def _sums(rows: Rows) -> Floats:
-    return np.asarray(rows.sum(axis=1))
+    """From left to right, as scikit-learn adds. NumPy's `sum` pairs terms, and rounds otherwise."""
+    return np.asarray(rows.sum(axis=1) if is_sparse(rows) else rows.cumsum(axis=1)[:, -1])
 
 
 def _squared_gaps(rows: Rows, queries: Rows) -> Floats:

@@ -1,6 +1,5 @@
 """Giving a data set the filter that the options ask for."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -8,18 +7,14 @@ import numpy as np
 
 from annbench.datasets import Dataset
 from annbench.datasets.attribute_cells import attribute_of, condition_of, shared_condition
-from annbench.datasets.tables.columns import kind_of
 from annbench.errors import InputError, unknown
 from annbench.options import Options
 from annbench.plugin.attributes import Attribute, Attributes
 from annbench.plugin.filters import Filter
 from annbench.plugin.grids import parse_number
+from annbench.workloads.filter_columns import lookalike_note, refuse_range_on_text
 
 RANDOM = "random rank"
-_LOCAL_DATE = re.compile(
-    r"\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(\d\d)?\b"  # 1/6/2025, 1-Jun-25
-    r"|[A-Za-z]{3,9} \d\d?, \d{4}"  # June 1, 2025
-)
 _WINDOWS = 16
 """Of the rows in a random order. Each query may use one."""
 
@@ -39,7 +34,8 @@ def with_filter(data: Dataset, options: Options) -> Dataset:
         if text is None:
             conditions.append(condition_of(name, column, comparison, own))
         else:
-            _refuse_numbers_as_text(name, comparison, column)
+            if comparison != "=":
+                refuse_range_on_text(name, column)
             conditions.append(shared_condition(name, column, comparison, value_of(text, column)))
     if options.selectivity:
         random, rows = np.random.default_rng(options.seed), len(data.train)
@@ -58,6 +54,7 @@ def with_filter(data: Dataset, options: Options) -> Dataset:
     notes = [
         f"Filter: {filter_text(options)}; the median query may use {np.median(counts):,.0f} rows"
     ]
+    notes += filter(None, (lookalike_note(name, column) for name, column in columns.items()))
     if unanswerable := int((counts == 0).sum()):
         notes.append(
             f"No row passes the filter of {unanswerable:,} queries, so they have no recall"
@@ -66,26 +63,6 @@ def with_filter(data: Dataset, options: Options) -> Dataset:
         notes.append("No accuracy: the filter gives the label away")
         data = replace(data, train_labels=None, test_labels=None, classes=())
     return replace(data, notes=(*data.notes, *notes))
-
-
-def _refuse_numbers_as_text(name: str, comparison: str, column: Attribute) -> None:
-    """By the alphabet, 100 comes before 50, and 1/6/2025 before 2/1/2020."""
-    if comparison == "=" or column.values.dtype != object:
-        return
-    texts = column.values.tolist()
-    for text in filter(_LOCAL_DATE.match, texts):
-        raise InputError(
-            f"--filter: column {name!r} has dates such as {text[:40]!r}, which do not sort as "
-            "text; write them as 2025-06-01"
-        )
-    kinds = np.array([kind_of(text) for text in texts])[column.codes]
-    if len(kinds) and np.isin(kinds, ("numbers", "formatted")).mean() > 0.5:
-        odd = column.values[column.codes[kinds != "numbers"][:1]].tolist()
-        cause = f"{odd[0][:40]!r} is not a plain number" if odd else "its numbers are text"
-        raise InputError(
-            f"--filter: column {name!r} cannot be compared by {comparison}, since {cause}; "
-            "save it as numbers, with empty cells for gaps"
-        )
 
 
 def matching_rows(data: Dataset) -> Any:

@@ -70,6 +70,50 @@ def test_json_with_keys_as_ids(tmp_path, document, indent):
     assert (data.train.tolist(), data.train_ids.tolist()) == (ROWS.tolist(), KEYS)
 
 
+@pytest.mark.parametrize("rows", [3, 12])
+@pytest.mark.parametrize("orient", ["dict", "index", "split", "records", "list"])
+def test_a_frame_in_each_of_pandass_layouts(tmp_path, orient, rows):
+    frame = pd.DataFrame(ROWS[:rows, :8].astype(float)).add_prefix("f").assign(label="a")
+    text = json.dumps(frame.to_dict(orient))
+    (path := tmp_path / "frame.json").write_text(text)
+    np.testing.assert_array_equal(whole(path, label="label").train, ROWS[:rows, :8])
+
+
+def test_lists_that_may_be_rows_or_columns_are_asked_about(tmp_path, refusal):
+    (path := tmp_path / "lists.json").write_text(
+        json.dumps(dict(zip("abc", ROWS.T.tolist(), strict=False)))
+    )
+    assert "--header" in refusal(path)
+    assert whole(path, header=True).train.shape == (12, 3)
+    assert whole(path, header=False).train.shape == (3, 12)
+
+
+@pytest.mark.parametrize("as_row", [list, lambda row: {"v": row}])
+def test_json_documents_in_a_row(tmp_path, as_row):
+    text = "\n".join(json.dumps(as_row(row), indent=1) for row in ROWS.tolist())
+    (path := tmp_path / "rows.json").write_text(text)
+    np.testing.assert_array_equal(whole(path).train, ROWS)
+
+
+def test_a_quote_in_postgresqls_text_format_joins_no_rows(tmp_path):
+    texts = ['"open', "plain", 'shut"'] * 4
+    lines = [f"{row}\t{text}" for row, text in zip(ROWS.tolist(), texts, strict=True)]
+    (path := tmp_path / "copy.tsv").write_text("\n".join(["v\ttext", *lines]))
+    np.testing.assert_array_equal(whole(path).train, ROWS)
+
+
+def test_a_comma_and_a_line_break_in_a_document_are_no_stray_quote(tmp_path):
+    frame = pd.DataFrame({"text": "January 5, 2024\nDear all", "v": ROWS.tolist()})
+    frame.to_csv(path := tmp_path / "letters.csv", index=False)
+    np.testing.assert_array_equal(whole(path).train, ROWS)
+
+
+def test_ids_are_not_searched_for_want_of_vectors(tmp_path, refusal):
+    frame = pd.DataFrame({"id": range(12), "v": [f"{{1:0.{n},9:0.5}}/10" for n in range(12)]})
+    frame.to_csv(path := tmp_path / "sparse.csv", index=False)
+    assert "no numbers but the column 'id'" in refusal(path)
+
+
 def test_json_that_is_cut_short_is_pointed_at(tmp_path, refusal):
     lines = [json.dumps({"v": row}) for row in ROWS.tolist()]
     (path := tmp_path / "rows.jsonl").write_text("\n".join(lines)[:-9])
@@ -129,6 +173,20 @@ def test_arff_has_flags_quotes_sparse_rows_and_a_declared_task(tmp_path):
     assert data.train_attributes["note"].tolist() == ["it's, 5%", "plain", "x", None]
     assert whole(path, label="wet").classes == ("false", "true")
     assert whole(path, label="strength").train_labels.tolist() == [5.8, 5.9, 5.8, 5.9]
+
+
+def test_arff_has_bare_values_dates_and_unlabelled_queries(tmp_path, refusal):
+    head = "@relation r\n@attribute x real\n@attribute day date 'MM/dd/yyyy'\n"
+    head += "@attribute class {<10%, a b}\n@data\n"
+    (path := tmp_path / "rows.arff").write_text(f"{head}1.5,01/06/2025,<10%\n2.5,?, a b")
+    data = whole(path, label="class")
+    assert data.classes == ("<10%", "a b")
+    assert data.train_attributes["day"][0].month == 1
+    (other := tmp_path / "other.arff").write_text(f"{head}3.5,?,?")
+    assert annbench.load(path, label="class", query_file=other).test.tolist() == [[3.5]]
+    for row, cause in {"1,?,c": "not a declared value", "{0 1.5": "in braces"}.items():
+        other.write_text(head + row)
+        assert cause in refusal(other)
 
 
 @pytest.mark.parametrize("wider", ["1 1:1 2:1 4:9", "1 0:9 1:1 2:1"])
@@ -196,6 +254,16 @@ def test_each_layout_of_anndata(tmp_path, refusal, write):
     assert "did you mean 'kind'" in refusal(path, label="kinds")
     if write is nullable_columns:
         assert "row 5 (counted from 0), column 'batch'" in refusal(path, label="batch")
+
+
+def test_anndatas_queries_have_labels_and_the_same_genes(tmp_path, refusal):
+    for name, genes in {"rows": KEYS, "same": KEYS, "other": KEYS[::-1]}.items():
+        with h5py.File(tmp_path / f"{name}.h5ad", "w") as file:
+            file["X"], file["var/_index"], file["obs/kind"] = ROWS[:, :12], genes, CODES
+    rows = tmp_path / "rows.h5ad"
+    data = annbench.load(rows, label="kind", query_file=tmp_path / "same.h5ad")
+    assert data.test_labels.tolist() == CODES.tolist()
+    assert "another order" in refusal(rows, query_file=tmp_path / "other.h5ad")
 
 
 def test_no_message_is_long(refusal):

@@ -102,11 +102,21 @@ def test_ids_are_as_written(tmp_path, suffix, ids):
     ("cells", "filter", "rows"),
     [
         (["007", "7", "007"], "a", [[0, 2], [1], [0, 2]]),
+        (["007", "008"], "a=007", [[0]] * 2),
+        (["1.1", "1.10", "1.2"], "a=1.10", [[1]] * 3),
+        (["5.00", "5.50"], "a=5", [[0]] * 2),
+        ([2**63 + 1, 2**63 + 2, None], "a", [[0], [1], []]),
+        (["\\N", "acme", "\\N"], "a", [[], [1], []]),
+        (["['a, x' 'b']", "['b']"], "a=b", [[0, 1]] * 2),
+        (["[a, b]", "[b]", "[c]"], "a=b", [[0, 1]] * 3),
+        (['{a,"b c"}', '{"b c"}', "{}"], "a=b c", [[0, 1]] * 3),
         (["NA", "EU", "NA"], "a", [[0, 2], [1], [0, 2]]),
         (["NA", "acme", "NA"], "a", [[], [1], []]),
         (["acme ", "acme", "other"], "a", [[0, 1], [0, 1], [2]]),
         (["01", "09", "10"], "a<9", [[0]] * 3),
         (["1,200.50", "9.25", "100"], "a<500", [[1, 2]] * 3),
+        (["2025/1/9", "2025/10/1", None], "a<2025-05-01", [[0]] * 3),
+        (["2025-05-01 09:00", "2025-05-01 11:00"], "a>=2025-05-01T10:00", [[1]] * 2),
         (["TRUE", "FALSE", None], "a=true", [[0]] * 3),
         (["['a' 'b']", "['b']", "['a']"], "a=a", [[0, 2]] * 3),
     ],
@@ -122,6 +132,7 @@ def test_a_filters_column_in_a_text_file(tmp_path, cells, filter, rows):
     [
         (["100", "9", "TBD"], "a<50", "'TBD' is not a plain number"),
         (["1/6/2025", "2/1/2020", "3/1/2020"], "a>=2025-01-01", "'1/6/2025'"),
+        (["2025-01-01", "2025-02-01", "soon"], "a>=2025-01-15", "'soon'"),
         (["['a']", "['b']", "a, b"], "a", "line 4, column 'a'"),
         (["1.15292E+18", "1.15292E+18", "7"], "a", "cannot keep numbers as large"),
     ],
@@ -136,3 +147,25 @@ def test_a_column_that_would_mislead_a_filter_is_refused(tmp_path, cells, filter
 def test_a_field_of_mixed_type_spoils_nothing_else(tmp_path):
     write_jsonl(path := tmp_path / "rows.jsonl", page=[1, "iv", {"from": 2}, [3], None, 1.5])
     np.testing.assert_array_equal(annbench.load(path, queries=0).train, VECTORS)
+
+
+def test_values_that_print_alike_are_kept_apart_and_named(tmp_path):
+    write_jsonl(path := tmp_path / "rows.jsonl", a=["x y", "x\N{NO-BREAK SPACE}y"])
+    assert rows_for_each_query(path, "a") == [[0], [1]]
+    data = with_filter(annbench.load(path, query_file=path), RunOptions(filter="a"))
+    assert "'x y' and 'x\\xa0y' differ only" in data.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "shards",
+    [(["007", "008"], [7, 8]), ([7, 8], ["007", "008"]), (["NA", "NA"], ["EU", "NA"])],
+    ids=str,
+)
+def test_codes_mean_the_same_in_every_shard(tmp_path, shards):
+    for number, cells in enumerate(shards):
+        write_csv(
+            tmp_path / f"{number}.csv", id=[f"{98 + 2 * number + n:03}" for n in (0, 1)], a=cells
+        )
+    data = annbench.load(tmp_path, filter="a", queries=0)
+    assert data.train_attributes["a"].tolist() == [str(cell) for own in shards for cell in own]
+    assert data.train_ids.tolist() == ["098", "099", "100", "101"]

@@ -30,6 +30,8 @@ CASES = {
     "sqeuclidean on a grid": ("sqeuclidean", CATEGORIES[:, :3] // 7, 2),
     "correlation": ("correlation", REALS, 0.3),
     "haversine": ("haversine", PLACES, 0.5),
+    "places within metres": ("haversine", PLACES.round(0) / 3 + REALS[:, :2] / 1e7, 1e-7),
+    "edges in many features": ("manhattan", CATEGORIES % 3 / 10, 1.2),
     "zero rows": ("cosine", WITH_ZEROS, 0.4),
     "a zero query": ("cosine", ZERO_QUERIES, 1.0),
     "sparse zero rows": ("cosine", csr_array(WITH_ZEROS), 0.4),

@@ -51,7 +51,8 @@ FORMS = {
     "counts": lambda members: members * np.arange(1, 129, dtype=np.uint32) // 20 + members,
     "bytes": lambda members: np.packbits(members, axis=1),
     "signed bytes": lambda members: np.packbits(members, axis=1).view(np.int8),
-    "bytes from text": lambda members: np.packbits(members, axis=1).astype(np.int64),
+    "ratings": lambda members: members * np.resize([-2, -1, 1, 2], 128),
+    "short words": lambda members: np.packbits(members, axis=1).view(np.uint32).astype(np.uint64),
     "words": lambda members: np.packbits(members, axis=1).view(np.uint64),
 }
 
@@ -64,6 +65,22 @@ def test_each_form_of_the_same_sets_has_the_same_distances(form):
     _, distances = index.search(rows[:20], 5, return_distances=True)
     wanted = np.sort(tanimoto(members[:20], members))[:, :5]
     np.testing.assert_allclose(distances, wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "unclear", [lambda p: p.astype(float), lambda p: p.view(np.int64), lambda p: p.view(np.uint16)]
+)
+def test_what_may_be_bits_or_counts_is_refused(unclear):
+    packed = np.packbits(fingerprints(0, 200, 128), axis=1)
+    with pytest.raises(annbench.InputError, match="packed bits or counts"):
+        annbench.build("brute-force", unclear(packed), metric="jaccard")
+
+
+def test_an_index_may_start_from_an_empty_fingerprint():
+    index = annbench.build("brute-force", np.zeros((1, 8), np.uint8), metric="jaccard")
+    index.add(np.uint8([[7] + [0] * 7]))
+    _, distances = index.search(np.uint64([[1]]), 2, return_distances=True)
+    np.testing.assert_allclose(distances, [[2 / 3, 1]])
 
 
 def test_a_runs_truth_is_tanimotos(tmp_path):

@@ -51,6 +51,13 @@ def test_sparse_rows_with_ties_and_empty_ones(metric, seed, rows, columns):
     check("brute-force", csr_array(rows), csr_array(queries), metric, every)
 
 
+def test_sparse_rows_whose_cosines_are_negative():
+    rows = np.random.default_rng(0).uniform(0.5, 1, (200, 30)).astype(np.float32)
+    queries = -rows[:6]
+    every = cdist(queries, rows, "cosine")
+    check("brute-force", csr_array(rows), csr_array(queries), "cosine", every)
+
+
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.float16])
 @settings(max_examples=8)
 @given(*SHAPES)

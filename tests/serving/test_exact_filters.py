@@ -77,6 +77,7 @@ def test_a_later_gap_or_whole_float_merges_no_tenants(later):
         ([1.0, np.nan], [BIG + 1]),
         (np.float32([1, 2]), [2**24 + 1]),
         (np.float32([1, 2]), [2.0**24 + 1]),
+        (np.float32([1, 2]), [123456790.0]),
     ],
 )
 def test_an_add_that_would_change_a_value_is_refused(built, later):

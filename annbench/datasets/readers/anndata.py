@@ -28,15 +28,37 @@ def read(path: Path, request: ReadRequest) -> Contents:
     with open_hdf5(path) as file:
         arrays = _matrices(path, file, arrays_of(path, file, mappable), options.vectors)
         names = _names_in_obs(file)
-        for name in filter(None, (options.label, options.id)):
-            if name in names:
-                arrays[name] = _obs_column(file, name)
-            elif not request.like:
-                raise InputError(f"{path}: in obs, {unknown('column', name, names)}")
-        filtered = {name for name, _, _ in options.conditions}.intersection(names)
-        attributes = {name: _obs_column(file, name) for name in filtered}
-    contents = contents_of_arrays(arrays, str(path), request)
-    return replace(contents, train=replace(contents.train, attributes=attributes))
+        filtered = {name for name, _, _ in options.conditions}
+        wanted = {options.label, options.id, *filtered}
+        columns = {name: _obs_column(file, name) for name in names if name in wanted}
+        genes = _genes(file) if options.vectors in (None, "X") else None
+    for name in filter(None, (options.label, options.id)):
+        if name not in columns and not request.like:
+            raise InputError(f"{path}: in obs, {unknown('column', name, names)}")
+    like = request.like
+    if like and like.feature_names and genes and genes != like.feature_names:
+        raise InputError(
+            f"{path} has other variables than {like.origin}, or in another order; "
+            "select the same ones, as in queries[:, rows.var_names]"
+        )
+    matrices_alone = replace(request, options=replace(options, label=None, id=None))
+    contents = contents_of_arrays(arrays, str(path), matrices_alone)
+    table = replace(
+        contents.train,
+        labels=columns.get(options.label or ""),
+        label_column=options.label,
+        ids=columns.get(options.id or ""),
+        attributes={name: cells for name, cells in columns.items() if name in filtered},
+        feature_names=genes,
+    )
+    return replace(contents, train=table)
+
+
+def _genes(file: Any) -> list[str] | None:
+    var = file.get("var")
+    if isinstance(var, h5py.Group) and var.attrs.get("_index", "_index") in var:
+        return list(_cells(var[var.attrs.get("_index", "_index")]))
+    return None
 
 
 def _matrices(
@@ -65,7 +87,10 @@ def _names_in_obs(file: Any) -> list[str]:
     obs = file.get("obs", ())
     if isinstance(obs, h5py.Dataset):
         return list(obs.dtype.names or ())
-    return [name for name in obs if name != "__categories"]
+    # A name with a slash is stored as a group within a group, and listed only in the attribute.
+    in_order = getattr(obs, "attrs", {}).get("column-order", ())
+    names = dict.fromkeys([*map(str, in_order), *obs])
+    return [name for name in names if name != "__categories" and name in obs]
 
 
 def _obs_column(file: Any, name: str) -> Array:

@@ -6,6 +6,7 @@ SciPy's reader refuses text attributes, names beyond ASCII and partly quoted lis
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from annbench._util.terminal import counted
 from annbench.datasets.labels import LABEL_NAMES
 from annbench.datasets.readers.text import encoding_of, open_text
-from annbench.datasets.readers.written_cells import exact_whole_numbers
+from annbench.datasets.readers.written_cells import QUOTED, exact_whole_numbers
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Array, require_memory
 from annbench.datasets.table import Contents
@@ -23,11 +24,20 @@ from annbench.datasets.tables.contents import contents_of_sheet
 from annbench.datasets.tables.sheet import Sheet
 from annbench.errors import InputError
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_DECLARATION = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_TOKEN = re.compile(rf"{_QUOTED}|%.*|[^\s,{{}}%]+")
-"""A value, or a comment. Commas and white space both separate values."""
-_NEEDS_TOKENS = re.compile(r"""['"%{\s]""")
+_DECLARATION = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_BETWEEN_COMMAS = re.compile(rf"\s*({QUOTED}|[^,]*?)\s*,")
+_WORD = re.compile(rf"{QUOTED}|[^\s,]+")
+_QUOTED_OR_COMMENT = re.compile(rf"({QUOTED})|\s%.*")
+_NEEDS_CARE = re.compile(r"""['"{\s]""")
+_DATE_FIELDS = {
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MM": "%m",
+    "dd": "%d",
+    "HH": "%H",
+    "mm": "%M",
+    "ss": "%S",
+}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _MISSING = "?"
 _NUMERIC = ("numeric", "real", "integer")
@@ -38,7 +48,7 @@ _FLAGS = [("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t")]
 class _Attribute(NamedTuple):
     name: str
     kind: str  # nominal, or the type as declared
-    values: list[str]  # of a nominal one
+    values: list[str]  # of a nominal one; for a date, its format
 
     @property
     def word_for_true(self) -> str | None:
@@ -64,9 +74,15 @@ def read(path: Path, request: ReadRequest) -> Contents:
 
     columns = [Column(each.name, _typed(each, cells[:, at])) for at, each in enumerate(attributes)]
     sheet = Sheet(str(path), columns, lambda row: f"line {data[row].number}")
+    for column, attribute in zip(columns, attributes, strict=True):
+        if attribute.kind == "nominal":
+            _refuse_undeclared(sheet, column, attribute)
     for at in _flags_among_features(sheet, attributes, request):
-        sheet.columns[at] = _as_numbers(sheet, sheet.columns[at], attributes[at])
+        sheet.columns[at] = _as_numbers(sheet.columns[at], attributes[at])
     contents = contents_of_sheet(sheet, request)
+    label = sheet.chosen(contents.train.label_column)
+    if request.like and label and not label[0].survey:  # Weka's queries have ? for their class
+        return replace(contents, train=replace(contents.train, labels=None))
     kinds = {each.name: each.kind for each in attributes}
     tasks = {"nominal": "classification", "real": "regression", "numeric": "regression"}
     return replace(contents, task=tasks.get(kinds.get(contents.train.label_column or "", "")))
@@ -86,10 +102,13 @@ def _header(path: Path, lines: Iterator[_Line]) -> list[_Attribute]:
                 f"{path}, line {line.number}: expected ARFF's @attribute, found {line.text[:40]!r}"
             )
         name = _unquoted(declared[1])
-        if declared[2].startswith("{"):
-            attributes.append(_Attribute(name, "nominal", [*map(_unquoted, _tokens(declared[2]))]))
+        declaration = _without_comment(declared[2])
+        if declaration.startswith("{"):
+            values = _between_commas(declaration.removeprefix("{").removesuffix("}"))
+            attributes.append(_Attribute(name, "nominal", list(map(_unquoted, values))))
         else:
-            attributes.append(_Attribute(name, declared[2].split()[0].lower(), []))
+            kind, *pattern = _WORD.findall(declaration)
+            attributes.append(_Attribute(name, kind.lower(), list(map(_unquoted, pattern))))
         if attributes[-1].kind == "relational":
             raise InputError(f"{path}, line {line.number}: relational attributes are not read")
     raise InputError(f"{path} is truncated, or not ARFF: it has no line @data")
@@ -97,12 +116,15 @@ def _header(path: Path, lines: Iterator[_Line]) -> list[_Attribute]:
 
 def _row(path: Path, line: _Line, attributes: list[_Attribute]) -> list[str]:
     """Each attribute's value, still in its quotes."""
-    if not _NEEDS_TOKENS.search(line.text):
+    if not _NEEDS_CARE.search(line.text):
         values = line.text.removesuffix(",").split(",")
-    elif line.text.startswith("{"):
-        return _sparse_row(path, line, attributes)
     else:
-        values = _tokens(_without_weight(line.text))
+        text = re.sub(r",\s*\{[\d.]+\}$", "", _without_comment(line.text))  # a row's weight
+        if text.startswith("{"):
+            return _sparse_row(path, line._replace(text=text), attributes)
+        values = _between_commas(text)
+        if len(values) != len(attributes):  # white space may separate them too
+            values = _WORD.findall(text)
     if len(values) != len(attributes):
         raise InputError(
             f"{path}, line {line.number}: {counted(len(values), 'value')} for "
@@ -113,25 +135,26 @@ def _row(path: Path, line: _Line, attributes: list[_Attribute]) -> list[str]:
 
 def _sparse_row(path: Path, line: _Line, attributes: list[_Attribute]) -> list[str]:
     """`{place value, ...}`. What it leaves out is 0, or a nominal attribute's first value."""
-    values = [each.values[0] if each.values else "0" for each in attributes]
-    tokens = _tokens(_without_weight(line.text))
+    values = [each.values[0] if each.kind == "nominal" else "0" for each in attributes]
+    tokens = _WORD.findall(line.text[1:-1])
     places = tokens[::2]
-    if len(tokens) % 2 or not all(at.isdecimal() and int(at) < len(values) for at in places):
+    are_places = all(at.isdecimal() and int(at) < len(values) for at in places)
+    if len(tokens) % 2 or not are_places or not line.text.endswith("}"):
         raise InputError(
             f"{path}, line {line.number}: a sparse row needs pairs of an attribute's number, "
-            "from 0, and its value; mend the line"
+            "from 0, and its value, in braces; mend the line"
         )
     for place, value in zip(places, tokens[1::2], strict=True):
         values[int(place)] = value
     return values
 
 
-def _without_weight(text: str) -> str:
-    return re.sub(r",\s*\{[\d.]+\}$", "", text)
+def _without_comment(text: str) -> str:
+    return _QUOTED_OR_COMMENT.sub(r"\1", text).strip()
 
 
-def _tokens(text: str) -> list[str]:
-    return [token for token in _TOKEN.findall(text) if not token.startswith("%")]
+def _between_commas(text: str) -> list[str]:
+    return _BETWEEN_COMMAS.findall(f"{text.removesuffix(',')},")
 
 
 def _unquoted(token: str) -> str:
@@ -152,7 +175,26 @@ def _typed(attribute: _Attribute, tokens: Array) -> Array:
             return exact_whole_numbers(numbers, np.where(missing, None, tokens))  # type: ignore[call-overload]
     texts = np.fromiter(map(_unquoted, tokens), object, len(tokens))
     texts[missing] = None
+    if attribute.kind == "date" and attribute.values:
+        return _as_dates(texts, attribute.values[0])
     return texts
+
+
+def _as_dates(texts: Array, java_format: str) -> Array:
+    """They stay text if the format has more than numbers."""
+    pattern = re.sub("|".join(_DATE_FIELDS), lambda field: _DATE_FIELDS[field[0]], java_format)
+    pattern = pattern.replace("'", "")
+    try:
+        return np.array([text and datetime.strptime(text, pattern) for text in texts], object)
+    except ValueError:
+        return texts
+
+
+def _refuse_undeclared(sheet: Sheet, column: Column, attribute: _Attribute) -> None:
+    declared = {None, *attribute.values}
+    for row, cell in enumerate(column.cells):
+        if cell not in declared:
+            raise InputError(f"{sheet.where(row, column)}: {cell[:40]!r} is not a declared value")
 
 
 def _flags_among_features(
@@ -173,11 +215,7 @@ def _flags_among_features(
     return [at for at in flags if sheet.columns[at] not in words]
 
 
-def _as_numbers(sheet: Sheet, column: Column, attribute: _Attribute) -> Column:
-    number_of = {
-        value: float(value.lower() == attribute.word_for_true) for value in attribute.values
-    }
-    for row, cell in enumerate(column.cells):
-        if cell is not None and cell not in number_of:
-            raise InputError(f"{sheet.where(row, column)}: {cell[:40]!r} is not a declared value")
-    return Column(column.name, np.array([number_of.get(cell, np.nan) for cell in column.cells]))
+def _as_numbers(column: Column, attribute: _Attribute) -> Column:
+    true = attribute.word_for_true
+    numbers = [np.nan if cell is None else float(cell.lower() == true) for cell in column.cells]
+    return Column(column.name, np.array(numbers))

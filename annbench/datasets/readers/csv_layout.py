@@ -20,6 +20,7 @@ THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """A number such as 1.234 or 1,234, which is read differently from country to country."""
 _NUMERIC = ("numbers", "formatted", "embeddings")
 _EVIDENT_ROWS = 12
+_PADDED = re.compile(r"0\d+")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**24))  # a document, or an embedding
 
@@ -54,6 +55,8 @@ class Layout(NamedTuple):
     names: list[str]
     first: Record  # of data
     note: str
+    padded: set[int]
+    """The columns in whose first cells a whole number has a leading zero."""
 
 
 def survey(path: Path, delimiter: str | None = None) -> tuple[Dialect, list[Record]]:
@@ -66,12 +69,20 @@ def survey(path: Path, delimiter: str | None = None) -> tuple[Dialect, list[Reco
         raise UnicodeError
     delimiter = delimiter or _evident_delimiter(path, encoding) or _likeliest_delimiter(text)
     # Between tabs or spaces, a quote is a character unless some cell is enclosed in two.
-    quoted = delimiter not in "\t " or re.search(r'(?<!\S)"[^"]+"(?!\S)', text)
+    quoted = delimiter not in "\t " or bool(re.search(r'(?<!\S)"[^"]+"(?!\S)', text))
+    if delimiter == "\t" and _has_a_row_on_each_line(lines):
+        quoted = quoted and all(line.count('"') % 2 == 0 for line in lines)
     dialect = Dialect(path, encoding, delimiter, csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
     records = list(islice(dialect.records(), min(len(lines) + 10, 100)))
     if not records:
         raise InputError(f"{path} has no rows of data")
     return dialect, records
+
+
+def _has_a_row_on_each_line(lines: Sequence[str]) -> bool:
+    """A quote that such a line leaves open is then a character, as in PostgreSQL's text format."""
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    return len(tabs) == 1 and tabs != {0}
 
 
 def _evident_delimiter(path: Path, encoding: str) -> str | None:
@@ -146,7 +157,9 @@ def layout_of(path: Path, options: DataOptions) -> Layout:
         f"header on line {top.line}" if has_header else "no header": True,
         f"everything above line {top.line} skipped": top is not found[0],
     }
-    return Layout(dialect, decimal, names, data[0], ", ".join(filter(notes.get, notes)))
+    whole_rows = [record.cells for record in data if len(record.cells) == width]
+    padded = {at for at in numeric if any(_PADDED.fullmatch(cells[at]) for cells in whole_rows)}
+    return Layout(dialect, decimal, names, data[0], ", ".join(filter(notes.get, notes)), padded)
 
 
 def _has_list(cells: Sequence[str]) -> bool:

@@ -24,7 +24,7 @@ from annbench.datasets.readers.csv_layout import (
     survey,
     unclear_marks,
 )
-from annbench.datasets.readers.written_cells import as_ids, as_tags, as_values
+from annbench.datasets.readers.written_cells import as_codes, as_ids, as_sizes, as_tags
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows, require_memory
 from annbench.datasets.table import Contents, Table
@@ -48,7 +48,9 @@ def read(path: Path, request: ReadRequest) -> Contents:
         return f"line {next(islice((r for r, fits in _rows(layout) if fits), row, None)).line}"
 
     id_place = _id_place(layout, request)
-    exact = _filtered_places(layout, request) | ({id_place} if id_place is not None else set())
+    exact = _coded_places(layout, request)
+    if id_place is not None:
+        exact.add(id_place)
     frame, whole = _frame(layout, request, exact)
     if rounded := _rounded_places(frame):
         exact |= rounded
@@ -60,8 +62,7 @@ def read(path: Path, request: ReadRequest) -> Contents:
             if column.kind in ("numbers", "formatted") and at != id_place:
                 sheet.columns[at] = _respelled(sheet, column, layout.decimal, request)
     for at in exact:
-        typed = as_ids if at == id_place else as_values
-        sheet.columns[at] = Column(layout.names[at], typed(sheet.columns[at].cells))
+        sheet.columns[at] = _as_written(sheet.columns[at], at == id_place, request)
     contents = contents_of_sheet(sheet, request)
     contents = replace(contents, train=_with_tags(contents.train, sheet, request))
     notes = [layout.note]
@@ -100,11 +101,24 @@ def _id_place(layout: Layout, request: ReadRequest) -> int | None:
     return next((at for at, name in enumerate(layout.names) if name.lower() == "id"), None)
 
 
-def _filtered_places(layout: Layout, request: ReadRequest) -> set[int]:
-    """But for the label's, which has rules of its own."""
+def _coded_places(layout: Layout, request: ReadRequest) -> set[int]:
+    """The filter's columns, and those with leading zeros. The label has rules of its own."""
     filtered = {name for name, _, _ in request.options.conditions}
-    filtered -= {request.options.label, *LABEL_NAMES}
-    return {at for at, name in enumerate(layout.names) if name in filtered}
+    places = {at for at, name in enumerate(layout.names) if name in filtered} | layout.padded
+    label = request.options_for(layout.names).label
+    if label is not None:
+        return places - {position_of(str(label), layout.names, layout.dialect.path)}
+    return {at for at in places if layout.names[at].lower() not in LABEL_NAMES}
+
+
+def _as_written(column: Column, is_id: bool, request: ReadRequest) -> Column:
+    signs = {sign for name, sign, _ in request.options.conditions if name == column.name}
+    if is_id:
+        return Column(column.name, as_ids(column.cells))
+    if signs - {"="}:
+        return Column(column.name, as_sizes(column.cells))
+    like = request.like.attributes.get(column.name) if request.like else None
+    return Column(column.name, as_codes(column.cells, like))
 
 
 def _rounded_places(frame: Any) -> set[int]:
@@ -217,7 +231,10 @@ def _refuse_stray_lines(sheet: Sheet, at: int, delimiter: str) -> None:
         raise InputError(f"{place}: {cells[-1]!r} begins a row of totals; delete it")
     for row, cell in enumerate(cells if column.kind == "text" else ()):
         tail = cell.partition("\n")[0].split(delimiter)[1:] if "\n" in str(cell) else []
-        if len(tail) == len(sheet.columns) - at - 1 < 2 * [*map(kind_of, tail)].count("numbers"):
+        later = sheet.columns[at + 1 :] if tail else []
+        pairs = zip(tail, later, strict=False)
+        alike = sum(kind_of(text) == other.kind != "text" for text, other in pairs)
+        if len(tail) == len(later) < 2 * alike:
             raise InputError(
                 f"{sheet.where(row, column)}: a stray quote before {cell[:30]!r} makes one cell "
                 "of several rows, which end here; remove or double it"

@@ -1,7 +1,8 @@
 """JSON and JSON Lines as columns, with every value as it was written."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,8 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from annbench.datasets.cell_values import too_large_for_floats
-from annbench.datasets.named_arrays import listed
 from annbench.datasets.readers.arrow_columns import columns_of_table
+from annbench.datasets.readers.json_shapes import Record, as_record, records_in
 from annbench.datasets.readers.text import open_text
 from annbench.datasets.request import ReadRequest
 from annbench.datasets.rows import Rows
@@ -24,9 +25,8 @@ from annbench.datasets.tables.sheet import Sheet
 from annbench.errors import InputError
 
 _LONGEST_LINE = 2**24
+_NOT_BLANK = re.compile(r"\S")
 _ENCODING = "utf-8-sig"
-
-Record = Mapping[str, Any]
 
 
 def read(path: Path, request: ReadRequest) -> Contents:
@@ -42,8 +42,9 @@ def _sheet(path: Path, request: ReadRequest) -> Sheet:
         if _has_lines(path):
             columns = _quickly(path, request) or _columns_of(_lines(path), path)
         else:
-            with open_text(path, _ENCODING) as stream:
-                columns = _columns_of(_records_in(_parsed(stream.read(), path), path), path)
+            documents = _documents(path)
+            whole = documents[0] if len(documents) == 1 else documents
+            columns = _columns_of(records_in(whole, path, request), path)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a table") from None
     finally:
@@ -95,69 +96,35 @@ def _may_be_rounded(numbers: Any) -> bool:
     return bool(numbers.dtype.kind == "f" and too_large_for_floats(numbers))
 
 
-def _parsed(text: str, path: Path, first_line: int = 1) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        place = f"line {first_line + error.lineno - 1}, character {error.colno}"
-        raise InputError(f"{path}, {place}: it is truncated or not JSON ({error.msg})") from error
+def _documents(path: Path) -> list[Any]:
+    """One; or several in a row, as jq prints them."""
+    with open_text(path, _ENCODING) as stream:
+        text = stream.read()
+    decoder = json.JSONDecoder()
+    documents = []
+    end = 0
+    while start := _NOT_BLANK.search(text, end):
+        try:
+            document, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise _not_json(path, error.lineno, error) from error
+        documents.append(document)
+    return documents
+
+
+def _not_json(path: Path, line: int, error: json.JSONDecodeError) -> InputError:
+    place = f"line {line}, character {error.colno}"
+    return InputError(f"{path}, {place}: it is truncated or not JSON ({error.msg})")
 
 
 def _lines(path: Path) -> Iterator[Record]:
     with open_text(path, _ENCODING) as stream:
         for number, line in enumerate(stream, 1):
-            if line.strip():
-                yield _as_record(_parsed(line.rstrip(), path, number))
-
-
-def _as_record(row: Any) -> Record:
-    if isinstance(row, dict):
-        return row
-    if isinstance(row, list):
-        return {str(place): value for place, value in enumerate(row)}
-    return {"0": row}
-
-
-def _records_in(document: Any, path: Path) -> Iterable[Record]:
-    """The rows of a list of records, of vectors by their ids, or of an object of columns."""
-    if isinstance(document, list):
-        return (_as_record(row) for row in document)
-    if not isinstance(document, dict):
-        raise InputError(f"{path} holds a single value, not rows")
-    values = list(document.values())
-    if len(values) > 1 and all(_is_vector(value) or value is None for value in values):
-        return ({"id": key, "embedding": vector} for key, vector in document.items())
-    if values and all(isinstance(value, dict) for value in values):
-        return _keyed_records(document)
-    lists = {name: value for name, value in document.items() if isinstance(value, list)}
-    if all(map(_is_vector, lists.values())):
-        return [document]
-    if len(set(map(len, lists.values()))) > 1:
-        # Beside its columns a store may list something else, such as the fields that it includes.
-        longest = max(map(len, lists.values()))
-        shorter = {name: cells for name, cells in lists.items() if len(cells) < longest}
-        if any(isinstance(cell, list | dict) for cells in shorter.values() for cell in cells):
-            raise InputError(
-                f"{path}: the lists {listed(lists)} differ in length, so they are not the columns "
-                "of one table; save each table in a file of its own"
-            )
-        lists = {name: cells for name, cells in lists.items() if name not in shorter}
-    return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
-
-
-def _keyed_records(document: Mapping[str, Record]) -> Iterator[Record]:
-    """From `{id: {field: value}}`, or `{field: {id: value}}` as LlamaIndex and pandas write it."""
-    inner_keys = dict.fromkeys(key for inner in document.values() for key in inner)
-    if len(document) >= len(inner_keys):  # there are more rows than fields
-        for key, record in document.items():
-            yield {"id": key, **record}
-        return
-    for key in inner_keys:
-        yield {"id": key, **{field: cells.get(key) for field, cells in document.items()}}
-
-
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], int | float)
+            try:
+                if line.strip():
+                    yield as_record(json.loads(line.rstrip()))
+            except json.JSONDecodeError as error:
+                raise _not_json(path, number, error) from error
 
 
 def _columns_of(records: Iterable[Record], path: Path) -> list[Column]:

@@ -49,6 +49,12 @@ def features_of(
         raise InputError(
             f"{sheet.origin} has no column of numbers to use among {listed(sheet.names)}"
         )
+    [first, *others] = features
+    if not others and first not in kept and first.name.lower() in ("id", "index") and aside:
+        raise InputError(
+            f"{sheet.origin} has no numbers but the column {first.name!r}; the vectors must be "
+            f"columns of numbers or lists such as [0.1, 0.2], or else pass --keep {first.name!r}"
+        )
     if ask and not (label or options.label_file):
         _ask_for_label(
             sheet, [c for c in rest if c not in kept and c.name.lower() != "id"], features

@@ -13,6 +13,7 @@ from annbench.datasets.tables.column_roles import features_of, label_of
 from annbench.datasets.tables.columns import Column, embedding_in
 from annbench.datasets.tables.lookalikes import ID_NAME
 from annbench.datasets.tables.sheet import Sheet
+from annbench.datasets.tables.written_times import as_times
 from annbench.errors import InputError
 
 
@@ -36,6 +37,12 @@ def contents_of_sheet(sheet: Sheet, request: ReadRequest) -> Contents:
         raise InputError(f"{sheet.origin}: column {label.name!r} holds lists, not labels")
     flat = features if features[0].kind not in ("embeddings", "bytes") else []
     used, filtered = {*features, label, ids}, {name for name, _, _ in options.conditions}
+    attributes = {
+        c.name: c.cells for c in sheet.columns if c.name and (c not in used or c.name in filtered)
+    }
+    for name, comparison, _ in options.conditions:
+        if comparison != "=" and name in attributes:
+            attributes[name] = as_times(attributes[name])
     positions = {column: position for position, column in enumerate(sheet.columns)}
     table = Table(
         sheet.origin,
@@ -47,11 +54,7 @@ def contents_of_sheet(sheet: Sheet, request: ReadRequest) -> Contents:
         label_column=label.name if label else None,
         vector_column=None if flat else features[0].name,
         ids=ids.cells if ids else None,
-        attributes={
-            c.name: c.cells
-            for c in sheet.columns
-            if c.name and (c not in used or c.name in filtered)
-        },
+        attributes=attributes,
         place=sheet.place,
         texts={at: column.cells for at, column in enumerate(flat) if column.cells.dtype == object},
     )

@@ -201,7 +201,7 @@ def _line(index: Inverted, distance: float, length: float, terms: int) -> tuple[
         b = (1 - distance) / (2 - distance) * (1 - error)
         a = b * terms
     elif index.metric == COSINE:
-        a = 1 - distance - error if terms else np.inf
+        a = (1 - distance - error) * index.scale if terms else np.inf
     elif index.metric == IP:
         a = -distance * index.scale / length if terms else 1e38
         a -= error * abs(a) + _TINY
