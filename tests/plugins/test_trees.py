@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 import annbench
 
 RANDOM = np.random.default_rng(0)
-ROWS, QUERIES = np.split(RANDOM.normal(size=(3100, 24)).astype(np.float32), [3000])
+SPREADS = np.arange(1, 97, dtype=np.float32) ** 0.5  # so that the codes drop some axes
+ROWS, QUERIES = np.split(RANDOM.normal(size=(6600, 96)).astype(np.float32) / SPREADS, [6500])
 
 
 def test_the_forest_has_several_trees_that_differ():
