@@ -22,6 +22,7 @@ from annbench.plugin.protocol import MetricName, Params, TrainingSet, implements
 from annbench.running.clients import Clients
 from annbench.running.meters import (
     COMPILED,
+    GpuMeter,
     InterferenceMeter,
     MemoryMeter,
     Timed,
@@ -63,12 +64,14 @@ class Costs:
     seconds: float
     index_bytes: int
     serving_bytes: int
-    """The index, and the training rows if it keeps them."""
+    """The index, on the host and on a GPU, and the training rows if it keeps them."""
     peak_bytes: int | None
     flags: frozenset[str]
     blas: str
     interference: float = 1.0
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    gpu_bytes: int | None = None
+    gpu_peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ class Worker:
         np.random.seed(train.seed)
         # The rows are there whatever the index keeps, so they count only if it needs them.
         self._memory, self._built_on, others = MemoryMeter(), train.vectors, InterferenceMeter()
+        self._gpu_memory = GpuMeter()
         with watching_compiler(excuse):
             done = timed(held.build, train.threads)
         factor, peak = self._slowed(others), self._memory.peak()
@@ -189,6 +193,9 @@ class Worker:
             index_bytes -= held.own_bytes
         index_bytes = max(index_bytes, 0)
         serving_bytes = index_bytes + held.lends_rows * bytes_of(held.train.vectors)
+        on_gpu = self._gpu_memory.read()
+        if on_gpu:
+            serving_bytes += on_gpu.held
         if (outside := held.algorithm.size()) is not None:
             index_bytes = serving_bytes = int(outside)
         self._memory.reset_peak()
@@ -196,6 +203,8 @@ class Worker:
             self._costs,
             index_bytes=index_bytes,
             serving_bytes=serving_bytes,
+            gpu_bytes=on_gpu.held if on_gpu else None,
+            gpu_peak_bytes=on_gpu.peak if on_gpu else None,
             peak_bytes=None
             if peak is None
             else max(peak, index_bytes * (outside is None), self._costs.peak_bytes or 0),
