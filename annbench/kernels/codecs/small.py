@@ -14,6 +14,7 @@ from annbench.kernels.codecs.sq8 import SQ8, costs_of
 from annbench.kernels.simd.byte_products import SMALL_SUM, add_small, dot4, small_dot4
 from annbench.kernels.simd.compiling import inline, kernel, method
 from annbench.kernels.simd.memory import Array, aligned_zeros
+from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.tile import Group, Tile, splat_column, zeros
 from annbench.kernels.simd.vector import (
     BYTE_RANGE,
@@ -105,13 +106,13 @@ class SQ2(SQ4):
 BY_BITS: dict[int, type[SQ8]] = {8: SQ8, 4: SQ4, 2: SQ2}
 
 
-def nibble_rows(codec: SQ4, codes: Array) -> Array:
+def nibble_rows(codec: SQ4, codes: Array, threads: int = 1) -> Array:
     """Rows of whole cache lines, each ending in its bias and its step.
 
     The lower halves of its bytes hold the first words of a code, and the upper halves the rest.
     """
     rows = aligned_zeros((len(codes), nibble_stride(codec)), np.int32)
-    _write_nibbles(codec, codes, rows)
+    in_slices(lambda part: _write_nibbles(codec, codes[part], rows[part]), len(codes), threads)
     return rows
 
 

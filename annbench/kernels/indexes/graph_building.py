@@ -55,19 +55,21 @@ def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
     codec, codes, corrections, node_codec, seed, threads = points
     assert corrections is not None
     (rows, next_copy), plain = _distinct_rows(vectors, threads), codec._replace(metric=EUCLIDEAN)
-    # The Euclidean graph of x / |x|^2 serves inner products (Zhou and others, 2019).
-    places = divided_by_length(codec, codes[rows], 2.0) if codec.metric == IP else codes[rows]
+    places = _in_order(codec, codes, rows, threads)
+    if codec.metric == IP:
+        # The Euclidean graph of x / |x|^2 serves inner products (Zhou and others, 2019).
+        places = divided_by_length(codec, places, 2.0)
     if codec.metric != IP and _has_hubs(plain, places):
         evened = divided_by_length(plain, places.copy(), _EVENING)
         order, _, edges = _near_edges(plain, evened, degree, seed, threads)
-        places = _in_order(places, order)
+        places = _in_order(codec, places, order, threads)
     else:
         order, places, edges = _near_edges(plain, places, degree, seed, threads)
     rows, count = rows[order], len(rows)
     spacing = round(math.sqrt(count))
     entries = np.arange(0, count, spacing)
     # The middle may be near to many queries. Under ip, inverting has put the longest rows there.
-    middle = np.argsort(_lengths(codec, places), kind="stable")
+    middle = np.argsort(_lengths(codec, places, threads), kind="stable")
     entries = np.union1d(entries, middle[: spacing if codec.metric == IP else 4])
     graph = ProximityGraph(
         plain, places, edges, pack(plain, places, padded(entries)), rows, next_copy
@@ -79,10 +81,11 @@ def build_graph(points: Points, degree: int, vectors: Array) -> ProximityGraph:
     worst_first = far_off[np.argsort(-gaps[far_off], kind="stable")]
     entries = np.union1d(entries, _outposts(plain, graph, worst_first, gaps, 2 * spacing))
 
-    nodes, corrections = _in_order(codes, rows) if codec.metric == IP else places, corrections[rows]
+    nodes = _in_order(codec, codes, rows, threads) if codec.metric == IP else places
+    corrections = corrections[rows]
     blocks = pack(node_codec, nodes, padded(entries), corrections)
     nodes = with_corrections(codec, nodes, corrections)
-    nodes = nibble_rows(node_codec, nodes) if isinstance(node_codec, SQ4) else nodes
+    nodes = nibble_rows(node_codec, nodes, threads) if isinstance(node_codec, SQ4) else nodes
     return graph._replace(codec=node_codec, codes=nodes, entries=blocks)
 
 
@@ -105,14 +108,16 @@ def _near_edges(
     count = len(codes)
     shape = Shape(4096, 4, max(64, round(math.sqrt(count) / 2)), spill=True)
     tree = build_kmeans_tree(Points(codec, codes, None, codec, seed, threads), shape)
-    codes = _in_order(codes, order := _renumber(tree.leaves))
+    order = _renumber(tree.leaves)
+    codes = _in_order(codec, codes, order, threads)
     forward = np.empty((count, degree - 1), np.int32)
     checks = max(16 * round(math.sqrt(count)), 8 * degree)
     most = batch_size(tree.leaves, checks)
     in_slices(
         lambda s: _link(codec, tree, codes, s.start, checks, forward[s]), count, threads, most
     )
-    backward, edges = _reversed(forward), aligned_zeros((count, degree), np.int32)
+    backward = _reversed(forward, threads)
+    edges = aligned_zeros((count, degree), np.int32)
     in_slices(
         lambda s: _link_back(codec, codes, s.start, forward, *backward, edges[s]), count, threads
     )
@@ -140,17 +145,30 @@ def _renumber(leaves: Leaves) -> Array:
     """Number the points in leaf order, so that near ones share caches. Gives the old numbers."""
     ids = leaves.blocks.headers[:, ID]
     slots = ids[ids >= 0]
-    order = slots[np.sort(np.unique(slots, return_index=True)[1])]
-    ids[ids >= 0] = np.argsort(order)[slots]
+    places = np.arange(len(slots))
+    # A spilled point has two slots, and is numbered by the first.
+    first_places = np.full(leaves.rows, len(slots))
+    np.minimum.at(first_places, slots, places)
+    order = slots[first_places[slots] == places]
+    new_numbers = np.empty_like(order)
+    new_numbers[order] = np.arange(len(order))
+    ids[ids >= 0] = new_numbers[slots]
     return np.asarray(order)
 
 
-def _in_order(codes: Array, order: Array) -> Array:
-    return np.take(codes, order, 0, aligned_zeros((len(order), codes.shape[1]), np.int32), "clip")
+def _in_order(codec: Codec, codes: Array, order: Array, threads: int) -> Array:
+    ordered = aligned_zeros((len(order), codec.stride), np.int32)
+
+    def copy(part: slice) -> None:
+        ordered[part] = codes[order[part]]
+
+    in_slices(copy, len(order), threads)
+    return ordered
 
 
-def _lengths(codec: Codec, codes: Array) -> Array:
-    return np.concatenate(in_slices(lambda s: lengths(decoded(codec, codes[s])), len(codes), 1))
+def _lengths(codec: Codec, codes: Array, threads: int) -> Array:
+    parts = in_slices(lambda s: lengths(decoded(codec, codes[s])), len(codes), threads)
+    return np.concatenate(parts)
 
 
 @kernel
@@ -168,22 +186,34 @@ def _link(
         _prune(codec, codes, first + at, near, edges[at])
 
 
-@kernel
-def _reversed(edges: Array) -> tuple[Array, Array]:
-    """`sources[starts[node]:starts[node + 1]]` have an edge to `node`."""
-    starts = np.zeros(len(edges) + 2, np.int64)
-    for node in range(len(edges)):
-        for target in edges[node]:
-            starts[target + 2] += target != node
-    for node in range(2, len(starts)):
-        starts[node] += starts[node - 1]
+def _reversed(edges: Array, threads: int) -> tuple[Array, Array]:
+    """`sources[starts[node]:starts[node + 1]]` have an edge to `node`.
+
+    Each thread reads all the edges and minds those that end in its own range, so none needs a lock.
+    """
+    count = len(edges)
+    counts = np.zeros(count, np.int64)
+    no_sources = np.empty(0, np.int32)
+    in_slices(lambda s: _list_sources(edges, s.start, counts[s], no_sources), count, threads, count)
+    starts = np.concatenate([[0], np.cumsum(counts)])
     sources = np.empty(starts[-1], np.int32)
+    cursors = starts[:-1].copy()
+    in_slices(lambda s: _list_sources(edges, s.start, cursors[s], sources), count, threads, count)
+    return starts, sources
+
+
+@kernel
+def _list_sources(edges: Array, first: int, cursors: Array, sources: Array) -> None:
+    """Advance the cursor of each node from `first` on for each edge to it.
+
+    The edge's source is written at the cursor, unless there is no room for `sources`.
+    """
     for node in range(len(edges)):
         for target in edges[node]:
-            if target != node:
-                sources[starts[target + 1]] = node
-                starts[target + 1] += 1
-    return starts, sources
+            if first <= target < first + len(cursors) and target != node:
+                if len(sources):
+                    sources[cursors[target - first]] = node
+                cursors[target - first] += 1
 
 
 @kernel

@@ -14,12 +14,14 @@ from annbench.kernels.indexes.points import Points
 from annbench.kernels.search.leaves import Leaves, make_leaves
 from annbench.kernels.simd.compiling import kernel
 from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import WIDTH
 
 _OVERSIZE = 4
 """A cluster of more than this many times the wanted size of a leaf is split again."""
 _REACH = 1.5
 _WIDTH_WEIGHT = 0.45
+_POINTS_AT_ONCE = 8192
 
 
 class ClusterTree(NamedTuple):
@@ -58,16 +60,14 @@ def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
                 ids.append(~len(leaves))
                 leaves.append(np.concatenate([members, visitors]))
         centres.append(node_centres)
-        spreads += [
-            spread(plain, codes[own], node_centres[at : at + 1])
-            for at, (own, _) in enumerate(clusters)
-        ]
+        own_members = [members for members, _ in clusters]
+        spreads.append(spreads_of(plain, codes, own_members, node_centres, threads))
         children.append(ids)
     firsts = np.cumsum([0] + [len(ids) for ids in children])
     slots = [padded(np.arange(a, b)) for a, b in pairwise(firsts)]
     if len(leaves) <= shape.branching:  # a leaf's own centre says more of it than its parent's
         slots = [padded(np.flatnonzero(np.concatenate(children) < 0))]
-    means, leanings = np.concatenate(centres), leanings_of(codec, spreads)
+    means, leanings = np.concatenate(centres), leanings_of(codec, np.concatenate(spreads))
     blocks, of_leaves = (
         pack(codec, means, np.concatenate(slots), leanings),
         np.concatenate(children) < 0,
@@ -75,7 +75,7 @@ def build_kmeans_tree(points: Points, shape: Shape) -> ClusterTree:
     blocks.headers[:, ID] = np.concatenate(children)[blocks.headers[:, ID]]
     starts = np.cumsum([0] + [len(node) // WIDTH for node in slots])
     rows, sizes = np.concatenate(leaves), np.array([len(leaf) for leaf in leaves])
-    del leaves, clusters, own
+    del leaves, clusters, own, own_members
     packed = make_leaves(leaf_codec, codes, rows, sizes, corrections, threads)
     return ClusterTree(blocks, starts, packed, means[of_leaves], leanings[of_leaves], sizes.copy())
 
@@ -110,23 +110,46 @@ def _split(
     return centres[kept], [clusters[centre] for centre in kept]
 
 
+def spreads_of(
+    codec: Codec, codes: Array, members: list[Array], centres: Array, threads: int
+) -> Array:
+    """(clusters, 2): the mean and the largest squared distance from a centre to its members."""
+    spreads = np.empty((len(members), 2))
+    sizes = np.array([len(rows) for rows in members])
+
+    def measure(part: slice) -> None:
+        own_codes = codes[np.concatenate(members[part])]
+        _spreads(codec, own_codes, sizes[part], centres[part], spreads[part])
+
+    clusters_at_once = max(1, int(_POINTS_AT_ONCE / sizes.mean()))
+    in_slices(measure, len(members), threads, clusters_at_once)
+    return spreads
+
+
 @kernel
-def spread(codec: Codec, codes: Array, centre: Array) -> tuple[float, float]:
-    """The mean and the largest squared distance from the centre."""
-    work, total, largest = np.empty((2, codec.axes()), np.float32), 0.0, 0.0
-    codec.decode(centre[0], work[0])
-    for row in range(len(codes)):
-        codec.decode(codes[row], work[1])
-        square = np.float32(0)
-        for axis in range(work.shape[1]):
-            square += (work[0, axis] - work[1, axis]) * (work[0, axis] - work[1, axis])
-        total, largest = total + float(square), max(largest, float(square))
-    return total / len(codes), largest
+def _spreads(codec: Codec, codes: Array, sizes: Array, centres: Array, out: Array) -> None:
+    """`codes` lists the points cluster by cluster."""
+    centre = np.empty(codec.axes(), np.float32)
+    point = np.empty(codec.axes(), np.float32)
+    first = 0
+    for cluster_number in range(len(sizes)):
+        codec.decode(centres[cluster_number], centre)
+        total = largest = 0.0
+        for row in range(first, first + sizes[cluster_number]):
+            codec.decode(codes[row], point)
+            square = np.float32(0)
+            for axis in range(len(point)):
+                square += (centre[axis] - point[axis]) * (centre[axis] - point[axis])
+            total += float(square)
+            largest = max(largest, float(square))
+        out[cluster_number, 0] = total / sizes[cluster_number]
+        out[cluster_number, 1] = largest
+        first += sizes[cluster_number]
 
 
-def leanings_of(codec: Codec, spreads: list[tuple[float, float]]) -> Array:
+def leanings_of(codec: Codec, spreads: Array) -> Array:
     """What to add to each centre's costs, so that they foretell its nearest point's."""
-    mean, largest = np.array(spreads).T
+    mean, largest = spreads.T
     if codec.metric == IP:  # the largest product exceeds the centre's by a share of the radius
         return np.asarray(-_REACH * np.sqrt(largest / codec.axes()))
     # In many dimensions the centre of a wide cluster is near everything, and its points are not.

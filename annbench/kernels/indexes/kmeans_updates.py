@@ -18,7 +18,7 @@ from annbench.kernels.indexes.kmeans_tree import (
     Shape,
     leanings_of,
     rows_by_label,
-    spread,
+    spreads_of,
 )
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.vector import WIDTH
@@ -114,7 +114,7 @@ class TreeEditor:
         used = [at for at, own in enumerate(members) if len(own)]
         leanings = leanings_of(
             self._codec,
-            [spread(self._plain, codes[members[at]], means[at : at + 1]) for at in used],
+            spreads_of(self._plain, codes, [members[at] for at in used], means[used], threads=1),
         )
         extra = max(len(used) - int((tree.born == 0).sum()), 0)
         all_means, all_leanings, born = (
