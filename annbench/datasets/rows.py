@@ -100,7 +100,10 @@ def require_bytes(origin: object, shape: tuple[int, ...], dtype: np.dtype[Any], 
 
 def require_memory(origin: object, shape: tuple[int, ...], itemsize: int) -> None:
     """Refuse an array that this machine cannot hold."""
-    needed, memory = math.prod(shape) * itemsize, total_memory()
+    needed = math.prod(shape) * itemsize
+    if needed < 2**20:  # looking the limit up takes longer than a search for a few queries
+        return
+    memory = total_memory()
     if needed > memory:
         raise InputError(
             f"{origin}: {shape_text(shape)} values need {needed / 2**30:,.1f} GiB, and this "

@@ -108,7 +108,7 @@ class Searching:
                 distances, ids = self._in_order(queries, found, self.given_rows is not None)
                 answer.distances[part] = distances[:, :count]
                 answer.ids[part] = ids[:, :count]
-                least_unseen = np.maximum(found.distances.max(axis=1) - self._rounding(queries), 0)
+                least_unseen = self._least(queries, found.distances).max(axis=1, initial=0)
                 doubtful.append(part[self.space.reported(least_unseen) < distances[:, count - 1]])
             waiting = np.concatenate(doubtful) if fetched < len(self.index) else waiting[:0]
             fetched *= 4
@@ -131,7 +131,7 @@ class Searching:
         """Answer those of the queries `part` that `count` neighbours serve. Gives the others."""
         queries = every.some(part)
         found = self._search(queries, count)
-        least = found.distances - self._rounding(queries)[:, None]
+        least = self._least(queries, found.distances)
         if metric_named(self.space.metric).is_distance:
             least = np.maximum(least, 0)
         in_reach = self.space.reported(least) <= radius
@@ -198,17 +198,17 @@ class Searching:
             return True
         return not are_equal(queries.given, queries.searched)
 
-    def _rounding(self, queries: Queries) -> Floats:
-        """For each query, the most by which float32 can have changed its distance to a row."""
-        count = queries.searched.shape[0]
+    def _least(self, queries: Queries, distances: Floats) -> Floats:
+        """The least that the index's `distances` can have been before float32 rounded the rows."""
         if self.space.metric in ("hamming", "jaccard"):
-            return np.full(count, _FLOAT64_SLACK)
+            return distances - _FLOAT64_SLACK
         if self.space.metric == "cosine":
-            return np.full(count, 2 * _FLOAT32_ERROR)
-        sizes = _absolute_sums(self._weighted(queries.searched))
+            return distances - 2 * _FLOAT32_ERROR
+        sizes = _absolute_sums(self._weighted(queries.searched))[:, None]
         if self.space.metric == "ip":
-            return np.asarray(_FLOAT32_ERROR * sizes * self._largest_row)
-        return np.asarray(_FLOAT32_ERROR * (sizes + self._largest_row))
+            return distances - _FLOAT32_ERROR * sizes * self._largest_row
+        # A row is no longer than its query and the distance between them together.
+        return distances - _FLOAT32_ERROR * (2 * sizes + distances)
 
     @cached_property
     def _largest_row(self) -> float:

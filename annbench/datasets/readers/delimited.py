@@ -229,8 +229,12 @@ def _refuse_stray_lines(sheet: Sheet, at: int, delimiter: str) -> None:
     if TOTALS.fullmatch(str(cells[-1]).strip()) and (cells == cells[-1]).sum() == 1:
         place = f"{sheet.origin}, {sheet.place(len(cells) - 1)}"
         raise InputError(f"{place}: {cells[-1]!r} begins a row of totals; delete it")
-    for row, cell in enumerate(cells if column.kind == "text" else ()):
-        tail = cell.partition("\n")[0].split(delimiter)[1:] if "\n" in str(cell) else []
+    if column.kind != "text":
+        return
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, str) or "\n" not in cell:
+            continue
+        tail = cell.partition("\n")[0].split(delimiter)[1:]
         later = sheet.columns[at + 1 :] if tail else []
         pairs = zip(tail, later, strict=False)
         alike = sum(kind_of(text) == other.kind != "text" for text, other in pairs)

@@ -22,14 +22,15 @@ _WHOLE = re.compile(r"([-+]?)(\d+)(?:\.0*)?")
 _CODE = re.compile(r"[A-Z]{2,5}")
 """Such as EU or APAC, among which NA is a region and no gap."""
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PLAIN_LIST = re.compile(r"\['[^'\\]*'(, '[^'\\]*')*\]")
 _BOOLEANS = {"false": False, "true": True}
 
 
 def as_ids(cells: Array) -> Array:
     """From text. Whole numbers if they all print as they were written; otherwise that text."""
     texts = [None if cell is None else cell.strip() for cell in cells]
-    numbers = [_whole(text) for text in texts if text is not None]
-    if None in numbers or any(has_leading_zero(text) for text in texts if text is not None):
+    written = (text for text in texts if text is not None)
+    if any(has_leading_zero(text) or not _WHOLE.fullmatch(text) for text in written):
         return np.array(texts, object)
     return _integers([None if text is None else _whole(text) for text in texts])
 
@@ -121,6 +122,8 @@ def _list_in(text: Any, unquoted: bool) -> list[Any] | None:
     """As Python or NumPy print one. If `unquoted`, also DuckDB's [a, b] and PostgreSQL's {a,b}."""
     if not isinstance(text, str) or text[:1] + text[-1:] not in ("[]", "{}"):
         return None
+    if _PLAIN_LIST.fullmatch(text):  # the usual kind, for which Python's parser is too slow
+        return text.split("'")[1::2]
     inner = text[1:-1]
     # NumPy writes no commas, and Python would join its texts into one.
     if re.fullmatch(rf"(\s*({QUOTED}|-?\d+\b))+\s*", inner):
