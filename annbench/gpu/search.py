@@ -226,7 +226,8 @@ def _least(bounds: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """
     bundle_count = bounds.shape[1] // _BUNDLE
     if bundle_count < 2 * count:
-        return bounds.topk(count, largest=False, sorted=False)
+        least, columns = bounds.topk(count, largest=False, sorted=False)
+        return least, columns
     least_of_bundles = bounds.unflatten(1, (_BUNDLE, bundle_count)).amin(dim=1)
     bundles = least_of_bundles.topk(count, largest=False, sorted=False).indices
     strides = torch.arange(0, bounds.shape[1], bundle_count, device=bounds.device)
