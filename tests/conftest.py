@@ -61,13 +61,19 @@ def _groups(item):
     return {marker.args[0] for marker in item.iter_markers("needs")}
 
 
+def _can_be_installed(item):
+    """ScaNN has no build for Python 3.14, so no environment can require it."""
+    return not any("scann" in marker.args for marker in item.iter_markers("needs"))
+
+
 def pytest_collection_modifyitems(config, items):
     for item in items:
         if unknown := _groups(item) - set(GROUPS):
             raise pytest.UsageError(f"{item.nodeid} needs {unknown}; choose from {GROUPS}")
     if required := set(config.getoption("require")):
-        config.hook.pytest_deselected(items=[i for i in items if not _groups(i) & required])
-        items[:] = [item for item in items if _groups(item) & required]
+        chosen = [item for item in items if _groups(item) & required and _can_be_installed(item)]
+        config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
+        items[:] = chosen
 
 
 @pytest.hookimpl(tryfirst=True)

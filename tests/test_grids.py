@@ -11,7 +11,7 @@ class Tree(annbench.Algorithm):
 
     def __init__(self, train, leaf_size: int = 8, rule="mean"): ...
 
-    def search(self, queries, k, checks: "int | None" = None, eps: float = 0.0): ...
+    def search(self, queries, k, checks: int | None = None, eps: float = 0.0): ...
 
 
 def test_combinations_vary_the_last_parameter_fastest():
@@ -58,3 +58,14 @@ def test_values_go_to_the_method_that_takes_them():
 def test_bad_values_are_named(given, message):
     with pytest.raises(InputError, match=message):
         grids.split_params(Tree, given)
+
+
+def test_a_parameter_that_may_be_none_is_checked_beside_a_name_that_only_types_know():
+    class Typed(annbench.Algorithm):
+        name = "typed"
+
+        def __init__(self, train: NeverImported, size: int | None = None):  # noqa: F821
+            pass
+
+    with pytest.raises(InputError, match="whole number"):
+        grids.check_build_params(Typed, {"size": "3"})

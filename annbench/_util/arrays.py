@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors: TypeAlias = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 """(rows, dimensions), C order, finite. An algorithm may declare that it takes other types too."""
 
-Ids: TypeAlias = NDArray[np.integer[Any]]
+type Ids = NDArray[np.integer[Any]]
 """(queries, k) row numbers of the training vectors, nearest first, -1 for none."""
 
-Labels: TypeAlias = NDArray[np.integer[Any]]
+type Labels = NDArray[np.integer[Any]]
 """(rows,) class numbers, counted from 0."""
 
 BLOCK_VALUES = 2**20

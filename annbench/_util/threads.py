@@ -9,31 +9,20 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from typing import Any
 
 
 class _Helpers:
     def __init__(self, count: int) -> None:
         self._waiting: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        self._started = 0
-        # Python 3.12.0 to 3.12.2 start no thread after the main one has ended.
-        with suppress(RuntimeError):
-            for _ in range(count):
-                threading.Thread(target=self._serve, name="annbench-helper", daemon=True).start()
-                self._started += 1
+        for _ in range(count):
+            threading.Thread(target=self._serve, name="annbench-helper", daemon=True).start()
 
-    def submit(self, work: Callable[[], Result]) -> Future[Result]:
+    def submit[Result](self, work: Callable[[], Result]) -> Future[Result]:
         future: Future[Result] = Future()
-        if self._started:
-            self._waiting.put((future, work))
-        else:
-            _fulfil(future, work)
+        self._waiting.put((future, work))
         return future
 
     def _serve(self) -> None:
@@ -42,7 +31,7 @@ class _Helpers:
             _fulfil(*self._waiting.get())
 
 
-def _fulfil(future: Future[Result], work: Callable[[], Result]) -> None:
+def _fulfil[Result](future: Future[Result], work: Callable[[], Result]) -> None:
     if not future.set_running_or_notify_cancel():
         return
     try:
@@ -57,12 +46,14 @@ def _helpers(count: int, _process: int) -> _Helpers:
     return _Helpers(count)
 
 
-def in_background(work: Callable[[], Result], helpers: int) -> Future[Result]:
+def in_background[Result](work: Callable[[], Result], helpers: int) -> Future[Result]:
     """Start `work` on one of so many threads, as soon as one is free."""
     return _helpers(helpers, os.getpid()).submit(work)
 
 
-def each(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
+def each[Task, Result](
+    work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
+) -> list[Result]:
     """`work` of each task, in order, done by the caller and `threads - 1` helpers."""
     tasks = list(tasks)
     if threads == 1 or len(tasks) < 2:

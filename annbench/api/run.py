@@ -1,7 +1,5 @@
 """`annbench.run`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,6 +1,5 @@
 """The checks. Each takes an algorithm, and raises FaultError saying what to change."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
@@ -9,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from annbench._util.arrays import is_sparse
+from annbench._util.signatures import signature_of
 from annbench.checking.abilities import filters, saving, updates, vector_types
 from annbench.checking.threads import busy_threads
 from annbench.checking.trial import CheckData, FaultError, K, NotApplicableError, Rehearsal
@@ -42,7 +42,7 @@ def _fits(algorithm: type[Algorithm], stage: str, params: Params) -> None:
         check, method, leading = check_query_params, algorithm.search, "self, queries, k"
     try:
         check(algorithm, params)
-        inspect.signature(method).bind(*leading.split(), **params)
+        signature_of(method).bind(*leading.split(), **params)
     except (InputError, TypeError) as error:
         wanted = ", ".join([leading, *(f"{name}=..." for name in params)])
         name = "__init__" if stage == "build" else "search"

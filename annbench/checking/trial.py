@@ -67,7 +67,7 @@ class CheckData:
     queries: Vectors
 
     @classmethod
-    def draw(cls, rows: int = ROWS, dimensions: int = DIMENSIONS) -> "CheckData":
+    def draw(cls, rows: int = ROWS, dimensions: int = DIMENSIONS) -> CheckData:
         """Rows of many lengths, on which the three metrics find different neighbours."""
         random = np.random.default_rng(_SEED)
         points = random.standard_normal((rows + QUERIES, dimensions))
@@ -106,7 +106,7 @@ class Rehearsal:
             raise NotApplicableError(reason)
         self.build_settings = combinations(algorithm.build_grid_for(self.problem))
 
-    def build(self, build_params: Params | None = None) -> "CheckedIndex":
+    def build(self, build_params: Params | None = None) -> CheckedIndex:
         """Build with these parameters, or with the grid's first."""
         params = self.build_settings[0] if build_params is None else build_params
         built = CheckedIndex(self, self.algorithm(self.train, **params), self.query_grid(params))

@@ -1,6 +1,6 @@
 """The metrics, each with a reference distance in plain float64 NumPy."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from annbench._util.arrays import Vectors, widened
 from annbench.errors import unknown
 from annbench.plugin.protocol import METRICS, MetricName, VectorType
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 class Metric:
@@ -158,7 +158,7 @@ class Jaccard(Metric):
         return self.from_products(queries @ rows.T, rows.sum(axis=1), queries.sum(axis=1)[:, None])
 
     def distances(self, rows: Floats, query: Floats) -> Floats:
-        return self.from_products(rows @ query, rows.sum(axis=1), query.sum())
+        return self.from_products(rows @ query, rows.sum(axis=1), query.sum(keepdims=True))
 
     def from_products(self, products: Floats, rows: Floats, queries: Floats) -> Floats:
         return np.asarray(1 - products / np.maximum(rows + queries - products, 1))

@@ -1,16 +1,16 @@
 """From whatever names a data set to its contents."""
 
 import ast
-import inspect
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from annbench._util.signatures import signature_of
 from annbench.datasets import readers
 from annbench.datasets.folders import read_path
 from annbench.datasets.in_memory import contents_of
@@ -25,7 +25,7 @@ from annbench.options import DataOptions
 from annbench.plugin.named_set import NamedSet
 from annbench.plugin.reader import Reader
 
-Source: TypeAlias = Any
+type Source = Any
 """A set's name, a path, vectors, a DataFrame, `(vectors, labels)`, a mapping or a `Dataset`."""
 
 
@@ -86,7 +86,7 @@ def _call(named: NamedSet, text: str, seed: int) -> Source:
         if key in arguments:
             raise InputError(f"{named.name}: {key} is given twice")
         arguments[key] = _literal(value)
-    signature = inspect.signature(named.load)
+    signature = signature_of(named.load)
     if "seed" in signature.parameters:
         arguments.setdefault("seed", seed)
     try:
@@ -102,7 +102,7 @@ def _call(named: NamedSet, text: str, seed: int) -> Source:
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text.title() if text in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text
 
 

@@ -1,7 +1,7 @@
 """What the estimators share: their parameters, the index and `kneighbors`."""
 
 from numbers import Integral, Real
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -20,7 +20,7 @@ from annbench.plugin.grids import check_query_params
 from annbench.plugin.protocol import Algorithm, Params
 from annbench.plugin.registry import Choice
 
-RandomState: TypeAlias = int | np.random.RandomState | None
+type RandomState = int | np.random.RandomState | None
 
 _SCIKIT_LEARNS = ("auto", "brute", "kd_tree", "ball_tree")
 _FEW_DIMENSIONS = 8

@@ -36,7 +36,7 @@ class Queries(NamedTuple):
     without_direction: NDArray[np.bool_]
     are_training_rows: bool
 
-    def some(self, numbers: Ids) -> "Queries":
+    def some(self, numbers: Ids) -> Queries:
         given = None if self.given is None else self.given[numbers]
         blank = self.without_direction[numbers]
         return Queries(self.searched[numbers], given, blank, self.are_training_rows)

@@ -3,7 +3,7 @@
 Under a name that scikit-learn knows, the distances are scikit-learn's, or the data is refused.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from annbench.datasets.metrics import BY_NAME
 from annbench.errors import InputError, unknown
 from annbench.plugin.protocol import METRICS, MetricName
 
-Floats: TypeAlias = NDArray[np.float64]
-Rows: TypeAlias = Any
+type Floats = NDArray[np.float64]
+type Rows = Any
 """An array, or SciPy's sparse rows."""
 
 PRECOMPUTED = "precomputed"

@@ -55,7 +55,7 @@ class Shortlisting(NamedTuple):
     """(n, groups), without the queries' own offsets."""
     offsets: Tensor
 
-    def only(self, places: Tensor | slice) -> "Shortlisting":
+    def only(self, places: Tensor | slice) -> Shortlisting:
         return Shortlisting(self.chosen[places], self.bounds[places], self.offsets[places])
 
 

@@ -8,14 +8,14 @@ from annbench.plugin.protocol import METRICS, MetricName, TrainingSet
 class Fields(tuple[Any, ...]):
     """Stands for any of that release's named tuples."""
 
-    def __new__(cls, *fields: Any) -> "Fields":
+    def __new__(cls, *fields: Any) -> Fields:
         return super().__new__(cls, fields)
 
 
 class Holder:
     """Stands for its `Ranking`, and for the `Searcher` that `_restore` made."""
 
-    searcher: "Holder"
+    searcher: Holder
 
     def __init__(self, index: Any, dimensions: int, threads: int, width: int) -> None:
         self.index, self.threads = index, threads

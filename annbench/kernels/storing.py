@@ -4,7 +4,7 @@ import json
 import re
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from annbench.kernels.simd.cpu import CPU
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.plugin.attributes import Attributes, Postings
 from annbench.plugin.protocol import TrainingSet
-
-Stored = TypeVar("Stored")
 
 _PACKAGES = re.compile(r"annbench(\.kernels|_plugins)\.")
 _FILE = "structure.json"
@@ -43,7 +41,7 @@ def save_structure(index: object, folder: Path, train: TrainingSet) -> None:
     (folder / _FILE).write_text(json.dumps({"writer": writer(), "state": state}))
 
 
-def load_structure(kind: type[Stored], folder: Path, train: TrainingSet) -> Stored | None:
+def load_structure[Stored](kind: type[Stored], folder: Path, train: TrainingSet) -> Stored | None:
     """An instance of `kind`, with its arrays mapped. None if it must be built again."""
     if not (folder / _FILE).exists():
         return None
@@ -95,7 +93,7 @@ class _Loading:
         self._folder = folder
         self._train = train
 
-    def instance(self, kind: type[Stored], plain_state: dict[str, Any]) -> Stored:
+    def instance[Stored](self, kind: type[Stored], plain_state: dict[str, Any]) -> Stored:
         state = {name: self._restored(part) for name, part in plain_state.items()}
         for name in state.keys() & {"threads", "_threads"}:
             state[name] = self._train.threads

@@ -1,12 +1,13 @@
 """A base class that stands in for `BaseANN`, so that ann-benchmarks wrappers run as plugins."""
 
 from collections.abc import Callable, Collection
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
 
 from annbench._util.arrays import Ids, Vectors
+from annbench._util.signatures import signature_of
 from annbench._util.threads import each
 from annbench.plugin.protocol import Algorithm, Grid, Params, TrainingSet
 
@@ -117,7 +118,7 @@ class _Arguments:
     """
 
     def __init__(self, method: Callable[..., Any], grid: Grid, supplied: Collection[str] = ()):
-        arguments = list(signature(method).parameters.values())[1:]
+        arguments = list(signature_of(method).parameters.values())[1:]
         named = {
             argument.name: argument.default
             for argument in arguments

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from annbench.plugin.filters import COMPARISONS, Filter
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +29,13 @@ class Attribute:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, rows: Array) -> "Attribute":
+    def __getitem__(self, rows: Array) -> Attribute:
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = np.concatenate([[0], np.cumsum(counts)])
         places = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
         return Attribute(self.values, self.codes[places], starts, self.tags)
 
-    def followed_by(self, other: "Attribute") -> "Attribute":
+    def followed_by(self, other: Attribute) -> Attribute:
         """Without the values that no row has any more."""
         used = [np.bincount(each.codes, minlength=len(each.values)) > 0 for each in (self, other)]
         parts = [
@@ -50,7 +50,7 @@ class Attribute:
     def cells(self) -> list[Any]:
         """For each row: its value or None, or the list of its tags."""
         flat, starts = self.values[self.codes].tolist(), self.starts.tolist()
-        lists = map(flat.__getitem__, map(slice, starts, starts[1:]))
+        lists = map(flat.__getitem__, map(slice, starts, starts[1:], strict=False))
         return [own if self.tags else own[0] if own else None for own in lists]
 
 
@@ -82,7 +82,7 @@ class Attributes(Mapping[str, Attribute]):
     def __len__(self) -> int:
         return len(self._columns)
 
-    def take(self, rows: Array) -> "Attributes":
+    def take(self, rows: Array) -> Attributes:
         return Attributes({name: column[rows] for name, column in self.items()})
 
     @cached_property

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+from annbench._util.signatures import signature_of
 from annbench.errors import InputError, unknown
 from annbench.plugin.protocol import Algorithm, Grid, Params, implements
 
@@ -115,12 +116,12 @@ def _parse_value(word: str) -> Any:
 
 
 def _named(method: Callable[..., Any], skip: int) -> dict[str, inspect.Parameter]:
-    parameters = list(inspect.signature(method).parameters.values())[skip:]
+    parameters = list(signature_of(method).parameters.values())[skip:]
     return {p.name: p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
 
 
 def _takes_any_name(method: Callable[..., Any]) -> bool:
-    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(method).parameters.values())
+    return any(p.kind is p.VAR_KEYWORD for p in signature_of(method).parameters.values())
 
 
 def _check(
@@ -140,8 +141,7 @@ def _check(
 
 def _unmet_kind(parameter: inspect.Parameter, value: Any) -> str | None:
     """What a parameter that is a plain number or a switch wants, if the value is not that."""
-    annotation = getattr(parameter.annotation, "__name__", str(parameter.annotation))
-    kinds = set(re.split(r"\s*\|\s*", annotation))
+    kinds = set(re.split(r"\s*\|\s*", str(parameter.annotation)))
     if isinstance(parameter.default, bool) and parameter.annotation is parameter.empty:
         return "true or false" if str(value).lower() in _SWITCH_WORDS else None
     if not kinds <= {"bool", "int", "float", "None"} or (value is None and "None" in kinds):

@@ -1,7 +1,5 @@
 """The hooks that a plugin may implement."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 

@@ -1,10 +1,8 @@
 """The plugin protocol: what an algorithm is given and what it must do."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -15,18 +13,18 @@ if TYPE_CHECKING:
     from annbench.plugin.attributes import Attributes
     from annbench.plugin.filters import Filter
 
-MetricName: TypeAlias = Literal["euclidean", "cosine", "ip", "manhattan", "hamming", "jaccard"]
-METRICS: tuple[MetricName, ...] = get_args(MetricName)
+type MetricName = Literal["euclidean", "cosine", "ip", "manhattan", "hamming", "jaccard"]
+METRICS: tuple[MetricName, ...] = get_args(MetricName.__value__)
 
-VectorType: TypeAlias = Literal["float32", "float16", "uint8", "int8", "bits", "sparse"]
-VECTOR_TYPES: tuple[VectorType, ...] = get_args(VectorType)
+type VectorType = Literal["float32", "float16", "uint8", "int8", "bits", "sparse"]
+VECTOR_TYPES: tuple[VectorType, ...] = get_args(VectorType.__value__)
 NARROW: tuple[VectorType, ...] = ("float16", "uint8", "int8")
 """These are widened to float32 for an algorithm that does not take them."""
 
-Params: TypeAlias = Mapping[str, Any]
+type Params = Mapping[str, Any]
 """A value for each parameter; values are numbers, text, booleans or None."""
 
-Grid: TypeAlias = Mapping[str, Sequence[Any]]
+type Grid = Mapping[str, Sequence[Any]]
 """The values to try for each parameter; every combination is a setting."""
 
 

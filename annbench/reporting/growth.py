@@ -93,5 +93,5 @@ def _at_target(points: Sequence[Point]) -> Size | None:
 
 
 def _cells(name: str, found: Size, kind: str) -> list[Cell]:
-    figures = map(figure, found, ("{:,.0f}".format, duration, size, number))
+    figures = map(figure, found, ("{:,.0f}".format, duration, size, number), strict=True)
     return [Cell(name), *figures, Cell(kind)]

@@ -37,7 +37,7 @@ class TextTable:
             for column in range(len(self.columns))
         ]
 
-    def without_empty_columns(self) -> "TextTable":
+    def without_empty_columns(self) -> TextTable:
         kept = [i for i in range(len(self.columns)) if any(row[i].text for row in self.rows)]
         rows = [[row[i] for i in kept] for row in self.rows]
         return replace(self, columns=[self.columns[i] for i in kept], rows=rows)

@@ -1,7 +1,5 @@
 """Turning a run folder into rows. The data set is not needed."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -7,7 +7,7 @@ is never renamed or given a new meaning, and a new one has a default.
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -18,7 +18,7 @@ from annbench.workloads import Scenario
 
 FORMAT_VERSION = 2
 
-Status: TypeAlias = Literal["ok", "skipped", "failed", "timeout", "out-of-memory"]
+type Status = Literal["ok", "skipped", "failed", "timeout", "out-of-memory"]
 
 
 def params_json(params: Params) -> str:

@@ -93,7 +93,7 @@ class Row:
     gpu_bytes: int | None = None
     gpu_peak_bytes: int | None = None
     loads: Sequence[Load] = field(default=(), metadata=NOT_A_COLUMN)
-    steps: Sequence["Row"] = field(default=(), repr=False, metadata=NOT_A_COLUMN)
+    steps: Sequence[Row] = field(default=(), repr=False, metadata=NOT_A_COLUMN)
     """Under updates, this row is the mean of these, which results.csv has in its place."""
     swept_to: float = field(default=1.0, metadata=NOT_A_COLUMN)
     steady_qps_low: float | None = field(default=None, metadata=NOT_A_COLUMN)

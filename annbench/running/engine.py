@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeAlias, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,7 @@ class Compiled(NamedTuple):
     seconds: float
 
 
-Event: TypeAlias = Answered | Failed | Finished | Doing | Compiled
+type Event = Answered | Failed | Finished | Doing | Compiled
 
 
 @dataclass(frozen=True)

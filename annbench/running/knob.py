@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from annbench.scoring.recall import TARGETS
 
@@ -15,8 +15,8 @@ NEGLIGIBLE = 0.001
 PLATEAU = 3
 """So many steps of effort with a negligible gain."""
 
-Scored: TypeAlias = tuple[Any, float]
-Measure: TypeAlias = Callable[[Any], float | None]
+type Scored = tuple[Any, float]
+type Measure = Callable[[Any], float | None]
 """The score at an effort, or None if that setting failed."""
 
 

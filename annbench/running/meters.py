@@ -12,13 +12,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import psutil
 
 from annbench._util.processes.memory import linux_status
-
-Result = TypeVar("Result")
 
 CPU_MARGIN = 1.25
 CPU_SLACK_SECONDS = 0.02
@@ -32,7 +30,7 @@ OVER_THREADS = "used more CPU time than its threads allow"
 
 
 @dataclass(frozen=True)
-class Timed(Generic[Result]):
+class Timed[Result]:
     result: Result
     seconds: float
     flags: frozenset[str]
@@ -40,7 +38,7 @@ class Timed(Generic[Result]):
     """How many of the seconds went on compiling."""
 
 
-def timed(work: Callable[[], Result], threads: int) -> Timed[Result]:
+def timed[Result](work: Callable[[], Result], threads: int) -> Timed[Result]:
     """Time one call. Everything else that is watched is set up outside the clock."""
     had_numba = "numba" in sys.modules
     compilations: list[float] = []

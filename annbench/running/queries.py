@@ -17,7 +17,7 @@ class Queries:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def __getitem__(self, rows: Any) -> "Queries":
+    def __getitem__(self, rows: Any) -> Queries:
         vectors = self.vectors[rows]
         vectors = vectors if is_sparse(vectors) else np.ascontiguousarray(vectors)
         return Queries(read_only(vectors), self.filter and self.filter[rows])
@@ -26,7 +26,7 @@ class Queries:
         """Of a search."""
         return (self.vectors, k, self.filter) if self.filter else (self.vectors, k)
 
-    def nudged(self, count: int) -> "Queries":
+    def nudged(self, count: int) -> Queries:
         """The same work in other bytes: a few last places of a value differ, or one bit."""
         vectors = self.vectors.copy()
         if is_sparse(vectors):

@@ -62,7 +62,7 @@ class Shard:
     """In each fold."""
     folds: Sequence[SharedFold] = ()
 
-    def with_data(self, folds: Sequence[Dataset]) -> "Shard":
+    def with_data(self, folds: Sequence[Dataset]) -> Shard:
         shared = [
             SharedFold(
                 self._sent(fold.train, rows),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from statistics import median
 from time import perf_counter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ from annbench.running.queries import Queries
 from annbench.scoring.answers import checked_ids
 from annbench.scoring.statistics import without_stall
 
-SearchCall: TypeAlias = Callable[..., Any]
-Found: TypeAlias = NDArray[np.int32]
+type SearchCall = Callable[..., Any]
+type Found = NDArray[np.int32]
 
 ANSWERS_VARY = "passes answered differently"
 FASTER_ON_REPEATS = "implausibly faster on repeated queries"
@@ -53,7 +53,7 @@ class Sampling:
     least_calls: int = 0
     """So many one-query calls are made however long they take."""
 
-    def divided(self, parts: int) -> "Sampling":
+    def divided(self, parts: int) -> Sampling:
         return replace(self, **{n: v / parts for n, v in vars(self).items() if "seconds" in n})
 
 

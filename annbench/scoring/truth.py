@@ -62,7 +62,7 @@ def find_truth(
         return Truth(ordered, "from the file, audited on a sample")
     exact = _exact(train, test, metric, k, threads)
     wrong = (distances.max(axis=1) > hit_radius(train, test, exact.ids, metric, threads)).sum()
-    return Truth(exact.ids, f"{exact.origin}; the file's own {_finding(wrong, len(test))}")
+    return Truth(exact.ids, f"{exact.origin}; the file's own {_finding(int(wrong), len(test))}")
 
 
 def find_eligible_truth(
@@ -100,7 +100,7 @@ def find_eligible_truth(
     radius = hit_radius(train, test, ids, metric, threads)
     hits = (eligible.holds(claimed) & (distances <= radius[:, None])).sum(axis=1)
     wrong = (hits < (ids >= 0).sum(axis=1)).sum()
-    return Truth(ids, f"{origin}; the file's own {_finding(wrong, len(test))}")
+    return Truth(ids, f"{origin}; the file's own {_finding(int(wrong), len(test))}")
 
 
 def _finding(wrong: int, queries: int) -> str:

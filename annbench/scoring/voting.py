@@ -1,14 +1,14 @@
 """One vote for every algorithm: the majority class, or the mean target."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from annbench._util.arrays import Ids, Labels
 
-Ties: TypeAlias = Literal["nearest", "lowest-label"]
-Weights: TypeAlias = NDArray[np.float64]
+type Ties = Literal["nearest", "lowest-label"]
+type Weights = NDArray[np.float64]
 
 NO_CLASS = -1
 _MOST_TALLIES = 2**24

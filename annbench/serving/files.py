@@ -206,7 +206,7 @@ def _head(path: Path) -> dict[str, Any]:
         head: dict[str, Any] = json.loads((path / MANIFEST).read_bytes())
         if head["format"] == FORMAT and head["version"] >= 1:
             return head
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+    except OSError, ValueError, LookupError, TypeError, RecursionError:
         pass
     problem = (
         f"its {MANIFEST} is missing, damaged or not ours" if path.exists() else "it does not exist"

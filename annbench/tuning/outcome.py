@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from annbench._util.atomic import write_atomically
 from annbench.errors import InputError
@@ -16,7 +16,7 @@ from annbench.results.folder import PROGRAM
 from annbench.tuning.goal import Goal
 
 CHOICE_FILE = "choice.json"
-Why: TypeAlias = Literal["slower", "short", "over a limit", "no time", "failed", "skipped"]
+type Why = Literal["slower", "short", "over a limit", "no time", "failed", "skipped"]
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def require_writable(path: Path) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     try:
         ours = json.loads(earlier)["program"] == PROGRAM
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         ours = False
     if not ours:
         raise InputError(f"{path} was not written by annbench; choose another --out")

@@ -1,7 +1,6 @@
 """The steps of a workload, which the engine plays in order."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from annbench._util.arrays import Ids
 
@@ -48,5 +47,5 @@ class Search:
         return self.fold + self.number
 
 
-Update: TypeAlias = Insert | Delete
-Step: TypeAlias = Build | Update | Search
+type Update = Insert | Delete
+type Step = Build | Update | Search

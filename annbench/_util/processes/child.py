@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
-from typing import IO, Concatenate, Generic, Literal, ParamSpec, Self, TypeAlias, TypeVar, cast
+from typing import IO, Concatenate, Literal, Self, cast
 
 import psutil
 
@@ -17,7 +17,7 @@ from annbench._util.machine import free_memory
 from annbench._util.processes.memory import allocated_bytes, borrowed_bytes
 from annbench._util.processes.supervisor import KILLED_BY_SIGNAL, Excused, Raised
 
-FailureStatus: TypeAlias = Literal["failed", "timeout", "out-of-memory"]
+type FailureStatus = Literal["failed", "timeout", "out-of-memory"]
 
 KEPT_OUTPUT_BYTES = 256 * 1024
 """This much of the start of a child's output is kept, and as much of the end."""
@@ -32,10 +32,6 @@ _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[2:];"
     "from annbench._util.processes.supervisor import main; main(int(sys.argv[1]))"
 )
-
-Served = TypeVar("Served")
-Reply = TypeVar("Reply")
-Arguments = ParamSpec("Arguments")
 
 
 class ChildError(Exception):
@@ -59,7 +55,7 @@ def over_memory_limit(limit_bytes: float) -> ChildError:
     return ChildError("out-of-memory", f"it went over the memory limit of {limit}")
 
 
-class Child(Generic[Served]):
+class Child[Served]:
     """`make()` in a fresh process. Closing it ends that process and all that it started."""
 
     def __init__(
@@ -106,7 +102,7 @@ class Child(Generic[Served]):
         """What the child has printed. It is complete once the child is closed."""
         return self._output.text()
 
-    def call(
+    def call[**Arguments, Reply](
         self,
         function: Callable[Concatenate[Served, Arguments], Reply],
         *arguments: Arguments.args,
@@ -117,7 +113,7 @@ class Child(Generic[Served]):
             self._connection.send((self._make, function, arguments, keywords))
             self._make = None
             reply = self._reply()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise self._death() from None
         except BaseException:
             self.close()

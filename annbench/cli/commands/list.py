@@ -52,7 +52,7 @@ def command(
         )
 
 
-def _overview(registry: "Registry") -> Iterator[tuple[int, str]]:
+def _overview(registry: Registry) -> Iterator[tuple[int, str]]:
     from annbench.running.choosing import EXTRAS
 
     entries = registry.algorithms.values()
@@ -87,11 +87,11 @@ def _overview(registry: "Registry") -> Iterator[tuple[int, str]]:
     yield 0, "For parameters and how to install: annbench list NAME, or annbench list --all"
 
 
-def _summary(entry: "Registered") -> str:
+def _summary(entry: Registered) -> str:
     return inspect.cleandoc(entry.algorithm.__doc__ or "").partition("\n")[0]
 
 
-def _lines(registry: "Registry") -> Iterator[tuple[int, str]]:
+def _lines(registry: Registry) -> Iterator[tuple[int, str]]:
     """Each line with its depth of indentation."""
     from annbench.running.choosing import awaits_extra, install_hint
 
@@ -113,7 +113,7 @@ def _lines(registry: "Registry") -> Iterator[tuple[int, str]]:
         yield from ((1, str(fault)) for fault in registry.faults)
 
 
-def _algorithm_lines(entry: "Registered") -> Iterator[tuple[int, str]]:
+def _algorithm_lines(entry: Registered) -> Iterator[tuple[int, str]]:
     from annbench.running.choosing import awaits_extra, install_hint
 
     algorithm = entry.algorithm

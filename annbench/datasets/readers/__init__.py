@@ -1,7 +1,6 @@
 """Choosing a file's reader by its suffix, and turning its library's errors into messages."""
 
 import csv
-import inspect
 import re
 import zipfile
 import zlib
@@ -10,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from annbench._util.signatures import signature_of
 from annbench._util.terminal import printable
 from annbench.datasets.in_memory import as_array, contents_of
 from annbench.datasets.labels import as_label_list
@@ -74,7 +74,7 @@ def _read_array(path: Path, names: Sequence[str], rows: int | None, request: Rea
 
 
 def _call(reader: Reader, path: Path, request: ReadRequest) -> Any:
-    wants_request = "request" in inspect.signature(reader.read).parameters
+    wants_request = "request" in signature_of(reader.read).parameters
     return reader.read(path, request=request) if wants_request else reader.read(path)
 
 

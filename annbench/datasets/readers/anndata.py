@@ -115,7 +115,7 @@ def _cells(stored: Any) -> Array:
         cells = _cells(stored["values"]).astype(object)
         cells[stored["mask"][()].astype(bool)] = None
         return cells
-    cells = np.atleast_1d(stored[()])
+    cells: Array = np.atleast_1d(stored[()])
     if cells.dtype.kind not in "SO":
         return cells
     return np.array(

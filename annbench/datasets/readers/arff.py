@@ -170,7 +170,7 @@ def _typed(attribute: _Attribute, tokens: Array) -> Array:
         for dtype in (np.int64, np.float64):
             try:
                 numbers = np.where(missing, "nan", tokens).astype(dtype)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 continue
             return exact_whole_numbers(numbers, np.where(missing, None, tokens))  # type: ignore[call-overload]
     texts = np.fromiter(map(_unquoted, tokens), object, len(tokens))

@@ -154,6 +154,6 @@ def _column(name: str, values: list[Any], path: Path) -> Column:
         is_nested = any(isinstance(value, list) for value in values)
         plain = [v.tolist() if is_nested and isinstance(v, np.ndarray) else v for v in values]
         [column] = columns_of_table(pa.table({name: pa.array(plain)}), path)
-    except (pa.ArrowException, OverflowError, UnicodeError):  # of mixed type, or beyond 64 bits
+    except pa.ArrowException, OverflowError, UnicodeError:  # of mixed type, or beyond 64 bits
         return Column(name, np.fromiter(values, object, len(values)))
     return column

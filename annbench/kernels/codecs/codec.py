@@ -9,7 +9,7 @@ is half their squared distance; under inner product, minus their product; and un
 sums groups of axes in place of projecting, their distance.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from annbench.kernels.simd.compiling import inline, method
 from annbench.kernels.simd.memory import Array
 from annbench.kernels.simd.tile import Group, Tile
 from annbench.kernels.simd.vector import WIDTH, Vector, from_bits, item, load, sortable, to_bits
-
-Number = TypeVar("Number", float, np.float32)
 
 FAR = 0x7F800000
 """The cost of padding, above every real one. As a float's bits, it is infinity."""
@@ -113,7 +111,7 @@ def id_at(blocks: Blocks, block: int, slot: int) -> int:
 
 
 @inline
-def clipped(value: Number, edge: Number) -> Number:
+def clipped[Number: (float, np.float32)](value: Number, edge: Number) -> Number:
     """Unlike `min` and `max`, whose rules for NaN are costly, this is two SIMD instructions."""
     value = value if value < edge else edge
     return value if value > -edge else -edge

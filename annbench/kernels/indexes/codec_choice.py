@@ -54,7 +54,7 @@ class Fit(NamedTuple):
     loss: float  # the same, of all that coding loses, squared
 
     @classmethod
-    def of(cls, statistics: Array) -> "Fit":
+    def of(cls, statistics: Array) -> Fit:
         some = statistics[:: 1 + len(statistics) // 100_000]
         return cls(
             float(np.quantile(some[:, RESIDUAL], 0.99)), float(np.quantile(_losses(some), 0.95))

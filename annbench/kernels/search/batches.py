@@ -26,7 +26,7 @@ class Searcher:
         self._entries: dict[object, Callable[..., None]] = {}
         self.handle = Held(index)
 
-    def holding(self, *index: Any) -> "Searcher":
+    def holding(self, *index: Any) -> Searcher:
         return Searcher(index, self._shape[1], self.threads)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -93,5 +93,5 @@ def _as_built(part: Any, name: str = "") -> Any:
         copy[...] = part
         return copy
     if hasattr(part, "_fields"):
-        return part._make(map(_as_built, part, part._fields))
+        return part._make(map(_as_built, part, part._fields, strict=True))
     return part

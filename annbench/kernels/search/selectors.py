@@ -1,6 +1,6 @@
 """Which rows a query may be answered with. The type is chosen as a kernel compiles."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Predicate(NamedTuple):
         return _admitted(self, query, blocks, block, mask)
 
 
-Selector: TypeAlias = Everything | Mask | Predicate
+type Selector = Everything | Mask | Predicate
 EVERYTHING, NO_MASK = Everything(), np.empty(0, np.bool_)
 
 

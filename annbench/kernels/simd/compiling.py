@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba import types
@@ -12,8 +12,6 @@ from numba.extending import overload_method
 
 from annbench.kernels.simd.caching import keep_on_disk
 from annbench.kernels.simd.linking import CalledInPlace, LinkedOnly, call_in_place
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _overload_method: Any = overload_method
 _njit: Any = numba.njit  # its stubs lack the options that start with `_` or `no_`
@@ -29,17 +27,17 @@ _CALLED = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": LinkedOnly}
 _INLINED = _CALLED | {"forceinline": True, "_nrt": False}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function for Python and kernels. It may allocate, frees the GIL and is cached."""
     return _shared(function)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a large step once for all the kernels that call it. Python cannot."""
     return _shared(function, no_cpython_wrapper=True)
 
 
-def plugin_kernel(function: Function) -> Function:
+def plugin_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that may use all of Numba. It frees the GIL and is cached.
 
     Ours take short cuts that rule out closures, comprehensions and calls from `numba.njit`.
@@ -49,7 +47,7 @@ def plugin_kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def _jitted(function: Function, **options: Any) -> Function:
+def _jitted[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Numba would compile it again for each constant that it is given. LLVM folds them anyway."""
     dispatcher = _njit(**options)(function)
     template = dispatcher.get_call_template
@@ -59,7 +57,7 @@ def _jitted(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def _shared(function: Function, **options: Any) -> Function:
+def _shared[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     dispatcher = _jitted(function, **_SHARED, **options)
     call_in_place(dispatcher)
     keep_on_disk(dispatcher)
@@ -75,17 +73,17 @@ def entry_point(function: Any, *arguments: object) -> Callable[..., None]:
     return cast(Callable[..., None], cast(Any, function.overloads[kinds]).entry_point)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a step of an inner loop. It counts no references, so it must return no array."""
     return _jitted(function, **_INLINED)
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """As `inline`, but left as a call, for what is long or seldom reached."""
     return _jitted(function, **_INLINED | {"forceinline": False})
 
 
-def method(function: Function) -> Function:
+def method[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a named tuple's method of this name. Its class decides which one."""
 
     @wraps(function)  # Numba binds a call's arguments by this signature
@@ -98,6 +96,6 @@ def method(function: Function) -> Function:
     return function
 
 
-def stage(function: Function) -> Function:
+def stage[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a short step that only kernels call, and that may allocate."""
     return _jitted(function, _nrt=True, **_CALLED)

@@ -15,7 +15,7 @@ class Held(int):
 
     index: Any
     _record: np.ndarray
-    _numba_type_: "_HeldType"
+    _numba_type_: _HeldType
 
     def __new__(cls, index: tuple[Any, ...]) -> Self:
         layout, values = _as_record(index)

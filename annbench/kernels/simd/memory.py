@@ -1,7 +1,7 @@
 """Allocating arrays for kernels, and fetching their rows early."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from annbench.kernels.simd.compiling import inline
 from annbench.kernels.simd.vector import per_line, prefetch
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 _LINE_BYTES = 64
 
 

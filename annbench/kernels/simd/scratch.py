@@ -5,7 +5,7 @@ kernel, and nothing counts references to it. What does not fit comes from the he
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from annbench.kernels.simd.memory import Array
 
-Scratch: TypeAlias = int
+type Scratch = int
 """The address of the room, whose first word counts the bytes in use."""
 HEAP: Scratch = 0
 """No room, for arrays that go back to Python."""

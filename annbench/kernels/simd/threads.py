@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from annbench._util.threads import each
 
-Result = TypeVar("Result")
-
 _SMALLEST_SHARE = 16
 
 
-def in_slices(
+def in_slices[Result](
     work: Callable[[slice], Result], count: int, threads: int, most: int = 4096
 ) -> list[Result]:
     """Call `work` on even slices of `range(count)`, each at most `most` long."""

@@ -4,8 +4,6 @@ Coordinates travel in 32-bit words, each holding four bytes or one float. A bloc
 [word][point], so that one vector holds the same word of all its points.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from annbench.kernels.simd.byte_products import dot4
@@ -28,8 +26,8 @@ from annbench.kernels.simd.vector import (
 
 BYTE_PRODUCTS, PRODUCTS, SQUARED_DIFFERENCES, DIFFERENCES, DIFFERING_BITS = range(5)
 GROUP = 4
-Group: TypeAlias = tuple[int, int, int, int]
-Tile: TypeAlias = tuple[Vector, Vector, Vector, Vector]
+type Group = tuple[int, int, int, int]
+type Tile = tuple[Vector, Vector, Vector, Vector]
 """Declared as int32, whatever its lanes hold."""
 
 

@@ -5,7 +5,7 @@ Offsets count elements from the start of a C-ordered array, and are checked only
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -31,7 +31,7 @@ LINE = 16
 """32-bit lanes in a cache line."""
 BYTE_RANGE, BYTE_OFFSET = float(CPU.byte_range), CPU.byte_offset
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 
 class VectorType(types.Type):

@@ -1,7 +1,5 @@
 """The algorithms and named sets that plugins offer, and the plugins that are broken."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Where a plugin comes from, and loading one. The untyped results of pluggy stay in this module."""
 
-from __future__ import annotations
-
 import hashlib
 import importlib.util
 import pkgutil

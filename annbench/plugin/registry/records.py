@@ -1,7 +1,5 @@
 """What the registry knows of an algorithm, a named set and a plugin at fault."""
 
-from __future__ import annotations
-
 import sys
 from dataclasses import dataclass
 from importlib.machinery import PathFinder

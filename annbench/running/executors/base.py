@@ -1,13 +1,12 @@
 """What every executor does."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from annbench.datasets import Dataset
 from annbench.running.engine import Event, RunContext
 from annbench.running.plan import Remote
 
-Result = TypeVar("Result")
 Tell = Callable[[Event], None]
 
 
@@ -21,9 +20,9 @@ class Placed(NamedTuple):
 
 
 class Executor(Protocol):
-    def place(self, folds: Sequence[Dataset]) -> Placed: ...
+    def place[Result](self, folds: Sequence[Dataset]) -> Placed: ...
 
-    def run(
+    def run[Result](
         self, jobs: Iterable[Callable[[RunContext], Result]], data: Placed, tell: Tell, rough: bool
     ) -> Iterator[Result]:
         """Each job's result as it ends. The next job is taken only when there is room for it.

@@ -22,7 +22,7 @@ from annbench.errors import InputError
 from annbench.plugin.registry import IMPORT_SECONDS, Registered
 from annbench.results import Machine, library_versions, this_machine
 from annbench.running.engine import Compiled, Event, RunContext
-from annbench.running.executors.base import Placed, Result, Tell
+from annbench.running.executors.base import Placed, Tell
 from annbench.running.executors.local import mapped
 from annbench.running.progress import Progress
 from annbench.running.shards import Host, LostHostError, Shard, ShardedHandle, split
@@ -70,7 +70,7 @@ class Cluster:
         kind = next(iter(hosts.values())).kind
         return {at: each for at, each in hosts.items() if each.kind == kind or not self._alike}
 
-    def ask(self, function: Callable[[], Result]) -> Result:
+    def ask[Result](self, function: Callable[[], Result]) -> Result:
         return self.client.submit(call, function, workers=[*self.hosts()][:1], pure=False).result()  # type: ignore[no-any-return]
 
     def close(self) -> None:
@@ -106,7 +106,7 @@ class DaskExecutor:
     def place(self, folds: Sequence[Dataset]) -> Placed:
         return Placed(folds, [], self._cluster.ask)
 
-    def run(
+    def run[Result](
         self, jobs: Iterable[Callable[[RunContext], Result]], data: Placed, tell: Tell, rough: bool
     ) -> Iterator[Result]:
         client, waiting, losses = self._cluster.client, iter(jobs), 0
@@ -129,7 +129,7 @@ class DaskExecutor:
             _, job = running.pop(task := next(as_completed(running, loop=client.loop)))
             try:
                 events, result = task.result()
-            except (CancelledError, KilledWorker):  # the data went with the worker
+            except CancelledError, KilledWorker:  # the data went with the worker
                 if (losses := losses + 1) > MOST_LOSSES:
                     raise InputError(f"lost {losses} Dask workers; {KEEP_GOING}") from None
                 lost.append(job)
@@ -155,7 +155,7 @@ class DaskShardedExecutor:
     def place(self, folds: Sequence[Dataset]) -> Placed:
         return Placed(folds, [], self._cluster.ask)
 
-    def run(
+    def run[Result](
         self, jobs: Iterable[Callable[[RunContext], Result]], data: Placed, tell: Tell, rough: bool
     ) -> Iterator[Result]:
         for job in jobs:
@@ -170,7 +170,7 @@ class DaskShardedExecutor:
                         raise InputError(f"lost {losses} Dask workers; {KEEP_GOING}") from None
             yield result
 
-    def _run(self, job: Callable[[RunContext], Result], data: Placed, tell: Tell) -> Result:
+    def _run[Result](self, job: Callable[[RunContext], Result], data: Placed, tell: Tell) -> Result:
         client, shards = self._cluster.client, data.handle
         if not shards:
             hosts = [(self._connect(at), each) for at, each in self._cluster.hosts().items()]
@@ -213,7 +213,9 @@ def _lock(host: str, **connection: Any) -> Any:
     return Lock(f"annbench-{host}", **connection)
 
 
-def _run_job(job: Callable[[RunContext], Result], *folds: Dataset) -> tuple[list[Event], Result]:
+def _run_job[Result](
+    job: Callable[[RunContext], Result], *folds: Dataset
+) -> tuple[list[Event], Result]:
     worker, machine = get_worker(), this_machine()
     task = worker.state.tasks[worker.get_current_task()]
     events: list[Event] = []

@@ -10,7 +10,7 @@ from annbench._util.machine import usable_cores
 from annbench.datasets import Dataset
 from annbench.results import this_machine
 from annbench.running.engine import Event, RunContext
-from annbench.running.executors.base import Placed, Result, Tell
+from annbench.running.executors.base import Placed, Tell
 from annbench.running.handle import Watch, WorkerHandle
 from annbench.running.shards import Host, Shard, ShardedHandle, split
 from annbench.running.shared import SharedFile, SharedFold
@@ -36,7 +36,7 @@ class LocalExecutor:
     def place(self, folds: Sequence[Dataset]) -> Placed:
         return mapped(self._host.file, folds)
 
-    def run(
+    def run[Result](
         self, jobs: Iterable[Callable[[RunContext], Result]], data: Placed, tell: Tell, rough: bool
     ) -> Iterator[Result]:
         at_once = min(usable_cores(), MOST_AT_ONCE) if rough else 1
@@ -85,7 +85,7 @@ class ShardedExecutor(LocalExecutor):
 
         return Placed(folds, open_shards)
 
-    def run(
+    def run[Result](
         self, jobs: Iterable[Callable[[RunContext], Result]], data: Placed, tell: Tell, rough: bool
     ) -> Iterator[Result]:
         return super().run(jobs, data, tell, rough=False)

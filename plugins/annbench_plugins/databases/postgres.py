@@ -24,7 +24,7 @@ INSTALL = (
 _PREFIX = "annbench-postgres-"
 _START_SECONDS = 60
 _SETTINGS = {"listen_addresses": "", "max_connections": 300, "autovacuum": "off", "jit": "off"}
-_private: list["PrivateServer"] = []
+_private: list[PrivateServer] = []
 
 
 class PrivateServer:
