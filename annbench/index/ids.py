@@ -25,8 +25,8 @@ _HASH_SHIFT = 33
 _GROWTH = 1.125
 
 
-def checked_ids(ids: Any, rows: int | None, kind: IdKind | None = None) -> Array:
-    """Distinct int64, or else text or UUIDs as objects. `rows` and `kind` are what they must fit."""
+def checked_ids(ids: Any, rows: int | None, kind: IdKind | None = None, may_repeat: bool = False) -> Array:
+    """As int64, or else text or UUIDs as objects. `rows` and `kind` are what they must fit."""
     if type(ids) is not list:
         ids = _as_sequence(ids, in_order=rows is not None)
     if rows is not None and len(ids) != rows:
@@ -41,7 +41,7 @@ def checked_ids(ids: Any, rows: int | None, kind: IdKind | None = None) -> Array
         distinct = 1 + int(np.count_nonzero(np.diff(np.sort(checked))))
     if kind and kind_of(checked) != ("whole numbers" if kind == "row numbers" else kind):
         raise InputError(f"this index's ids are {kind}, unlike {checked.item(0)!r}")
-    if distinct < len(checked):
+    if distinct < len(checked) and not may_repeat:
         [(repeated, count)] = Counter(checked.tolist()).most_common(1)
         raise InputError(f"ids must differ, but {repeated!r} occurs {count} times")
     return checked

@@ -56,7 +56,7 @@ class Rows:
     vectors: VectorStore
     ids: RowIds
     labels: Array | None
-    columns: Mapping[str, Attribute]
+    attributes: Attributes | None
     live: Array | None = None
     """None while there has been no hole."""
 
@@ -64,15 +64,15 @@ class Rows:
     def of(cls, vectors: VectorStore, batch: Batch, schema: Schema, has_ids: bool) -> Rows:
         """The `batch`, whose vectors are in that store."""
         ids = RowIds.of(batch.ids if has_ids else None, len(vectors))
-        return cls(vectors, ids, batch.labels, _attributes(batch, schema))
+        return cls(vectors, ids, batch.labels, indexed(_columns(batch, schema)))
 
     @cached_property
     def count(self) -> int:
         return len(self.vectors) if self.live is None else int(np.count_nonzero(self.live))
 
-    @cached_property
-    def attributes(self) -> Attributes | None:
-        return Attributes(self.columns, self.live) if self.columns else None
+    @property
+    def columns(self) -> Mapping[str, Attribute]:
+        return self.attributes or {}
 
     def holes(self) -> Array:
         return np.arange(0) if self.live is None else np.flatnonzero(~self.live)
@@ -89,7 +89,8 @@ class Rows:
     def without(self, rows: Array) -> Rows:
         live = self.live_mask()
         live[rows] = False
-        return replace(self, ids=self.ids.without(rows, live), live=read_only(live))
+        ids = self.ids.without(rows, live)
+        return Rows(self.vectors, ids, self.labels, indexed(self.columns, live), read_only(live))
 
     def with_batch(self, batch: Batch, schema: Schema, holes: Array) -> tuple[Rows, Array]:
         """And the numbers that its rows get: first these `holes`, then those past the last row."""
@@ -106,7 +107,7 @@ class Rows:
         labels = None
         if self.labels is not None and batch.labels is not None:
             labels = read_only(np.concatenate([self.labels, batch.labels])[order])
-        columns = _attributes(batch, schema)
+        columns = _columns(batch, schema)
         if earlier:
             columns = {name: joined(self.columns[name], new) for name, new in columns.items()}
         if len(filled):
@@ -114,7 +115,7 @@ class Rows:
 
         vectors = self.vectors.with_rows(rows, batch.vectors, size)
         ids = self.ids.with_ids(rows, batch.ids, size, live)
-        return Rows(vectors, ids, labels, columns, read_only(live)), rows
+        return Rows(vectors, ids, labels, indexed(columns, live), read_only(live)), rows
 
     def without_holes(self) -> Rows:
         """Numbered afresh, as for a build."""
@@ -125,8 +126,13 @@ class Rows:
     def only(self, rows: Array) -> Rows:
         labels = None if self.labels is None else read_only(self.labels[rows])
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Rows(self.vectors.only(rows), RowIds.of(self.ids.take(rows), len(rows)), labels, columns)
+        ids = RowIds.of(self.ids.take(rows), len(rows))
+        return Rows(self.vectors.only(rows), ids, labels, indexed(columns))
 
 
-def _attributes(batch: Batch, schema: Schema) -> dict[str, Attribute]:
+def indexed(columns: Mapping[str, Attribute], live: Array | None = None) -> Attributes | None:
+    return Attributes(columns, live) if columns else None
+
+
+def _columns(batch: Batch, schema: Schema) -> dict[str, Attribute]:
     return {name: attribute_of(batch.columns[name], field.tags) for name, field in schema.items()}

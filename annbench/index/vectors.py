@@ -47,6 +47,10 @@ class InMemory:
     def array(self) -> Any:
         return self._rows
 
+    def readable(self, rows: int) -> Any:
+        """Whatever gives so many rows the soonest."""
+        return self._rows
+
     def with_rows(self, rows: Array, new: Any, size: int) -> InMemory:
         if is_sparse(self._rows):
             from annbench._util.sparse import stacked_rows
@@ -154,6 +158,10 @@ class InFile:
             self._mapped = weakref.ref(mapped)
         return mapped
 
+    def readable(self, rows: int) -> Any:
+        is_mapped = self._mapped and self._mapped() is not None
+        return self.array() if is_mapped or rows > _FEW_ROWS else self
+
     def with_rows(self, rows: Array, new: Array, size: int) -> InFile:
         file = self._file if self._file.is_ours_alone else in_file(self)._file
         # Each run of consecutive rows is one write.
@@ -162,7 +170,9 @@ class InFile:
             file.write(new[start:stop], int(rows[start]) * self._row_bytes)
         return InFile(file, 0, (size, self.shape[1]), self.dtype)
 
-    def only(self, rows: Array) -> InFile:
+    def only(self, rows: Array) -> VectorStore:
+        if not len(rows):
+            return InMemory(read_only(self[rows]))
         parts = np.array_split(rows, 1 + len(rows) * self.shape[1] // BLOCK_VALUES)
         return InFile.temporary((self[part] for part in parts), self.shape[1], self.dtype)
 

@@ -1,0 +1,182 @@
+"""Searching a snapshot: its segment, less the rows that are marked, and its tail."""
+
+import math
+from contextlib import suppress
+from functools import cache, partial
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from annbench import kernels
+from annbench._util.arrays import BLOCK_VALUES, Ids, read_only
+from annbench._util.threads import each
+from annbench.datasets.rows import Array
+from annbench.index.overfetch import WIDENING, first_passing, in_parts, overfetched
+from annbench.index.segment import Segment
+from annbench.index.snapshot import Snapshot
+from annbench.plugin.filters import Filter
+from annbench.plugin.protocol import METRICS, Params
+from annbench.scoring.answers import checked_ids
+
+_NO_FILTER = np.empty((1, 0), bool)
+_QUERIES_AT_ONCE = 256
+_SELDOM = 0.003
+"""If this share of the queries will meet a marked row, asking those again is the quicker way."""
+_FETCHING_WORK = 100
+"""One more neighbour takes an algorithm about as long as so many distances in the tail."""
+
+
+class Setting(NamedTuple):
+    """A search's checked arguments."""
+
+    k: int
+    params: Params
+    """For the algorithm."""
+    overfetch: int | None
+
+
+def nearest(
+    snapshot: Snapshot, queries: Any, setting: Setting, filter: Filter | None, with_distances: bool
+) -> tuple[Ids, Array | None]:
+    """(queries, k) rows, followed by -1; and their distances, at least if those are asked for."""
+    segment = snapshot.segment
+    k = setting.k
+    if segment.algorithm is None or not len(queries):
+        found = np.full((len(queries), k), -1, np.int32)
+    elif snapshot.marked:
+        found = _unmarked(snapshot, queries, setting, filter)
+    else:
+        is_whole = filter is None and not snapshot.tail_rows and k <= snapshot.size
+        if with_distances and is_whole and segment.search_with_distances:
+            with suppress(NotImplementedError):
+                found, distances = segment.search_with_distances(queries, k, **setting.params)
+                return np.asarray(found), distances
+        found = _in_segment(segment, queries, setting, filter, k)
+    if snapshot.tail_rows and len(queries):
+        return _with_tail(snapshot, queries, filter, found)
+    return found, _distances(segment, queries, found) if with_distances else None
+
+
+def _in_segment(
+    segment: Segment, queries: Any, setting: Setting, filter: Filter | None, count: int
+) -> Ids:
+    """(queries, count), as a new array of int32."""
+    rows = segment.rows
+    asked = min(count, rows.count)
+    if filter is None:
+        found = segment.search(queries, asked, **setting.params)
+    elif segment.search_filtered:
+        found = segment.search_filtered(queries, asked, filter, **setting.params)
+    else:
+        search = partial(segment.search, **setting.params)
+        metric = segment.spec.metric
+        found = overfetched(search, rows, metric, setting.overfetch, queries, asked, filter)
+    checked = checked_ids(found, len(queries), asked, len(rows.vectors))
+    if asked < count:
+        return np.pad(checked, ((0, 0), (0, count - asked)), constant_values=-1)
+    return checked
+
+
+def _unmarked(snapshot: Snapshot, queries: Any, setting: Setting, filter: Filter | None) -> Ids:
+    """The algorithm still holds the marked rows, so it is asked for more."""
+    segment = snapshot.segment
+    k = setting.k
+    enough = k + snapshot.marked
+    expected = k * snapshot.marked / max(segment.rows.count - snapshot.marked, 1)
+    # Three standard deviations more than are expected to be marked.
+    spare = math.ceil(expected + 3 * math.sqrt(expected)) if expected > _SELDOM else 0
+    count = min(k + spare, enough)
+    found = _in_segment(segment, queries, setting, filter, count)
+    snapshot.tail.extra_work += len(queries) * (count - k) * _FETCHING_WORK
+    if not np.count_nonzero(snapshot.tail.removed_in_segment.take(found)):
+        return np.ascontiguousarray(found[:, :k])
+
+    def kept(found: Ids) -> tuple[Ids, Array]:
+        """And which queries are short of rows that the algorithm may yet have."""
+        passing = first_passing(found, ~snapshot.are_marked(found) & (found >= 0), k)
+        return passing, (passing[:, -1] < 0) & (found[:, -1] >= 0)
+
+    out, are_short = kept(found)
+    waiting = np.flatnonzero(are_short)
+    while len(waiting) and count < enough:
+        count = min(WIDENING * count, enough)
+        snapshot.tail.extra_work += len(waiting) * count * _FETCHING_WORK
+        for part in in_parts(waiting, count):
+            some = read_only(queries[part])
+            found = _in_segment(segment, some, setting, filter and filter[part], count)
+            out[part], are_short[part] = kept(found)
+        waiting = np.flatnonzero(are_short)
+    return out
+
+
+def _distances(segment: Segment, queries: Any, found: Ids) -> Array:
+    if not segment.rows.count or not len(queries):
+        return np.full(found.shape, np.inf)
+    spec = segment.spec
+    vectors = segment.rows.vectors.readable(found.size)
+    return kernels.distances_to(vectors, queries, found, spec.metric, spec.threads)
+
+
+def _with_tail(
+    snapshot: Snapshot, queries: Any, filter: Filter | None, found: Ids
+) -> tuple[Ids, Array]:
+    """`found` is changed in place."""
+    snapshot.tail.extra_work += len(queries) * snapshot.tail_rows
+    are_numbers = snapshot.form.intake.vector_type not in ("bits", "sparse")
+    merge = _merge_numbers if are_numbers else _merge_sets
+    if len(queries) == 1:
+        return found, merge(snapshot, queries, filter, found)
+
+    def merge_part(part: slice) -> Array:
+        return merge(snapshot, queries[part], filter and filter[part], found[part])
+
+    # For each query, a part holds the vectors that were found, and a flag for each row of the tail.
+    values = found.shape[1] * queries.shape[1] * are_numbers + snapshot.tail_rows
+    step = min(1 + 4 * BLOCK_VALUES // values, _QUERIES_AT_ONCE)
+    parts = [slice(start, start + step) for start in range(0, len(queries), step)]
+    return found, np.concatenate(each(merge_part, parts, snapshot.segment.spec.threads))
+
+
+def _merge_numbers(snapshot: Snapshot, queries: Array, filter: Filter | None, found: Ids) -> Array:
+    tail = snapshot.tail
+    store = snapshot.segment.rows.vectors
+    found_vectors = np.empty((0, queries.shape[1]), np.float32)
+    if tail.first_row:
+        found_vectors = store[np.maximum(found.ravel(), 0)].astype(np.float32, copy=False)
+    distances: Array = _tail_kernels().merge_tail(
+        METRICS.index(snapshot.segment.spec.metric),
+        queries,
+        found,
+        found_vectors,
+        tail.vectors(snapshot.tail_rows),
+        tail.first_row,
+        tail.removed_here.array,
+        snapshot.writes,
+        _NO_FILTER if filter is None else tail.admitted(filter, snapshot.tail_rows),
+    )
+    return distances
+
+
+@cache
+def _tail_kernels() -> ModuleType:
+    """They load Numba, which an index of another library needs only once it is written to."""
+    from annbench.kernels.search import tail
+
+    return tail
+
+
+def _merge_sets(snapshot: Snapshot, queries: Any, filter: Filter | None, found: Ids) -> Array:
+    """For bits and sparse rows."""
+    tail = snapshot.tail
+    live = tail.live_rows(snapshot.tail_rows, snapshot.writes)
+    candidates = np.tile(live, (len(queries), 1))
+    if filter is not None:
+        candidates = np.where(tail.admitted(filter, snapshot.tail_rows)[:, live], candidates, -1)
+    metric = snapshot.segment.spec.metric
+    in_tail = kernels.distances_to(tail.vectors(snapshot.tail_rows), queries, candidates, metric)
+    distances = np.hstack([_distances(snapshot.segment, queries, found), in_tail])
+    rows = np.hstack([found, np.where(candidates < 0, -1, candidates + tail.first_row)])
+    order = distances.argsort(axis=1, kind="stable")[:, : found.shape[1]]
+    found[:] = np.take_along_axis(rows, order, axis=1)
+    return np.take_along_axis(distances, order, axis=1)
