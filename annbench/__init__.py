@@ -1,9 +1,11 @@
 """A plugin-based benchmark for nearest-neighbour search and k-NN classification."""
 
+# SciPy imports this, which Python refuses to a thread that has outlived the main one.
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from annbench._util import old_pickles
+from annbench import migrations
 from annbench.errors import InputError
 from annbench.plugin.hooks import hookimpl
 from annbench.plugin.named_set import NamedSet
@@ -14,12 +16,13 @@ from annbench.plugin.reader import Reader
 if TYPE_CHECKING:
     from annbench._util.arrays import Ids, Labels, Vectors
     from annbench.api.build import build
-    from annbench.api.index import Index
     from annbench.api.load import load
     from annbench.api.run import run
     from annbench.api.saving import load_index
+    from annbench.api.specs import load_spec
     from annbench.api.tune import tune
     from annbench.datasets import Dataset
+    from annbench.index import Index, Spec
     from annbench.plugin.ann_benchmarks import AnnBenchmarksAlgorithm
     from annbench.plugin.filters import Filter
 
@@ -29,12 +32,14 @@ _HOMES = {
     "Dataset": "datasets",
     "Filter": "plugin.filters",
     "Ids": "_util.arrays",
-    "Index": "api.index",
+    "Index": "index",
     "Labels": "_util.arrays",
+    "Spec": "index",
     "Vectors": "_util.arrays",
     "build": "api.build",
     "load": "api.load",
     "load_index": "api.saving",
+    "load_spec": "api.specs",
     "run": "api.run",
     "tune": "api.tune",
 }
@@ -53,17 +58,18 @@ __all__ = [
     "NamedSet",
     "Problem",
     "Reader",
+    "Spec",
     "TrainingSet",
     "Vectors",
     "build",
     "hookimpl",
     "load",
     "load_index",
+    "load_spec",
+    "migrations",
     "run",
     "tune",
 ]
-
-old_pickles.register()
 
 if not TYPE_CHECKING:
 

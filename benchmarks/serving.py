@@ -17,16 +17,16 @@ from functools import partial
 from timeit import repeat, timeit
 
 import numpy as np
+from annbench.serving.collection import Collection
 from racing import Setting, race, scorer, settings, show
 from threadpoolctl import threadpool_limits
 
 import annbench
 from annbench.api.build import find_algorithm
+from annbench.index.fitting import problem_of
+from annbench.index.overfetch import overfetch_grid, overfetched
 from annbench.options import Options
 from annbench.plugin.grids import combinations
-from annbench.serving.collection import Collection
-from annbench.serving.fitting import problem_of
-from annbench.serving.overfetch import overfetch_grid, overfetched
 from annbench.workloads.filtered import matching_rows, with_filter
 from annbench.workloads.updates import _clusters
 

@@ -20,6 +20,8 @@ def call(start: str, arguments: Sequence[str], keywords: Mapping[str, Any]) -> s
 def literal(value: Any) -> str:
     if isinstance(value, Mapping):
         return f"{{{', '.join(f'{literal(n)}: {literal(v)}' for n, v in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     return ascii(value.item() if hasattr(value, "item") else value)

@@ -3,21 +3,36 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from annbench.datasets import Dataset, Source, load_lazily
 from annbench.datasets.vectors import columns_of, require_same_columns
 from annbench.errors import InputError
+from annbench.index import Spec
 from annbench.options import DataOptions
 from annbench.plugin.registry import load_registry
+from annbench.workloads.spec_data import SpecData
 
 
+@overload
+def load(dataset: Spec, **data_options: Any) -> SpecData: ...
+@overload
 def load(
     dataset: Source, *, plugins: str | Path | Iterable[str | Path] = (), **data_options: Any
-) -> Dataset:
-    """The `train` and `test` vectors, and their labels. Arguments are as for `annbench.run`."""
+) -> Dataset: ...
+def load(
+    dataset: Source, *, plugins: str | Path | Iterable[str | Path] = (), **data_options: Any
+) -> Dataset | SpecData:
+    """The `train` and `test` vectors, and their labels. Arguments are as for `annbench.run`.
+
+    Given a spec, it reads every row of the data set that the spec names, for `annbench.build`.
+    """
+    if isinstance(dataset, Spec):
+        from annbench.api.specs import data_of
+
+        return data_of(dataset, data_options | ({"plugins": plugins} if plugins else {}))
     values = with_arrays(dataset, data_options)
     source = values.pop("dataset")
     if (options := DataOptions.given(values)).folds:

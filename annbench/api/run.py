@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from annbench.api.commands import call_text, chosen, folds_of, out_folder, reported
 from annbench.api.load import with_arrays
-from annbench.api.loading_code import loading_lines
+from annbench.api.specs import with_origins
 from annbench.datasets import Source, metric_named
 from annbench.errors import InputError
 from annbench.options import RunOptions
@@ -114,22 +114,7 @@ def _workloads(
             dataset=names.setdefault(id(source), name),
             votes=votes if first.labelled else ("uniform",),
         )
-        files = {
-            n: str(e.plugin.path)
-            for n, e in registry.algorithms.items()
-            if e.plugin and e.plugin.path
-        }
-        loading = loading_lines(options, data.folds[0], registry)
-        first = replace(
-            first,
-            loading=loading,
-            plugin_files=files,
-            untried=untried,
-            loads_filter=bool(options.filter),
-            given_labels=[
-                n for n, e in registry.algorithms.items() if first.labelled and e.may_need_labels
-            ],
-        )
+        first = with_origins(replace(first, untried=untried), options, data.folds[0], registry)
         scenarios = [first.asking(k, clients=clients) for k, clients in asks]
         workloads.setdefault(first.key, Workload(data, scenarios, updates))
     return list(workloads.values())

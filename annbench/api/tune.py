@@ -12,7 +12,8 @@ import numpy as np
 from annbench.api.commands import call_text, chosen, folds_of, out_folder, reported
 from annbench.api.load import with_arrays
 from annbench.api.models import select_model
-from annbench.api.snippet import snippet
+from annbench.api.snippet import snippet, spec_of
+from annbench.api.specs import with_origins
 from annbench.datasets import Dataset, Source
 from annbench.errors import InputError
 from annbench.options import MODEL_OBJECTIVES, TuneOptions
@@ -99,6 +100,7 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
         asked = {name: value for name, value in asdict(goal).items() if name != "budget"}
         scenario = describe_scenario([data.with_queries(slice(len(data.test) // 2))], options)
         scenario = scenario.asking(options.k, asked | {"params": repr(given)}, options.clients)
+        scenario = with_origins(scenario, options, data, registry)
         run, out = describe_run(options, [scenario], command), out_folder(options.out, data.name)
         require_writable(out / CHOICE_FILE)
         with reported(_run_folder(out, run), run, options.again, progress) as writer:
@@ -112,13 +114,18 @@ def find_choice(options: TuneOptions, command: str, progress: Progress, started:
             ]
             entries = {entry.name: entry for entry in selection.algorithms}
             choice = next(iter(finalists := _finalists(jobs, results, entries)), None)
+            spec = None
+            python = ""
+            if choice:
+                entry = entries[choice.algorithm]
+                spec = spec_of(options, data, registry, entry, choice)
+                python = snippet(options, data, entry, choice, spec, out / CHOICE_FILE)
             tuning = Tuning(
+                spec=spec,
                 choice=choice,
                 runners_up=finalists[1:],
                 dropped=dropped,
-                python=snippet(options, data, registry, entries[choice.algorithm], choice)
-                if choice
-                else "",
+                python=python,
                 goal=goal,
                 dataset=data.name,
                 k=options.k,

@@ -8,6 +8,7 @@ from weakref import finalize
 
 import numpy as np
 
+from annbench._util.arrays import Ids, read_only
 from annbench.checking.trial import (
     FaultError,
     K,
@@ -16,11 +17,16 @@ from annbench.checking.trial import (
     inspect_answer,
     types_under,
 )
-from annbench.datasets.attribute_cells import attribute_of, filter_of
-from annbench.plugin.attributes import Attributes
+from annbench.datasets import metric_named
+from annbench.datasets.vector_types import vector_type
+from annbench.index import Index, Spec
+from annbench.index.building import new_index
+from annbench.index.filters import bound, parsed
+from annbench.index.intake import Intake
+from annbench.index.schema import stored_columns
+from annbench.index.vectors import InMemory
 from annbench.plugin.grids import combinations
 from annbench.plugin.protocol import Algorithm, MetricName, Params, VectorType, implements
-from annbench.serving.collection import Collection, rows_of
 
 LEAST_SHARE = 0.5
 """Of the eligible neighbours, at the greatest effort."""
@@ -57,9 +63,9 @@ def filters(algorithm: type[Algorithm]) -> None:
     trial = Rehearsal(algorithm)
     rows, asking = np.arange(len(trial.train.vectors)), np.arange(len(trial.queries))
     columns = {
-        "group": attribute_of("group", [f"g{row % 3}" for row in rows]),
-        "rank": attribute_of("rank", rows),
-        "tags": attribute_of("tags", [{row % 2, 2 + row % 5} for row in rows.tolist()]),
+        "group": [f"g{row % 3}" for row in rows],
+        "rank": rows,
+        "tags": [{row % 2, 2 + row % 5} for row in rows.tolist()],
     }
     cases: dict[str, tuple[Any, Any]] = {
         "a value for each query": (
@@ -74,9 +80,12 @@ def filters(algorithm: type[Algorithm]) -> None:
         "three matching rows": ({"rank": {"<": 3}}, rows < 3),
         "no matching row": ({"group": "other"}, rows < 0),
     }
-    held, params = _collection(trial, replace(trial.train, attributes=Attributes(columns)))
+    index, params = _index(trial, rows, columns)
+    schema, _ = stored_columns(None, columns, len(rows))
     for case, (asked, allowed) in cases.items():
-        ids = held.searcher(params, True)(trial.queries, K, filter_of(asked, columns, len(asking)))
+        filter = bound(parsed(asked), schema, len(asking), has_tag=lambda column, tag: True)
+        assert filter is not None
+        ids = index.algorithm.search_filtered(trial.queries, K, filter, **params)
         _require_among(
             trial,
             ids,
@@ -90,15 +99,16 @@ def updates(algorithm: type[Algorithm]) -> None:
         raise NotApplicableError("it has no insert or delete, so a run rebuilds it")
     trial = Rehearsal(algorithm)
     rows = np.arange(len(trial.train.vectors))
-    held, params = _collection(trial, rows_of(trial.train, rows[:900]))
-    held.delete(rows[:50])
+    index, params = _index(trial, rows[:900])
+    index.remove(rows[:50])
     for coming, live in ((rows[:0], (rows >= 50) & (rows < 900)), (rows[900:], rows >= 50)):
         if len(coming):
-            held.insert(rows_of(trial.train, coming), coming, {})
-        held.settle()
-        found = held.searcher(params, False)(trial.queries, K)
-        inspect_answer(found, len(trial.queries), K, len(held.train.vectors))
-        ids = found if held.keys is None else np.append(held.keys, -1)[found]
+            labels = None if trial.train.labels is None else trial.train.labels[coming]
+            index.add(trial.train.vectors[coming], labels, ids=coming)
+        index.merge()
+        found = index.algorithm.search(trial.queries, K, **params)
+        inspect_answer(found, len(trial.queries), K, len(index.train.vectors))
+        ids = index.segment.rows.ids.take(np.asarray(found))
         _require_among(
             trial,
             ids,
@@ -127,11 +137,19 @@ def saving(algorithm: type[Algorithm]) -> None:
         algorithm.close(loaded)
 
 
-def _collection(trial: Rehearsal, train: Any) -> tuple[Collection, Params]:
-    """With its greatest effort."""
-    (held := Collection(trial.algorithm, train, trial.build_settings[0])).build()
-    finalize(trial, held.close)
-    return held, combinations(trial.query_grid(held.params))[-1]
+def _index(trial: Rehearsal, rows: Ids, attributes: Any = None) -> tuple[Index, Params]:
+    """Of these rows, whose numbers are its ids; and its greatest effort."""
+    train = trial.train
+    kind = trial.algorithm
+    spec = Spec(kind.name, train.metric, trial.build_settings[0], {}, train.seed, train.threads)
+    labels = None if train.labels is None else read_only(train.labels[rows])
+    classes = [] if labels is None else list(map(str, range(labels.max() + 1)))
+    own_type = vector_type(train.vectors, metric_named(train.metric))
+    intake = Intake(train.metric, own_type, train.vectors.shape[1], classes=classes)
+    vectors = InMemory(read_only(train.vectors[rows]))
+    index = new_index(kind, spec, intake, vectors, labels, rows, attributes)
+    finalize(trial, index.close)
+    return index, combinations(trial.query_grid(spec.build_params))[-1]
 
 
 def _require_among(trial: Rehearsal, ids: Any, allowed: Any, case: str) -> None:

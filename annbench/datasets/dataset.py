@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,9 @@ from annbench.errors import InputError
 from annbench.plugin.attributes import Attributes
 from annbench.plugin.filters import Filter
 from annbench.plugin.protocol import NARROW, MetricName, VectorType
+
+if TYPE_CHECKING:
+    from annbench.workloads.filtered import Filtering
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,8 @@ class Dataset:
     attributes: Attributes | None = field(default=None, repr=False)
     """Of the training rows: those that `filter` asks about."""
     filter: Filter | None = field(default=None, repr=False)
+    filtering: Filtering | None = field(default=None, repr=False)
+    """Those two as the user gave them, which is how a run gives them to an index."""
     shift: NDArray[Any] | None = field(default=None, repr=False)
     scale: NDArray[Any] | float = field(default=1.0, repr=False)
 
@@ -110,10 +115,21 @@ class Dataset:
 
     def with_queries(self, rows: slice | Ids) -> Self:
         """Just these of the queries."""
-        names = "test", "test_labels", "test_rows", "test_ids", "truth", "filter"
+        names = "test", "test_labels", "test_rows", "test_ids", "truth", "filter", "filtering"
         parts = {n: part[rows] for n in names if (part := getattr(self, n)) is not None}
         attributes = {name: cells[rows] for name, cells in self.test_attributes.items()}
         return replace(self, test_attributes=attributes, **parts)
+
+    def with_rows_as_queries(self, count: int) -> Self:
+        """With its first training rows as the queries too."""
+        parts = {
+            name.replace("train", "test"): part[:count]
+            for name in ("train_labels", "train_rows", "train_ids")
+            if (part := getattr(self, name)) is not None
+        }
+        test = metric_named(self.metric).as_queries(self.train[:count])
+        attributes = {name: cells[:count] for name, cells in self.train_attributes.items()}
+        return replace(self, test=test, test_attributes=attributes, **parts)
 
     def require_rows(self, k: int, shards: int = 1) -> None:
         """Refuse a k that the training rows cannot supply, or no queries."""

@@ -134,14 +134,17 @@ def class_values(classes: Sequence[str]) -> list[Any]:
     return list(map(_sort_keys(set(classes)).get, classes))
 
 
-def class_numbers(labels: Array, classes: Sequence[str]) -> Array:
-    """Of further labels, among known classes."""
+def class_numbers(labels: Array, classes: Sequence[str]) -> tuple[Array, tuple[str, ...]]:
+    """Of further labels; and the classes, with any new ones at the end."""
     texts = [_text(label) for label in labels]
+    if missing := MISSING_TEXTS.intersection(texts).difference(classes):
+        raise InputError(f"a label is missing: {min(missing)!r}")
     keys = _sort_keys({*classes, *texts})
-    numbers = {keys[text]: number for number, text in enumerate(classes)}
-    if strange := [text for text in texts if keys[text] not in numbers]:
-        raise InputError(f"the index was built without the class {min(strange)!r}")
-    return np.array([numbers[keys[text]] for text in texts])
+    text_of = {keys[text]: text for text in classes}
+    for text in texts:
+        text_of.setdefault(keys[text], text)
+    numbers = {key: number for number, key in enumerate(text_of)}
+    return np.array([numbers[keys[text]] for text in texts]), tuple(text_of.values())
 
 
 def _distinct(table: Table) -> tuple[list[str], Array]:

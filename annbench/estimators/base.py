@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from annbench._util.arrays import Ids, is_sparse
-from annbench.api.build import build, find_algorithm
+from annbench.api.algorithms import find_algorithm
+from annbench.api.build import build
 from annbench.errors import InputError, unknown
 from annbench.estimators.searching import Neighbors, Searching, are_equal
 from annbench.estimators.spaces import PRECOMPUTED, Floats, Hamming, Rows, Space, space_named

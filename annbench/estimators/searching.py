@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from annbench._util.arrays import BLOCK_VALUES, Ids, is_sparse
-from annbench.api.index import Index
 from annbench.datasets import metric_named
 from annbench.estimators.spaces import Floats, Rows, Space
+from annbench.index import Index
 from annbench.kernels import ExactIndex, distances_to
 from annbench.plugin.grids import check_query_params
 from annbench.plugin.protocol import Params

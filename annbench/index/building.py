@@ -40,8 +40,6 @@ def new_index(
     rows = Rows.of(vectors, batch, schema or {}, has_ids=own_ids is not None)
     _ = rows.ids.entries  # the first write should not have to wait for them
     segment = Segment(kind, spec, rows)
-    # Nothing here may keep the vectors alive, once the segment has put them away.
-    del rows, vectors
     if count:
         segment.build()
     return Index(Snapshot.of(Form(intake, schema, id_kind, is_written=not count), segment, count))

@@ -37,7 +37,7 @@ _PIECE = 2**26
 def save(path: Path, snapshot: Snapshot, expected: str | None) -> str:
     """Gives the name of the new subfolder. If one is `expected`, any other is not replaced."""
     try:
-        _require_ours(path)
+        require_ours(path)
         path.mkdir(parents=True, exist_ok=True)
         with FileLock(path / LOCK):
             if expected and (path / MANIFEST).exists():
@@ -134,7 +134,7 @@ def _require_unchanged(path: Path, expected: str) -> None:
         )
 
 
-def _require_ours(path: Path) -> None:
+def require_ours(path: Path) -> None:
     if path.is_file() or (path / MANIFEST).exists():
         try:
             _head(path)

@@ -1,8 +1,7 @@
 """`annbench.Index`: any algorithm, with ids, attributes and writes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from annbench._util.arrays import is_sparse
 from annbench._util.shared_lock import SharedLock
 from annbench.errors import InputError
 from annbench.index import files, stored

@@ -26,7 +26,8 @@ _MOST_WAITING_SHARE = 0.25
 """Of an algorithm that must be built again to take them."""
 _BUILDING_WORK = 3000
 """For each row, a graph's build takes about as long as so many distances in the tail."""
-_MANY_ROWS = 100_000
+MANY_ROWS = 100_000
+"""No algorithm declines these for being too few."""
 
 
 def usual_tail(rows: int) -> int:
@@ -81,7 +82,7 @@ def are_too_few(snapshot: Snapshot, rows: int) -> bool:
     )
     if not rows or segment.kind.skip_reason(problem) is None:
         return not rows
-    return segment.kind.skip_reason(replace(problem, rows=max(rows, _MANY_ROWS))) is None
+    return segment.kind.skip_reason(replace(problem, rows=max(rows, MANY_ROWS))) is None
 
 
 class _Update(NamedTuple):

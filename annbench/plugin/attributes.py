@@ -25,27 +25,24 @@ class Attribute:
     starts: Array
     """(rows + 1,) where each row's codes begin."""
     tags: bool
+    missing: Array | None = None
+    """For tags: whether each row's are missing, as against none."""
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def has_one_each(self) -> bool:
+        return not self.tags and len(self.codes) == len(self)
+
     def __getitem__(self, rows: Array) -> Attribute:
+        if self.has_one_each:
+            return Attribute(self.values, self.codes[rows], np.arange(len(rows) + 1), self.tags)
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = np.concatenate([[0], np.cumsum(counts)])
         places = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return Attribute(self.values, self.codes[places], starts, self.tags)
-
-    def followed_by(self, other: Attribute) -> Attribute:
-        """Without the values that no row has any more."""
-        used = [np.bincount(each.codes, minlength=len(each.values)) > 0 for each in (self, other)]
-        parts = [
-            each.values[own] for each, own in zip((self, other), used, strict=True) if own.any()
-        ]
-        values = np.unique(np.concatenate(parts)) if parts else self.values[:0]
-        codes = [values.searchsorted(e.values)[e.codes] for e in (self, other) if len(e.codes)]
-        starts = np.concatenate([self.starts, other.starts[1:] + self.starts[-1]])
-        joined = np.concatenate([self.codes[:0], *codes], dtype=np.int32)
-        return Attribute(values, joined, starts, self.tags or other.tags)
+        missing = None if self.missing is None else self.missing[rows]
+        return Attribute(self.values, self.codes[places], starts, self.tags, missing)
 
     def cells(self) -> list[Any]:
         """For each row: its value or None, or the list of its tags."""
@@ -55,10 +52,10 @@ class Attribute:
 
 
 class Postings(NamedTuple):
-    """The values of all columns are numbered in one run, from 1. Every live row also has 0."""
+    """The values of all columns are numbered in one run, from 1. Every row also has 0."""
 
     value_starts: Array
-    rows: Array  # value by value, ascending within each
+    rows: Array  # the live ones, value by value, ascending within each
     row_starts: Array
     values: Array  # row by row
 
@@ -87,18 +84,41 @@ class Attributes(Mapping[str, Attribute]):
 
     @cached_property
     def postings(self) -> Postings:
-        numbers = np.arange(self.rows)
-        owners = np.concatenate(
-            [numbers, *(numbers.repeat(np.diff(c.starts)) for c in self.values())]
-        )
-        values = np.concatenate(
-            [0 * numbers, *(c.codes + self._firsts[n] for n, c in self.items())]
-        )
-        if self._live is not None:
-            owners, values = owners[self._live[owners]], values[self._live[owners]]
-        return Postings(
-            *_grouped(values, owners, self._value_count), *_grouped(owners, values, self.rows)
-        )
+        return Postings(*self._rows_by_value(), *self._values_by_row())
+
+    def _rows_by_value(self) -> tuple[Array, Array]:
+        numbers = np.arange(self.rows, dtype=np.int32)
+        lists = [numbers if self._live is None else numbers[self._live]]
+        sizes = [np.array([0, len(lists[0])])]
+        for column in self.values():
+            owners = numbers if column.has_one_each else numbers.repeat(np.diff(column.starts))
+            codes = column.codes
+            if self._live is not None:
+                are_live = self._live if column.has_one_each else self._live[owners]
+                owners = owners[are_live]
+                codes = codes[are_live]
+            if len(column.values) <= 2**8:  # NumPy sorts bytes by counting them
+                lists.append(owners[codes.astype(np.uint8).argsort(kind="stable")])
+            else:
+                lists.append(np.sort(codes.astype(np.int64) << 32 | owners).astype(np.int32))
+            sizes.append(np.bincount(codes, minlength=len(column.values)))
+        return np.concatenate(sizes).cumsum(), np.concatenate(lists)
+
+    def _values_by_row(self) -> tuple[Array, Array]:
+        if all(column.has_one_each for column in self.values()):
+            table = np.zeros((self.rows, 1 + len(self)), np.int32)
+            for place, (name, column) in enumerate(self.items(), 1):
+                table[:, place] = column.codes + self._firsts[name]
+            return np.arange(0, table.size + 1, table.shape[1]), table.ravel()
+        starts = np.arange(self.rows + 1) + sum(column.starts for column in self.values())
+        values = np.zeros(starts[-1], np.int32)
+        next_places = starts[:-1] + 1
+        for name, column in self.items():
+            counts = np.diff(column.starts)
+            places = (next_places - column.starts[:-1]).repeat(counts) + np.arange(len(column.codes))
+            values[places] = column.codes + self._firsts[name]
+            next_places += counts
+        return starts, values
 
     def terms(self, filter: Filter, queries: int) -> Array:
         """(queries, terms, 2): the first value number of each term, and the one after its last."""
@@ -184,8 +204,3 @@ def same_terms(terms: Array) -> tuple[Array, Array]:
 
 
 _ALONE = np.arange(1), np.arange(2)
-
-
-def _grouped(keys: Array, items: Array, count: int) -> tuple[Array, Array]:
-    starts = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=count))])
-    return starts, np.sort(keys << 32 | items).astype(np.int32)

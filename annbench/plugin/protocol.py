@@ -73,6 +73,11 @@ class Algorithm:
     """The kinds of training rows that it takes."""
     thread_safe: ClassVar[bool] = False
     """Searches with one k and the same parameters may run at once. If not, they take turns."""
+    reentrant: ClassVar[bool] = False
+    """Any searches may run at once. It counts only in the class that defines the search."""
+    copy_on_write: ClassVar[bool] = False
+    """`insert` and `delete` change nothing that a shallow copy of the object shares with it, so
+    searches go on while a copy takes the writes. It counts only in the class that defines them."""
     requires: ClassVar[Sequence[str]] = ()
     """Import names. If one is missing, the algorithm is skipped with a reason."""
     groups: ClassVar[Sequence[str]] = ()
@@ -174,3 +179,9 @@ def implements(algorithm: type[Algorithm], method: str) -> bool:
         if "search" in vars(each) and method.startswith("search"):
             return False
     return False
+
+
+def promises(algorithm: type[Algorithm], attribute: str, method: str) -> bool:
+    """Whether the class that defines a method sets that attribute. An override does not inherit it."""
+    defining = next(each for each in algorithm.__mro__ if method in vars(each))
+    return bool(vars(defining).get(attribute) and getattr(algorithm, attribute))

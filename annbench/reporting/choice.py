@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from annbench._util.python_text import literal
-from annbench.reporting.code import index_lines, program
+from annbench.index import Spec
+from annbench.reporting.code import index_code, spec_line
 from annbench.reporting.ranking import BASELINE, BRUTE_FORCE, HEADLINE_RECALL, Arena, Point, reaches
 from annbench.reporting.sections import Cell, TextTable, figure
 from annbench.reporting.words import (
@@ -17,9 +17,6 @@ from annbench.reporting.words import (
     size,
     times,
 )
-
-UNLOADED = ["# vectors, queries and labels are your own.", "row_ids = None  # or your own"]
-"""For a run of 0.1.0, which did not record how to load its data."""
 
 
 class Way(NamedTuple):
@@ -98,31 +95,24 @@ def facts_of(point: Point) -> dict[str, str]:
 
 
 def code_of(point: Point) -> str:
-    return program(point.results.scenario.loading or UNLOADED, _own_lines(point))
-
-
-def _own_lines(point: Point) -> list[str]:
-    row, scenario = point.row, point.results.scenario
-    keywords: dict[str, Any] = {
-        "metric": row.metric,
-        "seed": point.results.run.seed,
-        "threads": row.threads,
-    }
-    keywords |= {"plugins": file} if (file := scenario.plugin_files.get(row.algorithm)) else {}
-    labelled = row.algorithm in scenario.given_labels
-    keywords |= (
-        {"task": "regression" if scenario.regression else "classification"} if labelled else {}
-    )
-    filtered = scenario.loads_filter
-    return index_lines(
-        literal(row.algorithm),
-        row.k,
-        keywords,
+    row = point.row
+    scenario = point.results.scenario
+    task = None
+    if row.algorithm in scenario.given_labels:
+        task = "regression" if scenario.regression else "classification"
+    plugin = scenario.plugin_files.get(row.algorithm)
+    spec = Spec(
+        row.algorithm,
+        row.metric,
         row.build_params,
         row.query_params,
-        labelled,
-        filtered,
+        point.results.run.seed,
+        row.threads,
+        task,
+        [plugin] if plugin else [],
+        scenario.source,
     )
+    return index_code(spec_line(spec), spec, row.k, scenario.loads_filter, scenario.standardized)
 
 
 def page_data(arena: Arena) -> dict[str, Any]:
@@ -130,7 +120,6 @@ def page_data(arena: Arena) -> dict[str, Any]:
     points = ranked_points(arena)
     baseline = baseline_of(points)
     return {
-        "loading": program(arena.scenario.loading or UNLOADED),
         "ways": [way._asdict() for way in ways(arena)],
         "baseline": points.index(baseline) if baseline else None,
         "settings": [
@@ -140,7 +129,7 @@ def page_data(arena: Arena) -> dict[str, Any]:
                 "qps": point.qps,
                 "single_qps": point.row.single_qps,
                 "facts": facts_of(point),
-                "code": "\n".join(_own_lines(point)),
+                "code": code_of(point),
             }
             for point in points
         ],

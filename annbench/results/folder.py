@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from annbench._util.atomic import write_atomically
 from annbench.errors import InputError
+from annbench.migrations.loading_code import with_source
 from annbench.plugin.protocol import Params
 from annbench.results.records import FORMAT_VERSION, Answer, Failure, Job, Machine, Run, params_json
 from annbench.scoring import Marks, Reference
@@ -69,7 +70,9 @@ class Folder:
             if (version := stored["format_version"]) <= FORMAT_VERSION:
                 stored["machine"] = _machine(stored["machine"])
                 scenarios = stored["scenarios"] if version > 1 else [stored]
-                stored["scenarios"] = [Scenario(**_known(Scenario, each)) for each in scenarios]
+                stored["scenarios"] = [
+                    Scenario(**_known(Scenario, with_source(each))) for each in scenarios
+                ]
                 return Run(**_known(Run, stored))
         except _DAMAGE as error:
             problem = "its run.json is not ours, or is damaged"

@@ -6,13 +6,11 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from annbench.running.queries import Queries
-from annbench.scoring.answers import checked_ids
+from annbench.running.queries import Queries, RowNumbers
 
 LOADS = (0.25, 0.5, 0.8)
 """The rates that are offered, as shares of the most that the clients reached."""
@@ -29,15 +27,13 @@ class Clients:
         search: Callable[..., Any],
         queries: Queries,
         k: int,
-        rows: int,
+        rows: RowNumbers,
         count: int,
-        in_turns: bool,
     ) -> None:
         self._calls = [
             queries[at : at + 1].arguments(k) for at in range(min(len(queries), _MOST_QUERIES))
         ]
         self._search, self._k, self._rows, self._count = search, k, rows, count
-        self._turn = threading.Lock() if in_turns else nullcontext()
 
     def saturate(self, ids: Any) -> float:
         """Queries a second, when each client asks again at once. Their answers replace `ids`."""
@@ -52,7 +48,7 @@ class Clients:
         self._together(lambda number, _: self._call(number % len(self._calls)))  # each connects
         made, seconds, answers = zip(*self._together(client), strict=True)
         for at, found in (pair for own in answers for pair in own.items()):
-            ids[at] = checked_ids(found, 1, self._k, self._rows)
+            ids[at] = self._rows.of(found, 1, self._k)
         return float(sum(made) / max(seconds))
 
     def offer(self, rate: float, seed: int) -> list[float]:
@@ -76,8 +72,7 @@ class Clients:
         return [latency for own in self._together(client) for latency in own]
 
     def _call(self, at: int) -> Any:
-        with self._turn:
-            return np.asarray(self._search(*self._calls[at]))
+        return np.asarray(self._search(*self._calls[at]))
 
     def _together(self, client: Callable[[int, float], Any]) -> Sequence[Any]:
         starts: list[float] = []

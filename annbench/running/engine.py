@@ -1,7 +1,6 @@
 """The one engine: an index that is built when it is needed, and asked setting by setting."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -137,19 +136,20 @@ class Engine:
         return self._costs
 
     def _update(self, steps: Sequence[Update]) -> dict[str, float]:
-        """The rows and seconds of each kind. What was put off is shared out by the rows."""
+        """The rows and seconds of each kind."""
         if not steps:
             return {}
         self._enter("updating")
-        handle, totals = cast(WorkerHandle, self._handle), defaultdict[str, float](float)
+        handle = cast(WorkerHandle, self._handle)
+        names = ("inserts", "insert_seconds", "deletes", "delete_seconds", "rebuilds")
+        totals = dict.fromkeys(names, 0.0)
         for step in steps:
             kind = "insert" if isinstance(step, Insert) else "delete"
+            done = handle.update(step, self._seconds())
             totals[f"{kind}s"] += len(step.rows)
-            totals[f"{kind}_seconds"] += handle.update(step, self._seconds()).seconds
-        last, rows = handle.update(None, self._seconds()), sum(len(step.rows) for step in steps)
-        for kind in ("insert", "delete"):
-            totals[f"{kind}_seconds"] += last.seconds * totals[f"{kind}s"] / rows
-        return {**totals, "rebuilds": int(last.result)}
+            totals[f"{kind}_seconds"] += done.seconds
+            totals["rebuilds"] += done.result
+        return totals
 
     def under_load(self, answer: Answer, step: Search) -> Answer:
         """With the latencies at each offered rate."""

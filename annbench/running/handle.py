@@ -99,7 +99,7 @@ class WorkerHandle:
         measured = self.child.call(Worker.measure, query_params, step, sampling)
         return replace(measured, costs=self.checked(measured.costs))
 
-    def update(self, step: Update | None, seconds: float) -> Timed[bool]:
+    def update(self, step: Update, seconds: float) -> Timed[bool]:
         self.child.seconds = seconds
         return self.child.call(Worker.update, step)
 

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from annbench._util.processes.child import Child, ChildError, FailureStatus
 from annbench._util.processes.supervisor import summarize
+from annbench.index.fitting import unfit_reason
+from annbench.index.merging import takes_writes
+from annbench.index.overfetch import overfetch_grid
 from annbench.plugin import grids
 from annbench.plugin.grids import OVERFETCH
 from annbench.plugin.protocol import Algorithm, Grid, Params, Problem, implements
 from annbench.plugin.registry import Registered
 from annbench.running.source import AlgorithmSource, source_of
-from annbench.serving.fitting import unfit_reason
-from annbench.serving.overfetch import overfetch_grid
 from annbench.workloads import Scenario
 
 Given = tuple[Grid, Grid]
@@ -41,7 +42,7 @@ class JobPlan:
         """What stands in for an ability that the algorithm lacks."""
         stand_ins = {
             "over-fetched": OVERFETCH in self.query_grid,
-            "rebuilt at each step": scenario.updates and not self.updates_itself,
+            "rebuilt to take writes": scenario.updates and not self.updates_itself,
             "one call at a time": (scenario.clients or 0) > 1 and not self.thread_safe,
         }
         return [words for words, applies in stand_ins.items() if applies]
@@ -156,13 +157,12 @@ def _job(algorithm: type[Algorithm], build_params: Params, own: Grid, given: Gri
         if OVERFETCH not in own
         and (grids.is_exact(algorithm, params) or (algorithm.learns_metric and not own))
     ]
-    updates = all(implements(algorithm, method) for method in ("insert", "delete"))
     return JobPlan(
         build_params,
         grid,
         knob if adaptive else None,
         bool(given),
         exact,
-        updates,
+        takes_writes(algorithm),
         algorithm.thread_safe,
     )

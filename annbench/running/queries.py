@@ -1,18 +1,20 @@
-"""Queries with their filter, as the clocks take them apart and ask them again."""
+"""Queries with their filter, as the clocks take them apart and ask them again; and the answers."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from annbench._util.arrays import is_sparse, read_only
-from annbench.plugin.filters import Filter
+from annbench.index.filters import Where
+from annbench.scoring.answers import checked_ids
 
 
 @dataclass(frozen=True, eq=False)
 class Queries:
     vectors: Any
-    filter: Filter | None = None
+    filter: Where | None = None
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -37,3 +39,22 @@ class Queries:
             largest = np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)
             vectors[largest] -= count * np.spacing(vectors[largest])
         return Queries(read_only(vectors), self.filter)
+
+
+class RowNumbers:
+    """Turns an index's answers into checked numbers of the training rows."""
+
+    def __init__(self, rows: int, ids: NDArray[Any] | None = None) -> None:
+        """`ids` are the rows' own, if the index answers with those."""
+        self._rows = rows
+        self._number_of: dict[Any, int] | None = None
+        if ids is not None:
+            self._number_of = {own: number for number, own in enumerate(ids.tolist())}
+            self._number_of |= {None: -1, -1: -1}
+
+    def of(self, found: Any, queries: int, k: int) -> NDArray[np.int32]:
+        if self._number_of is not None:
+            ids = np.asarray(found)
+            numbers = map(self._number_of.__getitem__, ids.ravel().tolist())
+            found = np.fromiter(numbers, np.int32, ids.size).reshape(ids.shape)
+        return checked_ids(found, queries, k, self._rows)

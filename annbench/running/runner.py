@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, cast
 
 from annbench._util.machine import usable_cores
 from annbench.datasets import Dataset, metric_named
+from annbench.index.fitting import problem_of
 from annbench.options import Options, RunOptions
 from annbench.plugin.protocol import MetricName
 from annbench.plugin.registry import Registered, Selection
@@ -22,7 +23,6 @@ from annbench.running.progress import Progress
 from annbench.running.source import source_of, versions_of
 from annbench.running.worker import IndexSpec
 from annbench.scoring import Eligible, Reference, find_eligible_truth, find_truth, references_for
-from annbench.serving.fitting import problem_of
 from annbench.workloads import Scenario, Step
 from annbench.workloads.schedule import live_rows
 

@@ -9,7 +9,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 from annbench._util.arrays import Readable, in_blocks, is_sparse
 from annbench.datasets import Dataset
 from annbench.errors import InputError
-from annbench.plugin.attributes import Attribute
-from annbench.plugin.filters import Filter
+from annbench.index.filters import Where
+from annbench.index.schema import Schema
+from annbench.workloads.row_ids import own_ids
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,11 @@ class SharedFold:
     train: SharedArray | SharedSparse
     labels: SharedArray | SharedSparse | None
     test: SharedArray | SharedSparse
-    attributes: Mapping[str, Attribute] | None = None
-    filter: Filter | None = None
+    ids: NDArray[Any] | None = None
+    """The user's own, which the index holds and its algorithm never sees."""
+    attributes: Mapping[str, Any] | None = None
+    schema: Schema | None = None
+    filter: Where | None = None
 
     @property
     def nbytes(self) -> int:
@@ -99,13 +103,12 @@ class SharedFile:
 
     def add_fold(self, fold: Dataset) -> SharedFold:
         labels = None if fold.train_labels is None else self.add(fold.train_labels)
-        return SharedFold(
-            self.add(fold.train),
-            labels,
-            self.add(fold.test),
-            fold.attributes and dict(fold.attributes),
-            fold.filter,
-        )
+        shared = SharedFold(self.add(fold.train), labels, self.add(fold.test), own_ids(fold))
+        if filtering := fold.filtering:
+            return replace(
+                shared, attributes=filtering.cells, schema=filtering.schema, filter=filtering.where
+            )
+        return shared
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> SharedArray:
         """Start an array, whose rows `write` then takes block by block."""

@@ -17,7 +17,7 @@ from annbench.plugin.protocol import Algorithm
 from annbench.plugin.registry import Plugin, Registered
 
 _CODE = (".py", ".so", ".dylib")
-_MEASURING = ("worker.py", "timing.py", "meters.py", "clients.py", "queries.py")
+_MEASURING = ("worker.py", "timing.py", "meters.py", "clients.py", "queries.py", "supply.py")
 _SEARCHING = re.compile(r"\bannbench_plugins\b[\w.]*")
 _BUILDS_BY_NAME = re.compile(r"annbench\.(build|estimators)\b|from annbench import[^\n]*\bbuild\b")
 _IMPORTED = re.compile(r"^[ \t]*(?:from (\w+)|import ([\w,. ]+))", re.MULTILINE)
@@ -87,8 +87,9 @@ def _code_hash(entry: Registered) -> str:
             file for path in getattr(module, "__path__", ()) for file in _code_files(Path(path))
         ]
         files = files or [Path(str(module.__file__))]
-    files = [*files, *(Path(__file__).with_name(name) for name in _MEASURING)]
-    return _hash([*pickled, *(file.read_bytes() for file in _with_our_searches(files))])
+    files = _with_our_searches([*files, *(Path(__file__).with_name(name) for name in _MEASURING)])
+    files += _files_of("annbench.index")  # every call that is timed goes through it
+    return _hash([*pickled, *(file.read_bytes() for file in files)])
 
 
 def _with_our_searches(files: list[Path]) -> list[Path]:

@@ -15,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from annbench.running.meters import COMPILED, Timed, timed
-from annbench.running.queries import Queries
-from annbench.scoring.answers import checked_ids
+from annbench.running.queries import Queries, RowNumbers
 from annbench.scoring.statistics import without_stall
 
 type SearchCall = Callable[..., Any]
@@ -70,7 +69,7 @@ class Timing:
 class Stopwatch:
     """Times the settings of one index, and remembers what they showed about it."""
 
-    def __init__(self, rows: int, k: int, threads: int) -> None:
+    def __init__(self, rows: RowNumbers, k: int, threads: int) -> None:
         self._rows, self._k, self._threads = rows, k, threads
         self._fastest_per_query: float | None = None
         self._nudges = 0
@@ -227,7 +226,7 @@ class Stopwatch:
         return seconds, np.concatenate(answers)
 
     def _checked(self, found: object, count: int) -> Found:
-        return checked_ids(found, count, self._k, self._rows)
+        return self._rows.of(found, count, self._k)
 
     def _unseen(self, queries: Queries) -> Queries:
         self._nudges += 1

@@ -8,17 +8,17 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
+from weakref import ref
 
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from annbench._util.arrays import Ids, Vectors, bytes_of, read_only, widened
+from annbench._util.arrays import Ids, Vectors
 from annbench._util.processes.supervisor import at_end, excuse
 from annbench.datasets.metrics import metric_named
-from annbench.datasets.vector_types import vector_type
-from annbench.plugin.attributes import Attributes
-from annbench.plugin.protocol import MetricName, Params, TrainingSet, implements
+from annbench.index import Index, Spec
+from annbench.plugin.protocol import MetricName, Params, implements
 from annbench.running.clients import Clients
 from annbench.running.meters import (
     COMPILED,
@@ -32,11 +32,10 @@ from annbench.running.meters import (
 from annbench.running.queries import Queries
 from annbench.running.shared import SharedFold
 from annbench.running.source import AlgorithmSource
+from annbench.running.supply import Delivery, Supply
 from annbench.running.timing import Sampling, Stopwatch, Timing
 from annbench.scoring import true_distances
 from annbench.scoring.answers import Neighbours, checked_ids
-from annbench.serving.collection import Collection, rows_of
-from annbench.serving.fitting import labels_or_targets
 from annbench.workloads import Insert, Search, Update
 
 WARM_UP_QUERIES = 64
@@ -91,26 +90,26 @@ class Worker:
             os.sched_setaffinity(0, cores)
         self._spec = spec
         self._algorithm = spec.source.load()
-        self._held: Collection | None = None
-        self._data: TrainingSet | None = None
+        self._index_spec = Spec(
+            self._algorithm.name, spec.metric, spec.build_params, seed=spec.seed, threads=spec.threads
+        )
+        self._index: Index | None = None
+        self._supply: Supply | None = None
         if any(implements(self._algorithm, method) for method in ("close", "shut_down")):
             at_end(self._end)
 
     def warm_up(self, fold: SharedFold, k: int, query_params: Params) -> None:
         """Get imports and compilation done, on training rows alone."""
-        train = self._training_set(fold, preload=False)
-        count = min(len(train.vectors), max(self._algorithm.warm_up_rows, 2 * k))
-        small = self._fitted(
-            rows_of(train, np.linspace(0, len(train.vectors) - 1, count).astype(np.intp))
-        )
-        queries = self._own_rows(small, fold, min(WARM_UP_QUERIES, count, fold.test.shape[0]))
-        # The parameters may not suit so few rows. The defaults then reach most of the same code.
+        supply = Supply(self._algorithm, self._index_spec, fold, preload=False)
+        count = min(len(supply.vectors), max(self._algorithm.warm_up_rows, 2 * k))
+        rows = np.linspace(0, len(supply.vectors) - 1, count).astype(np.intp)
         params = self._spec.build_params
         with watching_compiler(excuse):
-            if not self._rehearse(small, queries, k, params, query_params) and (
-                params or query_params
-            ):
-                self._rehearse(small, queries, k, {}, {})
+            rehearsed = self._rehearse(supply, rows, k, params, query_params)
+            # The parameters may not suit so few rows. The defaults reach most of the same code.
+            if not rehearsed and (params or query_params):
+                self._rehearse(supply, rows, k, {}, {})
+        del supply
         gc.collect()
         gc.freeze()  # so that a collection inside a timing need not walk the imported modules
 
@@ -120,50 +119,45 @@ class Worker:
     def build(self, fold: SharedFold, rows: Ids | None) -> Costs:
         self._drop_index()
         # The last fold's rows must be gone before the baseline is taken.
-        for name in ("_data", "_built_on", "_first_rows", "_queries"):
+        for name in ("_supply", "_first_rows", "_queries"):
             setattr(self, name, None)
-        data = self._data = self._training_set(fold, preload=True)
-        train = self._fitted(data if rows is None else rows_of(data, rows))
-        held = self._held = Collection(self._algorithm, train, self._spec.build_params, rows)
+        supply = self._supply = Supply(self._algorithm, self._index_spec, fold, preload=True)
         self._queries = Queries(fold.test.map(preload=True), fold.filter)
-        self._first_rows = self._own_rows(
-            train, fold, min(2, len(train.vectors), len(self._queries))
-        )
+        self._first_rows = supply.as_queries((np.arange(len(supply.vectors)) if rows is None else rows)[:2])
         self._stopwatches: dict[int, Stopwatch] = {}
-        random.seed(train.seed)
-        np.random.seed(train.seed)
-        # The rows are there whatever the index keeps, so they count only if it needs them.
-        self._memory, self._built_on, others = MemoryMeter(), train.vectors, InterferenceMeter()
+        random.seed(self._spec.seed)
+        np.random.seed(self._spec.seed)
+        self._memory = MemoryMeter()
         self._gpu_memory = GpuMeter()
+        build = partial(supply.index, supply.delivery(rows))
+        others = InterferenceMeter()
         with watching_compiler(excuse):
-            done = timed(held.build, train.threads)
-        factor, peak = self._slowed(others), self._memory.peak()
-        self._costs = Costs(done.seconds, 0, 0, peak, done.flags, _blas(), factor)
+            done = timed(build, self._spec.threads)
+        del build  # with its rows, which the index may have no need of
+        self._index = done.result
+        factor = self._slowed(others)
+        self._costs = Costs(done.seconds, 0, 0, self._memory.peak(), done.flags, _blas(), factor)
         return self.costs()
 
-    def update(self, step: Update | None) -> Timed[bool]:
-        """With None, whatever is left to do before a search. Tells whether it built afresh."""
-        held, data = self._held, self._data
-        assert held is not None and held.keys is not None and data is not None
-        work, builds = cast(Callable[[], object], held.settle), held.builds
+    def update(self, step: Update) -> Timed[bool]:
+        """Tells whether the index was built afresh."""
+        index = self._index
+        assert index is not None and self._supply is not None
         if isinstance(step, Insert):
-            new = self._fitted(rows_of(data, step.rows))
-            work = partial(held.insert, new, step.rows, new.attributes or {})
-        elif step:
-            found = np.isin(held.keys, step.rows)
-            work = partial(
-                held.delete,
-                np.flatnonzero(found if held.train.live is None else found & held.train.live),
-            )
+            work = partial(_add, index, self._supply.delivery(step.rows))
+        else:
+            work = partial(index.remove, self._supply.ids(step.rows))
+        before = ref(index.segment)
         with watching_compiler(excuse):
-            done = timed(work, data.threads)
+            done = timed(work, self._spec.threads)
         self._stopwatches = {}
-        return Timed(held.builds > builds, done.seconds - done.compiling, done.flags - {COMPILED})
+        is_afresh = index.segment is not before() and index.segment.rows.live is None
+        return Timed(is_afresh, done.seconds - done.compiling, done.flags - {COMPILED})
 
     def finish_build(self, k: int, query_params: Params) -> None:
         """Add to the build's time what the index has put off until it is searched."""
-        assert self._held is not None
-        fresh = Stopwatch(len(self._held.train.vectors), k, self._spec.threads)
+        assert self._supply is not None
+        fresh = Stopwatch(self._supply.row_numbers, k, self._spec.threads)
         with watching_compiler(excuse):
             late = self._stopwatches.setdefault(k, fresh).late_build_seconds(
                 self._search(query_params), self._first_rows
@@ -171,14 +165,11 @@ class Worker:
         self._costs = replace(self._costs, seconds=self._costs.seconds + late)
 
     def measure(self, query_params: Params, step: Search, sampling: Sampling) -> Measurement:
-        assert self._held is not None
         self.finish_build(step.k, query_params)
         search, others = self._search(query_params), InterferenceMeter()
         timing = self._stopwatches[step.k].measure(search, self._queries[step.queries], sampling)
         factor = self._slowed(others)
         served = self._clients(query_params, step).saturate(timing.ids) if step.clients else None
-        if (keys := self._held.keys) is not None:
-            timing.ids[:] = np.append(keys, -1)[timing.ids]
         return Measurement(timing, self.costs(timing.ids.nbytes), factor, served)
 
     def offer_load(self, query_params: Params, step: Search, rate: float) -> list[float]:
@@ -186,17 +177,18 @@ class Worker:
 
     def costs(self, our_bytes: int = 0) -> Costs:
         """With the memory that is held now, and the most since the build or the last call."""
-        held = self._held
-        assert held is not None and held.algorithm is not None
-        peak, index_bytes = self._memory.peak(), self._memory.held() - our_bytes
-        if held.train.vectors is not self._built_on:
-            index_bytes -= held.own_bytes
-        index_bytes = max(index_bytes, 0)
-        serving_bytes = index_bytes + held.lends_rows * bytes_of(held.train.vectors)
+        assert self._index is not None
+        segment = self._index.segment
+        peak = self._memory.peak()
+        serving_bytes = max(self._memory.held() - our_bytes, 0)
+        if segment.rows.vectors.borrowed:  # they were mapped before the meter began
+            serving_bytes += segment.resident_bytes
+        index_bytes = max(serving_bytes - segment.resident_bytes, 0)
         on_gpu = self._gpu_memory.read()
         if on_gpu:
             serving_bytes += on_gpu.held
-        if (outside := held.algorithm.size()) is not None:
+        outside = None if segment.algorithm is None else segment.algorithm.size()
+        if outside is not None:
             index_bytes = serving_bytes = int(outside)
         self._memory.reset_peak()
         return replace(
@@ -208,7 +200,7 @@ class Worker:
             peak_bytes=None
             if peak is None
             else max(peak, index_bytes * (outside is None), self._costs.peak_bytes or 0),
-            chosen={str(name): _plain(value) for name, value in held.algorithm.describe().items()},
+            chosen={str(name): _plain(value) for name, value in self._index.describe().items()},
         )
 
     def warm_up_as_shard(self) -> None:
@@ -219,35 +211,32 @@ class Worker:
 
     def answer(self, queries: Vectors, k: int, query_params: Params) -> Timed[Neighbours]:
         """One search of a shard, with the true distances by which the shards are merged."""
-        search, train, metric = (
-            self._search(query_params),
-            self._data,
-            metric_named(self._spec.metric),
-        )
-        assert train is not None
-        queries = read_only(queries)
+        assert self._supply is not None
+        search = self._search(query_params)
+        vectors = self._supply.vectors
+        metric = metric_named(self._spec.metric)
+        threads = self._spec.threads
 
         def answer() -> Neighbours:
-            ids = checked_ids(search(queries, k), len(queries), k, len(train.vectors))
-            return ids, true_distances(train.vectors, queries, ids, metric, train.threads)
+            ids = checked_ids(search(queries, k), len(queries), k, len(vectors))
+            return ids, true_distances(vectors, queries, ids, metric, threads)
 
-        return timed(answer, train.threads)
+        return timed(answer, threads)
 
     def _search(self, query_params: Params) -> Callable[..., Ids]:
-        assert self._held is not None
-        return self._held.searcher(query_params, filtered=bool(self._held.train.attributes))
+        """What to call with the queries and k; and then with their filter, if they have one."""
+        index = self._index
+        assert index is not None
+        search = partial(index.search, **query_params)
+        if not index.segment.rows.columns:
+            return search
+        return lambda queries, k, filter: search(queries, k, filter=filter)
 
     def _clients(self, query_params: Params, step: Search) -> Clients:
-        assert self._held is not None and step.clients
-        rows, in_turns = len(self._held.train.vectors), not self._algorithm.thread_safe
-        return Clients(
-            self._search(query_params),
-            self._queries[step.queries],
-            step.k,
-            rows,
-            step.clients,
-            in_turns,
-        )
+        assert self._supply is not None and step.clients
+        queries = self._queries[step.queries]
+        rows = self._supply.row_numbers
+        return Clients(self._search(query_params), queries, step.k, rows, step.clients)
 
     def _slowed(self, others: InterferenceMeter) -> float:
         """A server's own work cannot be told from other work."""
@@ -258,52 +247,44 @@ class Worker:
         self._algorithm.shut_down()
 
     def _drop_index(self) -> None:
-        held, self._held = self._held, None
+        index = self._index
+        self._index = None
         try:
-            if held is not None:
-                held.close()
+            if index is not None:
+                index.close()
         except Exception:
             traceback.print_exc()
 
     def _rehearse(
-        self, train: TrainingSet, queries: Queries, k: int, build: Params, query_params: Params
+        self, supply: Supply, rows: Ids, k: int, build: Params, query_params: Params
     ) -> bool:
-        try:
-            (held := Collection(self._algorithm, train, build)).build()
-            self._held = held
+        queries = supply.as_queries(rows[:WARM_UP_QUERIES])
+
+        def search() -> None:
             for some in (queries, queries[:1]):
                 self._search(query_params)(*some.arguments(k))
-            if self._spec.updates and len(rows := np.arange(len(train.vectors) // 10)):
-                held.delete(rows)
-                held.insert(new := rows_of(train, rows), rows, new.attributes or {})
+
+        try:
+            spec = replace(self._index_spec, build_params=build)
+            index = self._index = supply.index(supply.delivery(rows), spec)
+            search()
+            if self._spec.updates:
+                # A tenth of the rows is merged at once, and a single one waits in the tail.
+                for some in (rows[: 1 + len(rows) // 10], rows[:1]):
+                    index.remove(supply.ids(some))
+                    _add(index, supply.delivery(some))
+                search()
         except Exception:
-            print(f"The warm-up on {len(train.vectors):,} rows raised; the job goes on.")
+            print(f"The warm-up on {len(rows):,} rows raised; the job goes on.")
             traceback.print_exc()
             return False
         finally:
             self._drop_index()
         return True
 
-    def _training_set(self, fold: SharedFold, preload: bool) -> TrainingSet:
-        return TrainingSet(
-            read_only(fold.train.map(preload=preload)),
-            metric=self._spec.metric,
-            seed=self._spec.seed,
-            threads=self._spec.threads,
-            attributes=Attributes(fold.attributes) if fold.attributes else None,
-            **labels_or_targets(fold.labels.map(preload=preload) if fold.labels else None),
-        )
 
-    def _fitted(self, train: TrainingSet) -> TrainingSet:
-        """In a type that the algorithm takes."""
-        if vector_type(train.vectors, metric_named(train.metric)) in self._algorithm.vector_types:
-            return train
-        return replace(train, vectors=widened(train.vectors))
-
-    def _own_rows(self, train: TrainingSet, fold: SharedFold, count: int) -> Queries:
-        """Training rows in the form of queries."""
-        rows = metric_named(train.metric).as_queries(train.vectors[:count])
-        return Queries(rows, fold.filter and fold.filter[:count])
+def _add(index: Index, rows: Delivery) -> object:
+    return index.add(rows.vectors, rows.labels, ids=rows.ids, attributes=rows.attributes)
 
 
 def _plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from annbench._util.atomic import write_atomically
 from annbench.errors import InputError
+from annbench.index import Spec
 from annbench.plugin.protocol import MetricName
 from annbench.reporting.accuracy import in_context
 from annbench.reporting.ranking import Point
@@ -69,6 +70,8 @@ class Tuning:
 
     choice: Finalist | None
     """None if nothing met the target."""
+    spec: Spec | None
+    """The choice as `annbench.build` takes it."""
     runners_up: Sequence[Finalist]
     dropped: Sequence[Dropped]
     python: str
@@ -95,6 +98,7 @@ def write_choice(result: Any, kind: type) -> None:
     record = asdict(result)
     choice = record.pop("choice") or dict.fromkeys(kind.__annotations__)
     del record["path"], record["folder"]
+    choice |= record.pop("spec", None) or {}
     write_atomically(result.path, json.dumps({"program": PROGRAM} | choice | record, indent=2))
 
 

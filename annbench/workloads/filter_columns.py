@@ -1,4 +1,4 @@
-"""Columns of text on which a run's filter would not do what it seems to say."""
+"""Columns on which a run's filter would not do what it seems to say."""
 
 import unicodedata
 
@@ -7,12 +7,13 @@ import numpy as np
 from annbench.datasets.tables.columns import kind_of
 from annbench.datasets.tables.written_times import looks_like_date, time_in
 from annbench.errors import InputError
+from annbench.index.values import is_rounded_id
 from annbench.plugin.attributes import Attribute
 
 
 def refuse_range_on_text(name: str, column: Attribute) -> None:
     """By the alphabet, 100 comes before 50, and 1/6/2025 before 2/1/2020."""
-    if column.values.dtype != object or not len(column.codes):
+    if not len(column.codes):
         return
     texts = column.values.tolist()
     if np.array(list(map(looks_like_date, texts)))[column.codes].mean() > 0.5:
@@ -34,8 +35,6 @@ def refuse_range_on_text(name: str, column: Attribute) -> None:
 
 def lookalike_note(name: str, column: Attribute) -> str | None:
     """On two values that print alike. They may be two tenants, so they are never merged."""
-    if column.values.dtype != object:
-        return None
     by_look: dict[str, str] = {}
     for text in column.values.tolist():
         look = " ".join(unicodedata.normalize("NFKC", text).split())
@@ -46,3 +45,12 @@ def lookalike_note(name: str, column: Attribute) -> str | None:
                 "spaces or Unicode form, and the filter keeps them apart"
             )
     return None
+
+
+def refuse_rounded_ids(name: str, column: Attribute) -> None:
+    """Whoever saved these as floats may have made one tenant of two."""
+    if large := [value for value in column.values.tolist() if is_rounded_id(value)]:
+        raise InputError(
+            f"--filter: column {name!r} holds floats, which cannot keep numbers as large as "
+            f"{large[0]!r} apart; store it as integers or as text"
+        )

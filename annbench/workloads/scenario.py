@@ -47,10 +47,10 @@ class Scenario:
     """Each is worked out from the same answers, and is read as a scenario of its own."""
     workload_hash: str = ""
     """Of the filter and the updates."""
-    loading: Sequence[str] = ()
-    """Lines of Python that load the data again."""
+    source: Mapping[str, Any] | None = None
+    """The arguments of `annbench.load` that give all rows again; None for data in memory."""
     loads_filter: bool = False
-    """Those lines define the attributes and the filter."""
+    """Its filter is on the user's own attributes, as against a random one."""
     given_labels: Sequence[str] = ()
     """The algorithms that may need the labels to build."""
     plugin_files: Mapping[str, str] = field(default_factory=dict)

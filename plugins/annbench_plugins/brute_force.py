@@ -12,6 +12,8 @@ class BruteForce(BuiltIn):
 
     name = "brute-force"
     exact = True
+    reentrant = True
+    copy_on_write = True
     warm_up_rows = ROWS_FOR_AXES  # fewer are never projected, which takes other kernels
     metrics, vector_types = METRICS, VECTOR_TYPES
 
@@ -32,12 +34,15 @@ class BruteForce(BuiltIn):
         return self._index.search_filtered(queries, k, self._attributes, filter)
 
     def insert(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
-        self._attributes = train.attributes
-        return self._index.update(train.vectors, rows, inserted=True)
+        return self._take(self._index.updated(train.vectors, rows, inserted=True), train)
 
     def delete(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
+        return self._take(self._index.updated(train.vectors, rows, inserted=False), train)
+
+    def _take(self, updated: ExactIndex | None, train: annbench.TrainingSet) -> bool:
+        self._index = updated or self._index
         self._attributes = train.attributes
-        return self._index.update(train.vectors, rows, inserted=False)
+        return updated is not None
 
 
 @annbench.hookimpl

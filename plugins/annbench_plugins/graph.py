@@ -60,6 +60,7 @@ class Graph(BuiltIn):
     """Each point links to near points in all directions; a beam of the best walks the links."""
 
     name = "graph"
+    reentrant = True
     warm_up_rows = ROWS_FOR_AXES
     metrics = ("euclidean", "cosine", "ip")
 

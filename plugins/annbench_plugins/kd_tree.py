@@ -27,6 +27,7 @@ class KdTree(BuiltIn):
     """Exact without a limit on `checks`, approximate with one."""
 
     name = "kd-tree"
+    reentrant = True
     metrics = ("euclidean", "cosine", "manhattan")
     groups = ("core",)
     exact = {"checks": None}

@@ -20,6 +20,8 @@ class KMeansTree(LeafSearch):
     metrics = ("euclidean", "cosine", "ip", "hamming")
     vector_types = ("float32", *NARROW, "bits")
     groups = ("core",)
+    reentrant = True
+    copy_on_write = True
     build_grid = {"spill": (False, True)}
     _index: KMeansIndex
 
@@ -56,10 +58,14 @@ class KMeansTree(LeafSearch):
         return self._index.search_filtered(queries, k, filter, checks, rerank)
 
     def insert(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
-        return self._index.update(train, rows, inserted=True)
+        return self._take(self._index.updated(train, rows, inserted=True))
 
     def delete(self, train: annbench.TrainingSet, rows: annbench.Ids) -> bool:
-        return self._index.update(train, rows, inserted=False)
+        return self._take(self._index.updated(train, rows, inserted=False))
+
+    def _take(self, updated: KMeansIndex | None) -> bool:
+        self._index = updated or self._index
+        return updated is not None
 
     @classmethod
     def build_grid_for(cls, problem: annbench.Problem) -> annbench.Grid:

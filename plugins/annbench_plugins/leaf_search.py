@@ -10,6 +10,7 @@ from annbench_plugins.built_in import BuiltIn
 class LeafSearch(BuiltIn):
     """A subclass builds `_index`."""
 
+    reentrant = True
     _index: LeafIndex
 
     def search(

@@ -11,6 +11,7 @@ class ScikitLearn(annbench.Algorithm):
     metrics = ("euclidean", "cosine", "manhattan")
     vector_types = ("float32", "sparse")
     thread_safe = True
+    reentrant = True
     requires = ("sklearn",)
     groups = ("core",)
 

@@ -21,6 +21,7 @@ class WeightedKnn(BuiltIn):
     """k-NN under `sqrt(sum(w * (a - b)**2))`, with `w` learned from the labels."""
 
     name = "weighted-knn"
+    reentrant = True
     groups = ("core",)
     learns_metric = True
     build_grid = {"rule": tuple(_DEFAULTS)}

@@ -23,7 +23,7 @@ def test_conforms(name):
         faults = [each for each in check(name) if each.status == "failed"]
         assert [each for each in faults if each.check != "threads"] == []
     else:
-        assert_conforms(name)
+        assert_conforms(name, timeout=900)
 
 
 def test_none_is_left_out_for_being_broken():

@@ -27,10 +27,9 @@ def test_an_error_in_any_thread_is_raised(bad):
 AFTER_THE_MAIN_THREAD = """
 import sys, threading
 import numpy as np
+import annbench
 
 def work():
-    import annbench
-
     index = annbench.build("kmeans-tree", rows, threads=2)
     index.save(sys.argv[1])
     print(annbench.load_index(sys.argv[1]).search(rows, 1).ravel().tolist() == list(range(99)))

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from annbench.serving import files
 from scipy.spatial.distance import cdist
 
 import annbench
 from annbench.plugin.registry import load_registry
-from annbench.serving import files
 
 HERE = Path(__file__).parent
 ROWS, QUERIES = np.split(np.random.RandomState(0).normal(size=(720, 64)).astype("f4"), [700])

@@ -84,7 +84,7 @@ def main(channel: int) -> NoReturn:
     os.setpgid(0, 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.set_inheritable(channel, False)
-    faulthandler.enable()
+    faulthandler.enable(c_stack=False)
     with contextlib.suppress(_Ended):
         with contextlib.suppress(EOFError, ConnectionError):
             _connection = Connection(channel)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from annbench.datasets.cell_values import exact_array
+from annbench.datasets.cell_values import exact_array, ranked
 from annbench.datasets.rows import Array, require_memory
 from annbench.datasets.tables.columns import Column
 
@@ -33,6 +33,11 @@ def _cells(values: Any, path: Path) -> Array:
         return exact_array(values)
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
         return np.asarray(values.to_numpy(), object)
+    if pa.types.is_dictionary(values.type) and values.type.ordered:
+        whole = values.combine_chunks()
+        in_order = ranked(whole.dictionary.to_pylist(), whole.indices.cast("int64").fill_null(-1).to_numpy())
+        if in_order is not None:
+            return in_order
     return np.fromiter(values.to_pylist(), object, len(values))
 
 

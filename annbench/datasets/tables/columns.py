@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from annbench.datasets.cell_values import too_large_for_floats
+from annbench.datasets.cell_values import ranked, too_large_for_floats
 from annbench.datasets.labels import MISSING_TEXTS
 from annbench.datasets.rows import Array
 from annbench.datasets.table import NUMBER_KINDS
@@ -122,6 +122,10 @@ def _is_blank(cell: Any) -> bool:
 
 
 def _cells(series: Any) -> Array:
+    if getattr(series.dtype, "ordered", False):
+        in_order = ranked(series.cat.categories.tolist(), series.cat.codes.to_numpy())
+        if in_order is not None:
+            return in_order
     if series.dtype.kind not in NUMBER_KINDS:
         return np.asarray(series.astype(object).to_numpy(na_value=None))
     if isinstance(series.dtype, np.dtype) or not series.hasnans:

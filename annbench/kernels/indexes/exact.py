@@ -1,14 +1,14 @@
 """Exact search on rows of any type: among all, under a filter, and between updates."""
 
+from copy import copy
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from annbench._util.arrays import Ids, is_sparse
 from annbench.kernels.distances import distances_to, nearest_among, nearest_of
 from annbench.kernels.indexes.exact_dense import DenseSegment
-from annbench.kernels.released import released_index
 from annbench.kernels.search.selectors import NO_MASK
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.plugin.attributes import Attributes
@@ -52,12 +52,6 @@ class ExactIndex:
     def describe(self) -> dict[str, object]:
         return self._segments[0].describe()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if released := released_index(state):
-            train = released.train
-            state = vars(ExactIndex(train.vectors, train.metric, train.threads))
-        vars(self).update(state)
-
     def search(self, queries: Any, k: int) -> Ids:
         return self._search(queries, k, self._indexed, self._added)
 
@@ -76,17 +70,21 @@ class ExactIndex:
         allowed[added] = False
         return self._search(queries, k, allowed[: self._built], added)
 
-    def update(self, vectors: Any, rows: Ids, inserted: bool) -> bool:
-        """False if a fresh build is due. Until then, added rows are scanned beside the index."""
+    def updated(self, vectors: Any, rows: Ids, inserted: bool) -> Self | None:
+        """A copy that scans added rows beside the index. None if a fresh build is due."""
         indexed = self._indexed.copy() if len(self._indexed) else np.ones(self._built, bool)
         indexed[rows[rows < self._built]] = False
         added = (np.union1d if inserted else np.setdiff1d)(self._added, rows).astype(np.int32)
         if len(added) > _FEW_ROWS * self._built or indexed.mean() < 0.7:
-            return False
-        self._vectors, self._indexed, self._added = vectors, indexed, added
-        for segment, part in zip(self._segments, self._parts(), strict=True):
+            return None
+        changed = copy(self)
+        changed._vectors = vectors
+        changed._indexed = indexed
+        changed._added = added
+        changed._segments = [copy(segment) for segment in self._segments]
+        for segment, part in zip(changed._segments, changed._parts(), strict=True):
             segment.rebind(part)
-        return True
+        return changed
 
     def _parts(self) -> list[Any]:
         if self._size == self._vectors.shape[0]:

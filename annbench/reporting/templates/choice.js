@@ -29,7 +29,7 @@ function fill(card, arena, way, allowed) {
     ...Object.entries({ ...facts, ...best?.facts }).flatMap(([name, text]) => [element("dt", name), element("dd", text)]),
   );
   card.querySelector(".code").hidden = !best;
-  card.querySelector("pre").textContent = best ? `${arena.loading}\n${best.code}\n` : "";
+  card.querySelector("pre").textContent = best ? best.code : "";
   card.querySelector(".copy").textContent = "Copy";
 }
 

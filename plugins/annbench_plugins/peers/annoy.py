@@ -28,6 +28,7 @@ class Annoy(Peer):
     name = "annoy"
     requires = ("annoy",)
     thread_safe = True
+    reentrant = True
     build_grid = {"n_trees": (TREES,)}
 
     def __init__(self, train: TrainingSet, n_trees: int = TREES) -> None:

@@ -37,6 +37,7 @@ class Lorann(Peer):
     name = "lorann"
     requires = ("lorann",)
     thread_safe = True
+    reentrant = True
     repeatable = False  # it takes no seed
 
     def __init__(

@@ -16,6 +16,7 @@ class SparseDotTopn(Peer):
     requires = ("sparse_dot_topn",)
     metrics, vector_types = ("cosine", "ip"), ("sparse",)
     thread_safe = True
+    reentrant = True
 
     def __init__(self, train: TrainingSet) -> None:
         from scipy.sparse import csr_matrix

@@ -1,20 +1,17 @@
-"""Reading what 0.1.0 pickled as plain data, and building it again."""
+"""Reading a file with one index or estimator of 0.1.0 as plain data. None of its code is run."""
 
 import pickle
-from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-
-from annbench._util import old_pickles
-from annbench.api.build import build
-from annbench.api.index import Index
 from annbench.errors import InputError
-from annbench.kernels.released import released_index
+from annbench.index import Index
+from annbench.migrations import pickles
+from annbench.plugin.protocol import Algorithm, TrainingSet
 from annbench.plugin.registry import load_registry
 
+_ARRAY_MODULES = ("numpy", "numpy._core.multiarray", "numpy._core.numeric")
 _ARRAY_PARTS = {"_reconstruct", "_frombuffer", "scalar", "ndarray", "dtype"}
 _ESTIMATORS = {"NeighborsClassifier", "NeighborsRegressor", "NeighborsTransformer"}
 
@@ -34,13 +31,12 @@ class _Inert:
 
 class _Reader(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (
-            module in ("numpy", "numpy._core.multiarray", "numpy._core.numeric")
-            and name in _ARRAY_PARTS
-        ):
+        if module in _ARRAY_MODULES and name in _ARRAY_PARTS:
             return super().find_class(module, name)
-        if module.startswith("annbench.kernels.") and (record := old_pickles.record_named(name)):
-            return record
+        if module.startswith("annbench.kernels.") and name in pickles.KERNEL_RECORDS:
+            return pickles.KernelRecord
+        if module.startswith("annbench.kernels.") and name in ("Ranking", "_restore"):
+            return pickles.Searcher
         return type("Inert", (_Inert,), {"origin": (module, name)})
 
 
@@ -62,41 +58,27 @@ def from_pickle(path: Path, threads: int | None) -> Any:
 
 def _foreign(path: Path) -> InputError:
     return InputError(
-        f"{path} is neither a saved index, which is a folder, "
-        "nor a whole pickle of an index or estimator of 0.1.0"
+        f"{path} is neither a saved index, which is a folder, nor a whole pickle of an index or "
+        "estimator of 0.1.0; a later pickle opens with pickle.load"
     )
 
 
 def _index(state: dict[str, Any], threads: int | None) -> Index:
-    train, old = state["train"].state, state["algorithm"]
-    name = _algorithm_name(old)
-    params = released.build_params(name) if (released := released_index(old.state)) else {}
-    if "feature_weights" in old.state:
-        params = {"weights": np.asarray(old.state["feature_weights"]).tolist()}
-    labels, threads = train["labels"], threads or train["threads"]
-    task = None if labels is None else "classification"
-    index = build(
-        name,
-        train["vectors"],
-        labels,
-        train["metric"],
-        task=task,
-        seed=train["seed"],
-        threads=threads,
-        params=params,
-    )
-    intake = replace(index._intake, columns=state["_columns"], centre=state["_centre"])
-    return Index(index._collection, intake, len(index))
+    old = state["algorithm"]
+    kind = _built_in(old.origin)
+    fields = state["train"].state
+    train = TrainingSet(**fields | {"threads": threads or fields["threads"]})
+    params = pickles.build_params_in(old.state, kind.name)
+    return pickles.index_of_0_1_0(state | {"train": train}, kind, params)
 
 
-def _algorithm_name(old: Any) -> str:
-    for name, entry in load_registry().algorithms.items():
-        own = entry.plugin and entry.plugin.built_in and "peers" not in entry.algorithm.groups
-        if own and (entry.algorithm.__module__, entry.algorithm.__name__) == old.origin:
-            return name
-    raise InputError(
-        f"the pickled index is of {'.'.join(old.origin)}, which is no built-in algorithm"
-    )
+def _built_in(origin: tuple[str, str]) -> type[Algorithm]:
+    for entry in load_registry().algorithms.values():
+        kind = entry.algorithm
+        is_ours = entry.plugin and entry.plugin.built_in and "peers" not in kind.groups
+        if is_ours and (kind.__module__, kind.__name__) == origin:
+            return kind
+    raise InputError(f"the pickled index is of {'.'.join(origin)}, which is no built-in algorithm")
 
 
 def _estimator(name: str, state: dict[str, Any], threads: int | None) -> Any:
@@ -105,6 +87,6 @@ def _estimator(name: str, state: dict[str, Any], threads: int | None) -> Any:
     fields.pop("_sklearn_version", None)
     if "index_" in state:
         index = fields["index_"] = _index(state["index_"].state, threads)
-        fields.setdefault("algorithm", index.algorithm.name)
+        fields.setdefault("algorithm", index.spec.algorithm)
     estimator.__setstate__(fields)
     return estimator
