@@ -23,9 +23,7 @@ def find_algorithm(name: Choice, plugins: Plugins = ()) -> type[Algorithm]:
 _registry = cache(load_registry)
 
 
-def stored_algorithm(
-    name: str, saved_class: str | None, plugins: Plugins
-) -> type[Algorithm]:
+def stored_algorithm(name: str, saved_class: str | None, plugins: Plugins) -> type[Algorithm]:
     """The registered algorithm of that name, or else a class that the caller has defined.
 
     A subclass may have kept the name of a built-in algorithm, which must not stand in for it.

@@ -89,7 +89,9 @@ def with_origins(
             for name, entry in entries
             if entry.plugin and entry.plugin.path
         },
-        given_labels=[name for name, entry in entries if scenario.labelled and entry.may_need_labels],
+        given_labels=[
+            name for name, entry in entries if scenario.labelled and entry.may_need_labels
+        ],
     )
 
 

@@ -202,7 +202,9 @@ def _of_arrow(column: Any) -> Cells:
         missing = column.is_null().to_numpy(zero_copy_only=False)
         if members.are_collections:
             return _of_objects(column.to_pylist())  # lists of lists, which no type takes
-        return Cells(members.values, counts, missing, missing | (counts < lengths), members.declared)
+        return Cells(
+            members.values, counts, missing, missing | (counts < lengths), members.declared
+        )
     absent = column.is_null(nan_is_null=True)
     counts = (~absent.to_numpy(zero_copy_only=False)).astype(np.int64)
     present = column.filter(pc.invert(absent)) if counts.sum() < len(counts) else column

@@ -112,7 +112,10 @@ def _write_files(folder: Path, snapshot: Snapshot) -> dict[str, Any]:
         with file.open("rb") as written:
             os.fsync(written.fileno())
     names = [file.relative_to(folder).as_posix() for file in files]
-    return record | {"folder": folder.name, "files": dict(zip(names, _checksums(files), strict=True))}
+    return record | {
+        "folder": folder.name,
+        "files": dict(zip(names, _checksums(files), strict=True)),
+    }
 
 
 def _write_manifest(path: Path, record: dict[str, Any]) -> None:

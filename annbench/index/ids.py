@@ -25,7 +25,9 @@ _HASH_SHIFT = 33
 _GROWTH = 1.125
 
 
-def checked_ids(ids: Any, rows: int | None, kind: IdKind | None = None, may_repeat: bool = False) -> Array:
+def checked_ids(
+    ids: Any, rows: int | None, kind: IdKind | None = None, may_repeat: bool = False
+) -> Array:
     """As int64, or else text or UUIDs as objects. `rows` and `kind` are what they must fit."""
     if type(ids) is not list:
         ids = _as_sequence(ids, in_order=rows is not None)

@@ -323,7 +323,9 @@ def _answer(
     return (ids, distances) if with_distances else ids
 
 
-def _rows_with(snapshot: Snapshot, ids: Any, consequence: str = "", may_repeat: bool = False) -> list[int]:
+def _rows_with(
+    snapshot: Snapshot, ids: Any, consequence: str = "", may_repeat: bool = False
+) -> list[int]:
     checked = checked_ids(ids, None, snapshot.form.id_kind, may_repeat)
     rows = snapshot.rows_of(checked)
     if -1 in rows:

@@ -147,9 +147,7 @@ class Merge:
                     old.algorithm = None
             return followed
 
-    def _tell(
-        self, algorithm: Algorithm, written: Snapshot, steps: list[_Update]
-    ) -> bool:
+    def _tell(self, algorithm: Algorithm, written: Snapshot, steps: list[_Update]) -> bool:
         segment = written.segment
         for method, numbers, rows in steps:
             segment = Segment(segment.kind, segment.spec, rows, segment)

@@ -49,7 +49,9 @@ class Segment:
     def lends_vectors(self) -> bool:
         """Whether the algorithm has kept the array that it was given."""
         store = self.rows.vectors
-        return bool(_alive(self._lent)) or (isinstance(store, InMemory) and is_sparse(store.array()))
+        return bool(_alive(self._lent)) or (
+            isinstance(store, InMemory) and is_sparse(store.array())
+        )
 
     @property
     def resident_bytes(self) -> int:

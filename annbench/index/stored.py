@@ -136,10 +136,14 @@ def pickled(snapshot: Snapshot) -> dict[str, Any]:
 
 def unpickled(kind: type[Algorithm], state: Mapping[str, Any]) -> Snapshot:
     if state["version"] > FORMAT_VERSION:
-        raise InputError(f"the index has format version {state['version']}; a newer annbench reads it")
+        raise InputError(
+            f"the index has format version {state['version']}; a newer annbench reads it"
+        )
     # Pickling does not keep whether an array may be written to, and kernels are compiled for that.
     arrays = {name: np.asarray(part) for name, part in state["arrays"].items()}
-    arrays |= {name: np.require(part, None, "W") for name, part in arrays.items() if "postings" in name}
+    arrays |= {
+        name: np.require(part, None, "W") for name, part in arrays.items() if "postings" in name
+    }
     stored = StoredIndex(state["record"], arrays)
     if state["files"]:
         with suppress(OSError), TemporaryDirectory(prefix="annbench-") as folder:

@@ -32,7 +32,9 @@ def checked_write(
     return form, Batch(rows, own_ids, own_labels, columns)
 
 
-def _ids(snapshot: Snapshot, ids: Any, count: int, may_replace: bool) -> tuple[IdKind | None, Array]:
+def _ids(
+    snapshot: Snapshot, ids: Any, count: int, may_replace: bool
+) -> tuple[IdKind | None, Array]:
     kind = snapshot.form.id_kind
     if ids is None and kind in (None, "row numbers"):
         return "row numbers", np.arange(snapshot.added, snapshot.added + count)

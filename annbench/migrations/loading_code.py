@@ -39,7 +39,9 @@ def _calls_of(function: str, code: str) -> Iterator[tuple[Any, dict[str, Any]]]:
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and ast.unparse(node.func) == f"annbench.{function}":
-            first = node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
+            first = (
+                node.args[0].value if node.args and isinstance(node.args[0], ast.Constant) else None
+            )
             keywords = {}
             for keyword in node.keywords:
                 with suppress(ValueError):  # such as ids=row_ids

@@ -115,7 +115,9 @@ class Attributes(Mapping[str, Attribute]):
         next_places = starts[:-1] + 1
         for name, column in self.items():
             counts = np.diff(column.starts)
-            places = (next_places - column.starts[:-1]).repeat(counts) + np.arange(len(column.codes))
+            places = (next_places - column.starts[:-1]).repeat(counts) + np.arange(
+                len(column.codes)
+            )
             values[places] = column.codes + self._firsts[name]
             next_places += counts
         return starts, values

@@ -12,7 +12,9 @@ def spec_line(spec: Spec) -> str:
     """With the spec written out, so that it holds wherever the report is sent."""
     parts = {field.name: getattr(spec, field.name) for field in fields(spec)}
     lines = [
-        f"    {literal(name)}: {literal(part)}," for name, part in parts.items() if part or part == 0
+        f"    {literal(name)}: {literal(part)},"
+        for name, part in parts.items()
+        if part or part == 0
     ]
     return "\n".join(["spec = annbench.load_spec({", *lines, "})"])
 
@@ -30,7 +32,10 @@ def index_code(first_line: str, spec: Spec, k: int, filtered: bool, standardized
         if filtered:
             arguments.append("attributes=attributes")
             names += ["attributes", "wanted"]
-        lines = [_your_own(names, standardized), f"index = annbench.build(spec, {', '.join(arguments)})"]
+        lines = [
+            _your_own(names, standardized),
+            f"index = annbench.build(spec, {', '.join(arguments)})",
+        ]
     lines.append(f"ids = index.search(queries, {k}{', filter=wanted' if filtered else ''})")
     lines.append("index.save('my-index')  # annbench.load_index opens it")
     return program([first_line, *lines])

@@ -60,7 +60,9 @@ class Supply:
         classes: list[str] = []
         if self._labels is not None and self._labels.dtype.kind != "f":
             classes = list(map(str, range(self._labels.max() + 1)))
-        intake = Intake(self._spec.metric, self._vector_type, self.vectors.shape[1], classes=classes)
+        intake = Intake(
+            self._spec.metric, self._vector_type, self.vectors.shape[1], classes=classes
+        )
         # All jobs map one file of the rows, as the readers of a saved index do.
         store = InMemory(delivery.vectors, borrowed=delivery.vectors is self.vectors)
         return new_index(

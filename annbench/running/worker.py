@@ -91,7 +91,11 @@ class Worker:
         self._spec = spec
         self._algorithm = spec.source.load()
         self._index_spec = Spec(
-            self._algorithm.name, spec.metric, spec.build_params, seed=spec.seed, threads=spec.threads
+            self._algorithm.name,
+            spec.metric,
+            spec.build_params,
+            seed=spec.seed,
+            threads=spec.threads,
         )
         self._index: Index | None = None
         self._supply: Supply | None = None
@@ -123,7 +127,9 @@ class Worker:
             setattr(self, name, None)
         supply = self._supply = Supply(self._algorithm, self._index_spec, fold, preload=True)
         self._queries = Queries(fold.test.map(preload=True), fold.filter)
-        self._first_rows = supply.as_queries((np.arange(len(supply.vectors)) if rows is None else rows)[:2])
+        self._first_rows = supply.as_queries(
+            (np.arange(len(supply.vectors)) if rows is None else rows)[:2]
+        )
         self._stopwatches: dict[int, Stopwatch] = {}
         random.seed(self._spec.seed)
         np.random.seed(self._spec.seed)

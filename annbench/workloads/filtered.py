@@ -60,7 +60,9 @@ def filtering_of(
     if not of_rows:
         return None
     schema, stored = stored_columns(None, of_rows, len(data.train))
-    attributes = Attributes({name: attribute_of(stored[name], schema[name].tags) for name in schema})
+    attributes = Attributes(
+        {name: attribute_of(stored[name], schema[name].tags) for name in schema}
+    )
     asked = []
     for name, comparison, text in options.conditions:
         value_type = schema[name].type
@@ -136,7 +138,9 @@ def _is_label(data: Dataset, name: str) -> bool:
 
 def _cells(data: Dataset, name: str) -> tuple[Any, Any]:
     """Of the training rows, and of the queries if they have that column."""
-    if name in data.train_attributes and (name in data.test_attributes or not _is_label(data, name)):
+    if name in data.train_attributes and (
+        name in data.test_attributes or not _is_label(data, name)
+    ):
         return data.train_attributes[name], data.test_attributes.get(name)
     if not _is_label(data, name):
         raise InputError(f"--filter: {unknown('column', name, data.train_attributes)}")

@@ -35,7 +35,9 @@ def _cells(values: Any, path: Path) -> Array:
         return np.asarray(values.to_numpy(), object)
     if pa.types.is_dictionary(values.type) and values.type.ordered:
         whole = values.combine_chunks()
-        in_order = ranked(whole.dictionary.to_pylist(), whole.indices.cast("int64").fill_null(-1).to_numpy())
+        in_order = ranked(
+            whole.dictionary.to_pylist(), whole.indices.cast("int64").fill_null(-1).to_numpy()
+        )
         if in_order is not None:
             return in_order
     return np.fromiter(values.to_pylist(), object, len(values))

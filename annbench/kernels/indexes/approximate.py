@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -34,6 +34,7 @@ from annbench.kernels.search.candidates import most_queries
 from annbench.kernels.search.effort import whole_number
 from annbench.kernels.search.leaves import batch_size
 from annbench.kernels.search.matching import Gathering
+from annbench.kernels.search.refine import refine_all
 from annbench.kernels.search.refine_store import empty_store, make_refine_store
 from annbench.kernels.simd.memory import Array, frozen
 from annbench.kernels.simd.threads import blas_threads, in_slices
@@ -43,7 +44,10 @@ from annbench.plugin.protocol import TrainingSet
 
 _TARGETS = {1: 0.97, 10: 0.95, NEIGHBOURS: 0.95}
 """The default recall by k. One neighbour for each probe is a noisy sample, so it aims higher."""
-_RISE = 1.3
+RISE = 1.3
+_SHORT_OF_CEILING = 0.02
+"""A compact build cannot reach a recall of 1. It aims no nearer than this to what it can reach."""
+_MOST_SETTINGS_KEPT = 256
 
 
 class ApproximateIndex:
@@ -59,7 +63,6 @@ class ApproximateIndex:
     rotate, whole_lines, may_skip_refining = True, False, False
     least_per_neighbour = 0
     """Of the default effort for a large k, which may reach beyond a clump that calibration saw."""
-    _last: tuple[Any, ...] = (None,) * 4
 
     def __init__(
         self,
@@ -107,7 +110,7 @@ class ApproximateIndex:
         if train.attributes and self.filtered_kernel:
             self._keep_for_filters(train, with_corrections(codec, codes[:], corrections))
         del codes, corrections
-        self._calibrate(probes)
+        self._calibrate(probes, self._best_answers(probes) if compact else probes.neighbours)
 
     def search(
         self,
@@ -117,13 +120,17 @@ class ApproximateIndex:
         rerank: int | None,
         distances: Array = NO_DISTANCES,
     ) -> Ids:
-        last = self._last  # working the efforts out would take a tenth of a quick query's time
-        if last[0] is not k or last[1] is not effort or last[2] is not rerank:
+        try:
+            efforts, most = self._worked_out[k, effort, rerank]
+        except KeyError, TypeError:
             efforts = self._chosen_efforts(k, effort, rerank)
-            last = self._last = k, effort, rerank, efforts, self._batch_size(*efforts[:2])
+            most = self._batch_size(*efforts[:2])
+            if len(self._worked_out) >= _MOST_SETTINGS_KEPT:
+                self._worked_out = {}
+            self._worked_out[k, effort, rerank] = efforts, most
         if self._unpacks:
             queries = Unpacked(queries)[:]
-        return self.searcher.answer(type(self).kernel, queries, k, last[3], last[4], distances)
+        return self.searcher.answer(type(self).kernel, queries, k, efforts, most, distances)
 
     def search_with_distances(
         self, queries: Vectors, k: int, effort: int | None, rerank: int | None
@@ -167,7 +174,12 @@ class ApproximateIndex:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "_last"}
+        return {name: part for name, part in vars(self).items() if name != "_worked_out"}
+
+    @cached_property
+    def _worked_out(self) -> dict[tuple[Any, ...], tuple[tuple[Any, ...], int]]:
+        """Each setting's efforts and batch size, which would take a tenth of a quick query's time."""
+        return {}
 
     def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[Any, ...]:
         k = max(int(k), 1)
@@ -218,7 +230,16 @@ class ApproximateIndex:
         most = self._batch_size(*efforts[:2])
         return self.searcher.answer(type(self).kernel, probes.queries, k, efforts, most)
 
-    def _calibrate(self, probes: Probes) -> None:
+    def _best_answers(self, probes: Probes) -> Ids:
+        """What the greatest effort would find, where the rows are not there to put it in order."""
+        count = probes.neighbours.shape[1]
+        if not self._refines:
+            return self._probe(probes, count, self._efforts_range()[1], count)
+        found = np.empty(probes.neighbours.shape, np.int32)
+        refine_all(self.searcher.index[2], probes.queries, probes.neighbours, found)
+        return found
+
+    def _calibrate(self, probes: Probes, best: Ids) -> None:
         """Find for each k the least efforts that serve the ordinary probes, and all.
 
         The first is found with ample re-ranking, since it is what the depth is reckoned from.
@@ -228,6 +249,11 @@ class ApproximateIndex:
         defaults: list[int] = []
         for wanted, target in _TARGETS.items():
             k, ordinary = min(wanted, probes.distances.shape[1]), 0
+            unusual_target = _TARGETS[10]
+            if k:
+                ceilings = probes.recalls(best[:, : k + 1], k) - _SHORT_OF_CEILING
+                target = min(target, ceilings[~probes.unusual].mean())
+                unusual_target = min(unusual_target, ceilings[probes.unusual].mean())
             while k and effort < most:
                 depth = self._depth(k, effort, ordinary or effort / 2) if self._refines else k
                 depth = min(depth + 1, self.rows)
@@ -236,9 +262,12 @@ class ApproximateIndex:
                 if recall >= target and not ordinary:
                     ordinary = effort
                     continue
-                if recall >= target and (recall := recalls[probes.unusual].mean()) >= _TARGETS[10]:
+                if (
+                    recall >= target
+                    and (recall := recalls[probes.unusual].mean()) >= unusual_target
+                ):
                     break
-                effort = math.ceil(effort * (_RISE if recall > target - 0.1 else 2))
+                effort = math.ceil(effort * (RISE if recall > target - 0.1 else 2))
             defaults.append(max([min(effort, most), *defaults]))
             ordinaries.append(effort := int(ordinary or defaults[-1]))
         defaults[-1] = min(max(defaults[-1], self.least_per_neighbour * NEIGHBOURS), most)

@@ -1,27 +1,57 @@
-"""The index of `kmeans-tree`: a leaf index that also takes updates."""
+"""The index of `kmeans-tree`: a leaf index that takes updates, and whose default effort follows.
+
+Rows of a new kind scatter over leaves that are all about as far from them, so a search at the old
+effort misses most. After each update a few rows are therefore searched for. If their recall has
+fallen, the index tries, in turn: new leaves for those rows, a greater effort, and a fresh build.
+"""
 
 import math
+from copy import copy
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from annbench.kernels.codecs.encoding import encode_all
-from annbench.kernels.indexes.approximate import LeafIndex, as_numbers
+from annbench.kernels.indexes.approximate import RISE, LeafIndex, as_numbers
 from annbench.kernels.indexes.codec_choice import with_corrections
 from annbench.kernels.indexes.kmeans_search import search_kmeans_tree, search_kmeans_tree_filtered
 from annbench.kernels.indexes.kmeans_tree import Shape, build_kmeans_tree
 from annbench.kernels.indexes.kmeans_updates import TreeEditor
-from annbench.kernels.search.refine_store import with_inserted
-from annbench.kernels.simd.memory import Array, with_room
+from annbench.kernels.indexes.probes import Probes, probes_among
+from annbench.kernels.search.refine_store import RefineStore, with_inserted
+from annbench.kernels.simd.memory import Array, frozen, with_room
 from annbench.plugin.protocol import TrainingSet
 
-_MOST_GROWTH, _LEAST_LIVE, _MOST_MISFITS = 4, 0.7, 0.1
-"""Past these shares, the index asks for a fresh build: of its size when it was built, of the row
-numbers in use, and of its rows."""
+# Past these shares, the index asks for a fresh build.
+_MOST_GROWTH = 4  # of its size when it was built
+_LEAST_LIVE = 0.7  # of the row numbers in use
+_MOST_MISFITS = 0.1  # of its rows
+
+_K = 10
+_GLANCE = 8
+"""Probes of each kind after every update. Their truth is what `_GLANCE_EFFORT` times finds."""
+_GLANCE_EFFORT = 6
+_SUSPICIOUS = 0.85
+"""So few probes measure a recall of 0.96 as less than this about once in a hundred updates."""
+_LOOK = 48
+"""Probes of each kind once the glance is suspicious. Their truth is from a scan of all codes."""
+_TARGET = 0.93
+_LOST = 0.1
+"""If that scan itself misses this share, the codes no longer suit the rows."""
+_FARTHEST_SHARE = 0.02
+"""Of the new rows. Those that lie farthest from their centres are the likeliest to be missed."""
+_MOST_STRETCH = 2
+_LEAST_CHANGED = 0.02
+"""A greater stretch calls for a fresh build, once this share of the rows has changed to pay for it."""
 
 
 class KMeansIndex(LeafIndex):
     kernel, filtered_kernel = search_kmeans_tree, search_kmeans_tree_filtered
+    _stretch = 1.0
+    """How many times the efforts of the build the rows have come to need."""
+    _changed = 0
+    """Rows inserted or deleted since the build."""
 
     def __init__(
         self,
@@ -32,49 +62,136 @@ class KMeansIndex(LeafIndex):
         compact: bool,
         bits: int | None,
     ) -> None:
-        self._shape, self.counted, self._misfits = shape, 1 + bool(shape.spill), 0.0
+        self._shape = shape
+        self.counted = 1 + bool(shape.spill)
+        self._misfits = 0.0
         super().__init__(
             train, partial(build_kmeans_tree, shape=shape), components, copy_rows, compact, bits
         )
         self._built = self.rows, self._defaults, self._ordinary
 
-    def update(self, train: TrainingSet, rows: Array, inserted: bool) -> bool:
-        """False if a fresh build is due. The index may then be no longer valid."""
-        train, (codec, tree, store) = as_numbers(train), self.searcher.index
+    def updated(self, train: TrainingSet, rows: Array, inserted: bool) -> Self | None:
+        """A copy that has taken the update, or None if a fresh build is due.
+
+        This index can still be searched. Rows that are inserted must be none of its own.
+        """
+        changed = copy(self)
+        is_sound = changed._update(as_numbers(train), rows.astype(np.int64), inserted)
+        return changed if is_sound else None
+
+    def _update(self, train: TrainingSet, rows: Array, inserted: bool) -> bool:
         assert train.live is not None
-        count, live, rows = (
-            len(train.vectors),
-            int(np.count_nonzero(train.live)),
-            rows.astype(np.int64),
-        )
-        if live > _MOST_GROWTH * self._built[0] or (not inserted and live < _LEAST_LIVE * count):
+        codec, tree, store = self.searcher.index
+        rows_at_build, _, _ = self._built
+        self.rows = len(train.vectors)
+        self._changed += len(rows)
+        live = int(np.count_nonzero(train.live))
+        if live > _MOST_GROWTH * rows_at_build or (not inserted and live < _LEAST_LIVE * self.rows):
             return False
 
         def coder(rows: Array) -> tuple[Array, Array]:
             codes, statistics = encode_all(codec, train.vectors[rows], train.threads)
             return codes, self._fit.corrections(statistics)
 
-        editor = TreeEditor(codec, tree, self._shape, count, coder, train.threads)
+        editor = TreeEditor(codec, tree, self._shape, self.rows, coder, train.threads)
         kept = self._beside.index[0].codes if self._attributes else None
+        gaps = np.empty(0)
         if inserted:
             codes, statistics = encode_all(codec, train.vectors[rows], train.threads)
             if not self._unpacks:
                 self._misfits += self._fit.misfits(statistics)
-                if self._misfits > _MOST_MISFITS * live or not (
-                    store := with_inserted(store, train, rows)
-                ):
+                store = with_inserted(store, train, rows)
+                if store is None or self._misfits > _MOST_MISFITS * live:
                     return False
-            editor.insert(rows, codes, corrections := self._fit.corrections(statistics))
+            corrections = self._fit.corrections(statistics)
+            gaps = editor.insert(rows, codes, corrections)
             if kept is not None:
-                (kept := with_room(kept, count))[rows] = with_corrections(codec, codes, corrections)
+                kept = with_room(kept, self.rows)
+                kept[rows] = with_corrections(codec, codes, corrections)
         else:
             self._misfits *= live / (live + len(rows))
             editor.delete(rows)
-        self.searcher = self.searcher.holding(codec, editor.tree, store)
+        self._hold(editor, store, live)
+        if not self._keep_recall(train, editor, rows[: len(gaps)], gaps, live):
+            return False
         if kept is not None:
             self._keep_for_filters(train, kept)
-        self.rows, self._last, growth = count, (None,) * 4, max(live / self._built[0], 1)
-        self._defaults, self._ordinary = (
-            tuple(math.ceil(effort * growth) for effort in efforts) for efforts in self._built[1:]
-        )
         return True
+
+    def _hold(self, editor: TreeEditor, store: RefineStore, live: int) -> None:
+        self.searcher = self.searcher.holding(self.searcher.index[0], editor.tree, store)
+        self._scale_efforts(live)
+
+    def _scale_efforts(self, live: int) -> None:
+        rows_at_build, defaults, ordinary = self._built
+        # Leaves grow with the index, so the same share of them holds more points.
+        growth = max(live / rows_at_build, 1)
+        self._defaults = tuple(math.ceil(effort * growth * self._stretch) for effort in defaults)
+        self._ordinary = tuple(math.ceil(effort * growth) for effort in ordinary)
+        self._worked_out = {}
+
+    def _keep_recall(
+        self, train: TrainingSet, editor: TreeEditor, arrived: Array, gaps: Array, live: int
+    ) -> bool:
+        """False if only a fresh build can. `gaps` are from the new rows to their centres."""
+        if live <= 2 * _LOOK:  # a search then checks nearly every row
+            return True
+        random = np.random.default_rng(self._changed)
+        farthest = arrived[np.argsort(-gaps)[: max(_LOOK, int(_FARTHEST_SHARE * len(gaps)))]]
+        _, most = self._efforts_range()
+        effort, depth = self._chosen_efforts(_K + 1, None, None)
+        glance = self._probes(train, random, farthest, _GLANCE, _GLANCE_EFFORT * effort, 2 * depth)
+        if self._recall(glance) >= _SUSPICIOUS:
+            return True
+
+        probes = self._probes(train, random, farthest, _LOOK, most, max(10 * _K, 2 * depth))
+        attainable = _least_mean(probes, probes.recalls(probes.neighbours[:, : _K + 1], _K))
+        if attainable < 1 - _LOST:
+            return False
+        target = min(_TARGET, attainable - 0.02)
+        if self._recall(probes) < target and len(arrived):
+            editor.regroup(arrived, gaps, self._some_live(train, random, 512))
+            self._hold(editor, self.searcher.index[2], live)
+        while self._recall(probes) < target:
+            is_worn = self._stretch * RISE > _MOST_STRETCH and self._changed > _LEAST_CHANGED * live
+            if is_worn or self._chosen_efforts(_K + 1, None, None)[0] >= most:
+                return False
+            self._stretch *= RISE
+            self._scale_efforts(live)
+        return True
+
+    def _probes(
+        self,
+        train: TrainingSet,
+        random: np.random.Generator,
+        farthest: Array,
+        count: int,
+        effort: int,
+        depth: int,
+    ) -> Probes:
+        """So many of the `farthest`, and as many of all rows. Such a search finds their truth."""
+        unusual = random.permutation(farthest)[:count]
+        rows = np.concatenate([unusual, self._some_live(train, random, count)])
+        queries = frozen(train.vectors[rows])
+        depth = min(depth, self.rows)
+        efforts = self._efforts(depth, effort, depth)
+        found = self.searcher.answer(
+            type(self).kernel, queries, depth, efforts, self._batch_size(*efforts)
+        )
+        return probes_among(train, rows, np.arange(len(rows)) < len(unusual), queries, found)
+
+    def _some_live(self, train: TrainingSet, random: np.random.Generator, count: int) -> Array:
+        assert train.live is not None
+        drawn = random.integers(self.rows, size=2 * count)  # most rows are live
+        return drawn[train.live[drawn]][:count]
+
+    def _recall(self, probes: Probes) -> float:
+        """At the default effort."""
+        found = self._probe(probes, _K + 1, *self._chosen_efforts(_K + 1, None, None))
+        return _least_mean(probes, probes.recalls(found, _K))
+
+
+def _least_mean(probes: Probes, recalls: Array) -> float:
+    """Of the unusual probes, and of the others."""
+    kinds = (recalls[kind] for kind in (probes.unusual, ~probes.unusual))
+    return min((float(each.mean()) for each in kinds if len(each)), default=1.0)

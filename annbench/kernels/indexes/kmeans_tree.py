@@ -126,6 +126,13 @@ def spreads_of(
     return spreads
 
 
+def gaps_between(codec: Codec, codes: Array, centres: Array) -> Array:
+    """The squared distance from each code to the centre beside it."""
+    spreads = np.empty((len(codes), 2))
+    _spreads(codec, codes, np.ones(len(codes), np.int64), centres, spreads)
+    return spreads[:, 0]
+
+
 @kernel
 def _spreads(codec: Codec, codes: Array, sizes: Array, centres: Array, out: Array) -> None:
     """`codes` lists the points cluster by cluster."""

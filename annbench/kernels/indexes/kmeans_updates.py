@@ -16,26 +16,38 @@ from annbench.kernels.indexes.kmeans import cluster, nearest_centres, second_cen
 from annbench.kernels.indexes.kmeans_tree import (
     ClusterTree,
     Shape,
+    gaps_between,
     leanings_of,
     rows_by_label,
     spreads_of,
 )
-from annbench.kernels.simd.memory import Array
+from annbench.kernels.simd.memory import Array, aligned_copy
 from annbench.kernels.simd.vector import WIDTH
 
 _DWINDLED, _SWOLLEN = 0.4, 1.8
 """Times a leaf's size at its birth."""
-Coder = Callable[[Array], tuple[Array, Array]]
+_USUAL_SHARE = 0.9
+"""A row is a stranger if it is farther from its centre than this share of the rows are."""
+_FINER = 2
+"""Strangers get leaves of a size so many times smaller, since more of their kind may follow."""
+type Coder = Callable[[Array], tuple[Array, Array]]
 """Gives the codes and corrections of rows."""
 
 
 class TreeEditor:
-    """Its `tree` shares arrays with the given one, which is then no longer valid."""
+    """The given tree stays as it is, since searches may be reading it."""
 
     def __init__(
         self, codec: Codec, tree: ClusterTree, shape: Shape, rows: int, coder: Coder, threads: int
     ) -> None:
-        self.tree = tree._replace(leaves=tree.leaves._replace(rows=rows))
+        # The points are most of a tree, so they are copied only once one of them is to change.
+        self._given_points = tree.leaves.blocks.points
+        blocks = Blocks(self._given_points, aligned_copy(tree.leaves.blocks.headers))
+        self.tree = tree._replace(
+            centres=Blocks(*map(aligned_copy, tree.centres)),
+            leaves=tree.leaves._replace(rows=rows, blocks=blocks),
+            born=tree.born.copy(),
+        )
         self._codec, self._plain = codec, codec._replace(metric=EUCLIDEAN)
         self._shape, self._coder, self._threads = shape, coder, threads
 
@@ -49,8 +61,10 @@ class TreeEditor:
             orphans = self._dissolve(dwindled)
             self.insert(orphans, *self._coder(orphans))
 
-    def insert(self, rows: Array, codes: Array, corrections: Array) -> None:
+    def insert(self, rows: Array, codes: Array, corrections: Array) -> Array:
+        """Gives each row's squared distance from the nearest of the centres so far."""
         tree, homes = self.tree, self._homes(codes)
+        gaps = gaps_between(self._plain, codes, tree.means[homes[:, 0]])
         sizes = tree.leaves.sizes + np.bincount(homes[homes >= 0], minlength=len(tree.born))
         swollen = sizes > _SWOLLEN * np.maximum(
             tree.born, self._shape.leaf_size * tree.leaves.copies
@@ -64,15 +78,41 @@ class TreeEditor:
             bound = np.concatenate(
                 [(swollen[homes] & (homes >= 0)).any(axis=1), np.ones(len(moved), bool)]
             )
-            fresh = self._add_leaves(codes[bound], round(sizes[swollen].sum() / tree.leaves.copies))
-            homes = self._homes(codes)
-            self.tree.born[fresh] = np.bincount(homes[homes >= 0], minlength=len(self.tree.born))[
-                fresh
-            ].clip(1)
+            points = sizes[swollen].sum() / tree.leaves.copies
+            homes = self._homes_with_more_leaves(codes, bound, points / self._shape.leaf_size)
+        self._place(rows, codes, corrections, homes)
+        return gaps
+
+    def regroup(self, rows: Array, gaps: Array, sample: Array) -> None:
+        """Give leaves of their own to those of `rows` whose `gaps` are large for that `sample`."""
+        others = np.setdiff1d(sample, rows)
+        if not len(others):
+            return
+        codes, _ = self._coder(others)
+        usual = gaps_between(self._plain, codes, self.tree.means[self._homes(codes)[:, 0]])
+        strangers = rows[gaps > np.quantile(usual, _USUAL_SHARE)]
+        if len(strangers):
+            codes, corrections = self._coder(strangers)
+            self._erase(strangers)
+            count = _FINER * len(strangers) / self._shape.leaf_size
+            homes = self._homes_with_more_leaves(codes, np.ones(len(codes), bool), count)
+            self._place(strangers, codes, corrections, homes)
+
+    def _homes_with_more_leaves(self, codes: Array, clustered: Array, count: float) -> Array:
+        """Of all `codes`, once about so many leaves have been made of those that are `clustered`."""
+        fresh = self._add_leaves(codes[clustered], round(count))
+        homes = self._homes(codes)
+        sizes = np.bincount(homes[homes >= 0], minlength=len(self.tree.born))
+        self.tree.born[fresh] = sizes[fresh].clip(1)
+        return homes
+
+    def _place(self, rows: Array, codes: Array, corrections: Array, homes: Array) -> None:
         points, leaves = np.nonzero(homes >= 0)[0], self.tree.leaves
         blocks, starts, places = _free_places(
             leaves.codec, leaves.blocks, leaves.starts, homes[homes >= 0], self.tree.born > 0
         )
+        if blocks.points is self._given_points:
+            blocks = blocks._replace(points=aligned_copy(blocks.points))
         write(leaves.codec, blocks, places, codes[points], rows[points], corrections[points])
         self._set_leaves(blocks, starts)
 
@@ -103,10 +143,10 @@ class TreeEditor:
         tree.born[leaves] = 0
         return rows
 
-    def _add_leaves(self, codes: Array, points: int) -> Array:
+    def _add_leaves(self, codes: Array, wanted: int) -> Array:
         """Cluster `codes` into empty leaves under the root, numbered as dissolved ones were."""
         tree, random = self.tree, np.random.default_rng(len(codes))
-        count = min(max(2, round(points / self._shape.leaf_size)), len(codes))
+        count = min(max(2, wanted), len(codes))
         means, nearest = cluster(
             self._plain, codes, count, self._shape.iterations, random, self._threads
         )

@@ -54,11 +54,16 @@ def make_probes(sample: Subsample) -> Probes:
     rows = np.concatenate([ordinary, _unusual(sample, ordinary)])
     queries, k = frozen(train.vectors[rows]), min(NEIGHBOURS + 1, count)
     neighbours = scan_without_index(sample, queries, k)
+    return probes_among(train, rows, np.arange(len(rows)) >= len(ordinary), queries, neighbours)
+
+
+def probes_among(
+    train: TrainingSet, rows: Array, unusual: Array, queries: Vectors, neighbours: Ids
+) -> Probes:
+    """Whose true neighbours are taken to be among these."""
     others = np.where(neighbours == rows[:, None], -1, neighbours)
-    distances = np.sort(_distances(train, queries, others))[:, : k - 1]
-    return Probes(
-        train, rows, np.arange(len(rows)) >= len(ordinary), queries, neighbours, distances
-    )
+    distances = np.sort(_distances(train, queries, others))[:, : neighbours.shape[1] - 1]
+    return Probes(train, rows, unusual, queries, neighbours, distances)
 
 
 def scan_without_index(sample: Subsample, queries: Vectors, k: int) -> Ids:

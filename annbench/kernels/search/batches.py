@@ -9,7 +9,7 @@ from annbench._util.arrays import Ids, Vectors
 from annbench.errors import InputError
 from annbench.kernels.simd.compiling import entry_point
 from annbench.kernels.simd.held import Held
-from annbench.kernels.simd.memory import Array, aligned_zeros, frozen
+from annbench.kernels.simd.memory import Array, aligned_copy, frozen
 from annbench.kernels.simd.threads import in_slices
 from annbench.kernels.simd.vector import BYTE_OFFSET, BYTE_RANGE, WIDTH
 
@@ -89,9 +89,7 @@ def _as_built(part: Any, name: str = "") -> Any:
             return frozen(part, part.dtype)
         if part.flags.writeable and part.ctypes.data % 64 == 0:
             return part
-        copy = aligned_zeros(part.shape, part.dtype)
-        copy[...] = part
-        return copy
+        return aligned_copy(part)
     if hasattr(part, "_fields"):
         return part._make(map(_as_built, part, part._fields, strict=True))
     return part

@@ -21,6 +21,12 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_copy(array: Array) -> Array:
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
 def frozen(vectors: Array, dtype: DTypeLike = np.float32) -> Array:
     """Read-only and in C order. Numba would compile again for any other kind of array."""
     vectors = np.ascontiguousarray(vectors, dtype)
