@@ -5,7 +5,6 @@ import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from annbench import migrations
 from annbench.errors import InputError
 from annbench.plugin.hooks import hookimpl
 from annbench.plugin.named_set import NamedSet
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from annbench.api.tune import tune
     from annbench.datasets import Dataset
     from annbench.index import Index, Spec
+    from annbench.migrations.pickles import old_pickles
     from annbench.plugin.ann_benchmarks import AnnBenchmarksAlgorithm
     from annbench.plugin.filters import Filter
 
@@ -40,6 +40,7 @@ _HOMES = {
     "load": "api.load",
     "load_index": "api.saving",
     "load_spec": "api.specs",
+    "old_pickles": "migrations.pickles",
     "run": "api.run",
     "tune": "api.tune",
 }
@@ -66,7 +67,7 @@ __all__ = [
     "load",
     "load_index",
     "load_spec",
-    "migrations",
+    "old_pickles",
     "run",
     "tune",
 ]

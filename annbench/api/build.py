@@ -96,7 +96,7 @@ def build(
         ids = vectors.ids if ids is None else ids
         attributes = vectors.attributes if attributes is None else attributes
         return _of_data(kind, spec, vectors.dataset, None, ids, attributes)
-    shape = getattr(vectors, "shape", ())
+    shape: tuple[int, ...] = getattr(vectors, "shape", ())
     if len(shape) == 2 and shape[0] == 0:
         return _empty(kind, spec, options, vectors, ids, attributes)
     data = _checked(vectors, labels, options)

@@ -97,8 +97,7 @@ def with_origins(
 
 def data_of(spec: Spec, changes: Mapping[str, Any]) -> SpecData:
     """`changes` replace the spec's `dataset`, or the options that read it."""
-    values = {"metric": spec.metric, "queries": 0} if spec.data is None else dict(spec.data)
-    values |= changes
+    values: dict[str, Any] = {**(spec.data or {"metric": spec.metric, "queries": 0}), **changes}
     if "dataset" not in values:
         raise InputError("the spec is of data that was in memory, so give a dataset for it")
     source = values.pop("dataset")

@@ -151,7 +151,7 @@ class RowIds:
             if entry >> _ROW_BITS != upper:
                 break
             if self.padded.item(entry & _ROW_MASK) == wanted:
-                return entry & _ROW_MASK
+                return int(entry & _ROW_MASK)
         return -1
 
     def rows_of(self, ids: Array) -> Array:

@@ -132,6 +132,9 @@ class Merge:
     def _followed(self, written: Snapshot, steps: list[_Update]) -> bool:
         old = written.segment
         assert old.algorithm is not None
+        if not steps:  # every row that came has gone again
+            self._publish(Snapshot.of(written.form, old, written.added))
+            return True
         if all(promises(old.kind, "copy_on_write", step.method) for step in steps):
             return self._tell(copy.copy(old.algorithm), written, steps)
         with self._searches.alone():
@@ -153,8 +156,7 @@ class Merge:
             segment = Segment(segment.kind, segment.spec, rows, segment)
             if not segment.follow(algorithm, method, numbers):
                 return False
-        if steps:
-            segment.adopt(algorithm)
+        segment.adopt(algorithm)
         self._publish(Snapshot.of(written.form, segment, written.added))
         return True
 

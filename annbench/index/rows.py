@@ -26,6 +26,7 @@ class Batch(NamedTuple):
     columns: Mapping[str, Stored]
 
     def followed_by(self, other: Batch) -> Batch:
+        vectors: Any
         if is_sparse(self.vectors):
             from annbench._util.sparse import stacked_rows
 

@@ -42,17 +42,21 @@ def nearest(
     """(queries, k) rows, followed by -1; and their distances, at least if those are asked for."""
     segment = snapshot.segment
     k = setting.k
+    found: Ids
     if segment.algorithm is None or not len(queries):
         found = np.full((len(queries), k), -1, np.int32)
-    elif snapshot.marked:
+    elif snapshot.writes:
         found = _unmarked(snapshot, queries, setting, filter)
     else:
-        is_whole = filter is None and not snapshot.tail_rows and k <= snapshot.size
+        is_whole = filter is None and k <= snapshot.size
         if with_distances and is_whole and segment.search_with_distances:
             with suppress(NotImplementedError):
                 found, distances = segment.search_with_distances(queries, k, **setting.params)
                 return np.asarray(found), distances
-        found = _in_segment(segment, queries, setting, filter, k)
+        answer = _in_segment(segment, queries, setting, filter, min(k, snapshot.size))
+        found = checked_ids(answer, len(queries), min(k, snapshot.size), snapshot.tail.first_row)
+        if snapshot.size < k:
+            found = np.pad(found, ((0, 0), (0, k - snapshot.size)), constant_values=-1)
     if snapshot.tail_rows and len(queries):
         return _with_tail(snapshot, queries, filter, found)
     return found, _distances(segment, queries, found) if with_distances else None
@@ -60,54 +64,53 @@ def nearest(
 
 def _in_segment(
     segment: Segment, queries: Any, setting: Setting, filter: Filter | None, count: int
-) -> Ids:
-    """(queries, count), as a new array of int32."""
-    rows = segment.rows
-    asked = min(count, rows.count)
+) -> Any:
+    """The algorithm's answer, unchecked."""
     if filter is None:
-        found = segment.search(queries, asked, **setting.params)
-    elif segment.search_filtered:
-        found = segment.search_filtered(queries, asked, filter, **setting.params)
-    else:
-        search = partial(segment.search, **setting.params)
-        metric = segment.spec.metric
-        found = overfetched(search, rows, metric, setting.overfetch, queries, asked, filter)
-    checked = checked_ids(found, len(queries), asked, len(rows.vectors))
-    if asked < count:
-        return np.pad(checked, ((0, 0), (0, count - asked)), constant_values=-1)
-    return checked
+        return segment.search(queries, count, **setting.params)
+    if segment.search_filtered:
+        return segment.search_filtered(queries, count, filter, **setting.params)
+    search = partial(segment.search, **setting.params)
+    metric = segment.spec.metric
+    return overfetched(search, segment.rows, metric, setting.overfetch, queries, count, filter)
 
 
 def _unmarked(snapshot: Snapshot, queries: Any, setting: Setting, filter: Filter | None) -> Ids:
-    """The algorithm still holds the marked rows, so it is asked for more."""
-    segment = snapshot.segment
+    """The algorithm still holds the marked rows, so it is asked for more, until enough are left."""
     k = setting.k
-    enough = k + snapshot.marked
-    expected = k * snapshot.marked / max(segment.rows.count - snapshot.marked, 1)
+    held = snapshot.segment.rows.count
+    enough = min(k + snapshot.marked, held)
+    expected = k * snapshot.marked / max(held - snapshot.marked, 1)
     # Three standard deviations more than are expected to be marked.
     spare = math.ceil(expected + 3 * math.sqrt(expected)) if expected > _SELDOM else 0
     count = min(k + spare, enough)
-    found = _in_segment(segment, queries, setting, filter, count)
-    snapshot.tail.extra_work += len(queries) * (count - k) * _FETCHING_WORK
-    if not np.count_nonzero(snapshot.tail.removed_in_segment.take(found)):
-        return np.ascontiguousarray(found[:, :k])
-
-    def kept(found: Ids) -> tuple[Ids, Array]:
-        """And which queries are short of rows that the algorithm may yet have."""
-        passing = first_passing(found, ~snapshot.are_marked(found) & (found >= 0), k)
-        return passing, (passing[:, -1] < 0) & (found[:, -1] >= 0)
-
-    out, are_short = kept(found)
-    waiting = np.flatnonzero(are_short)
-    while len(waiting) and count < enough:
+    out, are_short = _fetched(snapshot, queries, setting, filter, count)
+    while are_short is not None and count < enough and are_short.any():
         count = min(WIDENING * count, enough)
-        snapshot.tail.extra_work += len(waiting) * count * _FETCHING_WORK
-        for part in in_parts(waiting, count):
+        for part in in_parts(np.flatnonzero(are_short), count):
             some = read_only(queries[part])
-            found = _in_segment(segment, some, setting, filter and filter[part], count)
-            out[part], are_short[part] = kept(found)
-        waiting = np.flatnonzero(are_short)
+            out[part], still = _fetched(snapshot, some, setting, filter and filter[part], count)
+            are_short[part] = False if still is None else still
     return out
+
+
+def _fetched(
+    snapshot: Snapshot, queries: Any, setting: Setting, filter: Filter | None, count: int
+) -> tuple[Ids, Array | None]:
+    """The first k unmarked rows among `count`; and which queries are short of them, if any is."""
+    tail = snapshot.tail
+    tail.extra_work += len(queries) * (count - setting.k) * _FETCHING_WORK
+    found = _in_segment(snapshot.segment, queries, setting, filter, count)
+    shape = len(queries), count
+    if type(found) is not np.ndarray or found.dtype != np.int32 or found.shape != shape:
+        found = checked_ids(found, *shape, tail.first_row)
+    out = np.empty((len(queries), setting.k), np.int32)
+    are_short = np.empty(len(queries), bool)
+    marks = tail.removed_in_segment
+    short_count = _tail_kernels().drop_removed(found, marks, snapshot.writes, out, are_short)
+    if short_count < 0:
+        checked_ids(found, *shape, tail.first_row)  # which raises, and names the row
+    return out, are_short if short_count else None
 
 
 def _distances(segment: Segment, queries: Any, found: Ids) -> Array:
@@ -143,7 +146,7 @@ def _merge_numbers(snapshot: Snapshot, queries: Array, filter: Filter | None, fo
     store = snapshot.segment.rows.vectors
     found_vectors = np.empty((0, queries.shape[1]), np.float32)
     if tail.first_row:
-        found_vectors = store[np.maximum(found.ravel(), 0)].astype(np.float32, copy=False)
+        found_vectors = store.taken(found.ravel()).astype(np.float32, copy=False)
     distances: Array = _tail_kernels().merge_tail(
         METRICS.index(snapshot.segment.spec.metric),
         queries,

@@ -88,9 +88,9 @@ class Snapshot(NamedTuple):
         """With `no_id` for -1."""
         first_row = self.tail.first_row
         row_ids = self.segment.rows.ids
-        if first_row and rows.max(initial=-1) < first_row:
-            return row_ids.take(rows)
         in_tail = rows >= first_row
+        if first_row and not np.count_nonzero(in_tail):
+            return row_ids.take(rows)
         if first_row:
             ids = row_ids.take(np.where(in_tail, -1, rows))
         else:

@@ -157,8 +157,8 @@ def _means_the_same(value: Any, rounded: Any) -> bool:
     return Decimal(str(rounded)) == Decimal(str(number))
 
 
-def _python_number(value: Any) -> int | float | Decimal:
-    """Python compares these three exactly, whatever the mix. NumPy would round."""
+def _python_number(value: Any) -> Any:
+    """An int, a float or a Decimal. Python compares any two of those exactly; NumPy would round."""
     if isinstance(value, INTEGERS):
         return int(value)
     if isinstance(value, FLOATS):
@@ -170,7 +170,7 @@ def _python_number(value: Any) -> int | float | Decimal:
 
 def is_rounded_id(number: Any) -> bool:
     """Whether a float of this size may stand for several 64-bit ids."""
-    return EXACT_IN_FLOAT64 <= abs(_python_number(number)) <= 2**64
+    return bool(EXACT_IN_FLOAT64 <= abs(_python_number(number)) <= 2**64)
 
 
 class Stepped(ValueType):
@@ -227,7 +227,7 @@ class Integer(Stepped):
     advice = "for fractions, build the index with floats; for numbers beyond 2**63, with text"
 
     def steps(self, value: Any) -> int | Fraction | float:
-        number = _python_number(value)
+        number: int | float | Decimal = _python_number(value)
         return _exact(number) if isinstance(number, Decimal) else number
 
     def store(self, value: Any) -> Any:

@@ -44,6 +44,10 @@ class InMemory:
     def __getitem__(self, rows: Any) -> Any:
         return self._rows[rows]
 
+    def taken(self, rows: Array) -> Any:
+        """Of dense rows. Any row stands for -1."""
+        return self._rows.take(rows, axis=0)
+
     def array(self) -> Any:
         return self._rows
 
@@ -138,17 +142,19 @@ class InFile:
 
     def __getitem__(self, rows: Any) -> Array:
         """A copy, so that the pages that it came from do not stay mapped."""
-        mapped = self._mapped and self._mapped()
-        if mapped is not None or isinstance(rows, slice) or len(rows) > _FEW_ROWS:
-            taken = self.array()[rows]
+        if self._mapping() is not None or isinstance(rows, slice) or len(rows) > _FEW_ROWS:
+            taken: Array = self.array()[rows]
             return taken.copy() if isinstance(rows, slice) else taken
         size = self._row_bytes
         descriptor = self._file.descriptor
         parts = [os.pread(descriptor, size, self._offset + row * size) for row in rows.tolist()]
         return np.frombuffer(bytearray().join(parts), self.dtype).reshape(len(rows), self.shape[1])
 
+    def taken(self, rows: Array) -> Array:
+        return self[np.maximum(rows, 0)]
+
     def array(self) -> Array:
-        mapped = self._mapped and self._mapped()
+        mapped = self._mapping()
         if mapped is None:
             if not self.nbytes:
                 return np.empty(self.shape, self.dtype)
@@ -159,8 +165,7 @@ class InFile:
         return mapped
 
     def readable(self, rows: int) -> Any:
-        is_mapped = self._mapped and self._mapped() is not None
-        return self.array() if is_mapped or rows > _FEW_ROWS else self
+        return self.array() if self._mapping() is not None or rows > _FEW_ROWS else self
 
     def with_rows(self, rows: Array, new: Array, size: int) -> InFile:
         file = self._file if self._file.is_ours_alone else in_file(self)._file
@@ -175,6 +180,9 @@ class InFile:
             return InMemory(read_only(self[rows]))
         parts = np.array_split(rows, 1 + len(rows) * self.shape[1] // BLOCK_VALUES)
         return InFile.temporary((self[part] for part in parts), self.shape[1], self.dtype)
+
+    def _mapping(self) -> Array | None:
+        return None if self._mapped is None else self._mapped()
 
 
 type VectorStore = InMemory | InFile

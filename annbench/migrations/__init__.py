@@ -8,16 +8,3 @@
 
 An index of any age is first brought into the terms of format 1, and from there into today's.
 """
-
-from contextlib import AbstractContextManager
-
-
-def old_pickles() -> AbstractContextManager[None]:
-    """Within this, `pickle.load` and `joblib.load` open the indexes that 0.1.0 pickled.
-
-    >>> with annbench.migrations.old_pickles():
-    ...     model = joblib.load("pipeline.joblib")
-    """
-    from annbench.migrations.pickles import reading_0_1_0  # loads NumPy
-
-    return reading_0_1_0()

@@ -129,7 +129,12 @@ def build_params_in(state: Mapping[str, Any], algorithm: str) -> dict[str, Any]:
 
 
 @contextmanager
-def reading_0_1_0() -> Iterator[None]:
+def old_pickles() -> Iterator[None]:
+    """Within this, `pickle.load` and `joblib.load` open the indexes that 0.1.0 pickled.
+
+    >>> with annbench.old_pickles():
+    ...     model = joblib.load("pipeline.joblib")
+    """
     params_by_object: dict[int, Params] = {}
 
     def set_algorithm(algorithm: Any, state: dict[str, Any]) -> None:

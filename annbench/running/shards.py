@@ -17,7 +17,7 @@ from annbench.errors import InputError
 from annbench.plugin.protocol import Params
 from annbench.results import Machine
 from annbench.running.handle import Watch, WorkerHandle
-from annbench.running.queries import Queries
+from annbench.running.queries import Queries, RowNumbers
 from annbench.running.shared import SharedArray, SharedFile, SharedFold
 from annbench.running.timing import Sampling, Stopwatch
 from annbench.running.worker import Costs, IndexSpec, Measurement, Worker
@@ -124,7 +124,7 @@ class ShardedHandle:
             return merged([answer.result for answer in answers], starts, k)[0]
 
         self._on_shards(partial(_call, seconds, Worker.finish_build, step.k, query_params))
-        fresh = Stopwatch(len(data.train), step.k, self._spec.threads)
+        fresh = Stopwatch(RowNumbers(len(data.train)), step.k, self._spec.threads)
         stopwatch = self._stopwatches.setdefault(step.k, fresh)
         timing = stopwatch.measure(search, Queries(data.test[step.queries]), sampling)
         costs = _together(self._on_shards(_costs))

@@ -149,6 +149,7 @@ class Worker:
         """Tells whether the index was built afresh."""
         index = self._index
         assert index is not None and self._supply is not None
+        work: Callable[[], object]
         if isinstance(step, Insert):
             work = partial(_add, index, self._supply.delivery(step.rows))
         else:
@@ -233,7 +234,7 @@ class Worker:
         """What to call with the queries and k; and then with their filter, if they have one."""
         index = self._index
         assert index is not None
-        search = partial(index.search, **query_params)
+        search: Callable[..., Ids] = partial(index.search, **query_params)
         if not index.segment.rows.columns:
             return search
         return lambda queries, k, filter: search(queries, k, filter=filter)

@@ -78,7 +78,7 @@ def test_a_forest_keeps_the_one_tree_that_was_the_default(tmp_path):
     wanted = one_tree.search(QUERIES, 5, checks=32).tolist()
     loaded = annbench.load_index(STORED / "kd-forest")
     assert loaded.search(QUERIES, 5, checks=32).tolist() == wanted
-    assert unpickled("indexes.pickle.xz")["kd-forest"]._collection.params == {"trees": 1}
+    assert unpickled("indexes.pickle.xz")["kd-forest"].spec.build_params == {"trees": 1}
 
 
 def test_bytes_that_were_indexed_as_sets_stay_sets():

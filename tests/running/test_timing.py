@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from annbench.running import meters, timing
-from annbench.running.queries import Queries
+from annbench.running.queries import Queries, RowNumbers
 from annbench.running.timing import Sampling, Stopwatch
 
 QUERIES = Queries(np.random.default_rng(0).random((160, 3), np.float32))
@@ -34,7 +34,7 @@ def searching(monkeypatch):
 
 
 def measured(search):
-    return Stopwatch(100, 2, 1).measure(search, QUERIES, Sampling())
+    return Stopwatch(RowNumbers(100), 2, 1).measure(search, QUERIES, Sampling())
 
 
 @pytest.mark.parametrize(
@@ -61,4 +61,4 @@ def test_passes_that_keep_disagreeing_are_flagged(searching):
 @pytest.mark.parametrize(("first", "late"), [(0, 0), (0.001, 0), (2, 2)])
 def test_work_put_off_until_the_first_search(searching, first, late):
     search = searching(1e-4, first=first)
-    assert Stopwatch(100, 2, 1).late_build_seconds(search, QUERIES[:2]) == pytest.approx(late)
+    assert Stopwatch(RowNumbers(100), 2, 1).late_build_seconds(search, QUERIES[:2]) == pytest.approx(late)

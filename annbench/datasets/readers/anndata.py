@@ -111,14 +111,13 @@ def _categorical(codes: Any, categories: Any) -> Array:
 
 def _cells(stored: Any) -> Array:
     """From an array, or from a nullable one, which is a group of `values` and their `mask`."""
-    cells: Array
     if isinstance(stored, h5py.Group):
         cells = _cells(stored["values"]).astype(object)
         cells[stored["mask"][()].astype(bool)] = None
         return cells
     cells = np.atleast_1d(stored[()])
     if cells.dtype.kind not in "SO":
-        return cells
+        return np.asarray(cells)
     return np.array(
         [c.decode(errors="replace") if isinstance(c, bytes) else c for c in cells], object
     )

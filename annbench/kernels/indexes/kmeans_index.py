@@ -8,7 +8,7 @@ fallen, the index tries, in turn: new leaves for those rows, a greater effort, a
 import math
 from copy import copy
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,19 +23,29 @@ from annbench.kernels.search.refine_store import RefineStore, with_inserted
 from annbench.kernels.simd.memory import Array, frozen, with_room
 from annbench.plugin.protocol import TrainingSet
 
+
+
+class _Counts(NamedTuple):
+    """Of the three kinds of probes. The recall that counts is that of the worst kind."""
+
+    farthest: int
+    arrived: int
+    any: int
+
+
 # Past these shares, the index asks for a fresh build.
 _MOST_GROWTH = 4  # of its size when it was built
 _LEAST_LIVE = 0.7  # of the row numbers in use
 _MOST_MISFITS = 0.1  # of its rows
 
 _K = 10
-_GLANCE = 8
-"""Probes of each kind after every update. Their truth is what `_GLANCE_EFFORT` times finds."""
-_GLANCE_EFFORT = 6
-_SUSPICIOUS = 0.85
-"""So few probes measure a recall of 0.96 as less than this about once in a hundred updates."""
-_LOOK = 48
-"""Probes of each kind once the glance is suspicious. Their truth is from a scan of all codes."""
+_GLANCE = _Counts(farthest=8, arrived=16, any=8)
+"""The probes after every update. Their truth is what `_GLANCE_EFFORT` times the effort finds."""
+_GLANCE_EFFORT = 4
+_SUSPICIOUS = 0.9
+_LOOK = _Counts(farthest=32, arrived=96, any=64)
+"""The probes once that glance is suspicious. Their truth is from a scan of all codes."""
+_SAMPLED = 512
 _TARGET = 0.93
 _LOST = 0.1
 """If that scan itself misses this share, the codes no longer suit the rows."""
@@ -134,25 +144,31 @@ class KMeansIndex(LeafIndex):
         self, train: TrainingSet, editor: TreeEditor, arrived: Array, gaps: Array, live: int
     ) -> bool:
         """False if only a fresh build can. `gaps` are from the new rows to their centres."""
-        if live <= 2 * _LOOK:  # a search then checks nearly every row
+        if live <= sum(_LOOK):  # a search then checks nearly every row
             return True
         random = np.random.default_rng(self._changed)
-        farthest = arrived[np.argsort(-gaps)[: max(_LOOK, int(_FARTHEST_SHARE * len(gaps)))]]
+        far_count = max(_LOOK.farthest, int(_FARTHEST_SHARE * len(gaps)))
+        pools = arrived[np.argsort(-gaps)[:far_count]], arrived, self._some_live(train, random)
+
+        def drawn(counts: _Counts) -> list[Array]:
+            pairs = zip(pools, counts, strict=True)
+            return [random.choice(pool, count) for pool, count in pairs if len(pool)]
+
         _, most = self._efforts_range()
         effort, depth = self._chosen_efforts(_K + 1, None, None)
-        glance = self._probes(train, random, farthest, _GLANCE, _GLANCE_EFFORT * effort, 2 * depth)
+        glance = self._check(train, drawn(_GLANCE), _GLANCE_EFFORT * effort, 2 * depth)
         if self._recall(glance) >= _SUSPICIOUS:
             return True
 
-        probes = self._probes(train, random, farthest, _LOOK, most, max(10 * _K, 2 * depth))
-        attainable = _least_mean(probes, probes.recalls(probes.neighbours[:, : _K + 1], _K))
+        check = self._check(train, drawn(_LOOK), most, max(10 * _K, 2 * depth))
+        attainable = check.recall(check.probes.neighbours[:, : _K + 1])
         if attainable < 1 - _LOST:
             return False
         target = min(_TARGET, attainable - 0.02)
-        if self._recall(probes) < target and len(arrived):
-            editor.regroup(arrived, gaps, self._some_live(train, random, 512))
+        if self._recall(check) < target and len(arrived):
+            editor.regroup(arrived, gaps, pools[-1])
             self._hold(editor, self.searcher.index[2], live)
-        while self._recall(probes) < target:
+        while self._recall(check) < target:
             is_worn = self._stretch * RISE > _MOST_STRETCH and self._changed > _LEAST_CHANGED * live
             if is_worn or self._chosen_efforts(_K + 1, None, None)[0] >= most:
                 return False
@@ -160,38 +176,34 @@ class KMeansIndex(LeafIndex):
             self._scale_efforts(live)
         return True
 
-    def _probes(
-        self,
-        train: TrainingSet,
-        random: np.random.Generator,
-        farthest: Array,
-        count: int,
-        effort: int,
-        depth: int,
-    ) -> Probes:
-        """So many of the `farthest`, and as many of all rows. Such a search finds their truth."""
-        unusual = random.permutation(farthest)[:count]
-        rows = np.concatenate([unusual, self._some_live(train, random, count)])
+    def _check(self, train: TrainingSet, kinds: list[Array], effort: int, depth: int) -> _Check:
+        """Of these rows. A search with that effort and depth stands for their truth."""
+        rows = np.concatenate(kinds)
         queries = frozen(train.vectors[rows])
         depth = min(depth, self.rows)
         efforts = self._efforts(depth, effort, depth)
-        found = self.searcher.answer(
-            type(self).kernel, queries, depth, efforts, self._batch_size(*efforts)
-        )
-        return probes_among(train, rows, np.arange(len(rows)) < len(unusual), queries, found)
+        most = self._batch_size(*efforts)
+        found = self.searcher.answer(type(self).kernel, queries, depth, efforts, most)
+        probes = probes_among(train, rows, np.zeros(len(rows), bool), queries, found)
+        return _Check(probes, np.arange(len(kinds)).repeat([len(each) for each in kinds]))
 
-    def _some_live(self, train: TrainingSet, random: np.random.Generator, count: int) -> Array:
+    def _some_live(self, train: TrainingSet, random: np.random.Generator) -> Array:
         assert train.live is not None
-        drawn = random.integers(self.rows, size=2 * count)  # most rows are live
-        return drawn[train.live[drawn]][:count]
+        drawn = random.integers(self.rows, size=_SAMPLED)  # most rows are live
+        return np.asarray(drawn[train.live[drawn]])
 
-    def _recall(self, probes: Probes) -> float:
+    def _recall(self, check: _Check) -> float:
         """At the default effort."""
-        found = self._probe(probes, _K + 1, *self._chosen_efforts(_K + 1, None, None))
-        return _least_mean(probes, probes.recalls(found, _K))
+        efforts = self._chosen_efforts(_K + 1, None, None)
+        return check.recall(self._probe(check.probes, _K + 1, *efforts))
 
 
-def _least_mean(probes: Probes, recalls: Array) -> float:
-    """Of the unusual probes, and of the others."""
-    kinds = (recalls[kind] for kind in (probes.unusual, ~probes.unusual))
-    return min((float(each.mean()) for each in kinds if len(each)), default=1.0)
+class _Check(NamedTuple):
+    probes: Probes
+    kinds: Array
+    """Each probe's."""
+
+    def recall(self, found: Array) -> float:
+        """Of the worst kind."""
+        totals = np.bincount(self.kinds, self.probes.recalls(found, _K))
+        return float((totals / np.bincount(self.kinds)).min())

@@ -62,9 +62,10 @@ class TreeEditor:
             self.insert(orphans, *self._coder(orphans))
 
     def insert(self, rows: Array, codes: Array, corrections: Array) -> Array:
-        """Gives each row's squared distance from the nearest of the centres so far."""
-        tree, homes = self.tree, self._homes(codes)
-        gaps = gaps_between(self._plain, codes, tree.means[homes[:, 0]])
+        """Gives each row's squared distance from the centre of its leaf."""
+        tree = self.tree
+        homes = self._homes(codes)
+        count = len(rows)
         sizes = tree.leaves.sizes + np.bincount(homes[homes >= 0], minlength=len(tree.born))
         swollen = sizes > _SWOLLEN * np.maximum(
             tree.born, self._shape.leaf_size * tree.leaves.copies
@@ -81,7 +82,7 @@ class TreeEditor:
             points = sizes[swollen].sum() / tree.leaves.copies
             homes = self._homes_with_more_leaves(codes, bound, points / self._shape.leaf_size)
         self._place(rows, codes, corrections, homes)
-        return gaps
+        return gaps_between(self._plain, codes[:count], self.tree.means[homes[:count, 0]])
 
     def regroup(self, rows: Array, gaps: Array, sample: Array) -> None:
         """Give leaves of their own to those of `rows` whose `gaps` are large for that `sample`."""

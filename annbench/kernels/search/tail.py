@@ -1,4 +1,4 @@
-"""Merging the rows that wait in an index's tail into its algorithm's answer."""
+"""Bringing an algorithm's answer up to date with the writes that wait in the index's tail."""
 
 import math
 
@@ -14,6 +14,29 @@ _FLOAT32_STEP = 2.0**-23
 _LEAST_SQUARE = 1e-30
 _MOST_SUM = 1e37
 """Beyond these two, a sum in float32 may have underflowed or overflowed."""
+
+
+@kernel
+def drop_removed(found: Array, removed_by: Array, writes: int, out: Array, are_short: Array) -> int:
+    """Write each query's first rows that none of the first `writes` removed to `out`, then -1.
+
+    A query is short if it has too few, though its last place was filled. Gives how many are; or
+    -1 if a row is out of range. `removed_by` has one place more than there are rows.
+    """
+    short_count = 0
+    for query in range(len(found)):
+        kept = 0
+        for row in found[query]:
+            if not -1 <= row < len(removed_by) - 1:
+                return -1
+            if kept < out.shape[1] and row >= 0 and not 0 < removed_by[row] <= writes:
+                out[query, kept] = row
+                kept += 1
+        are_short[query] = kept < out.shape[1] and found[query, -1] >= 0
+        short_count += are_short[query]
+        for rank in range(kept, out.shape[1]):
+            out[query, rank] = -1
+    return short_count
 
 
 @kernel
@@ -108,7 +131,7 @@ def _lower_bound(metric: int, point: Array, query: Array, query_square: float) -
     if not (_LEAST_SQUARE < point_square < _MOST_SUM and _LEAST_SQUARE < query_square < _MOST_SUM):
         return -np.inf
     lengths = math.sqrt(np.float64(point_square) * query_square)
-    return -float(total) - error * lengths if metric == IP else 1 - total / lengths - 2 * error
+    return -float(total) - error * lengths if metric == IP else 1 - float(total) / lengths - 2 * error
 
 
 @inline

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from annbench.serving import files
+from annbench.index import files
 from scipy.spatial.distance import cdist
 
 import annbench

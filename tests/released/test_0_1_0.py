@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import annbench
+
 STORED = Path(__file__).with_name("indexes-0.1.0.pickle.xz")
 NAMES = [
     "brute-force",
@@ -22,7 +24,8 @@ NAMES = [
 
 @pytest.fixture(scope="module")
 def stored():
-    return pickle.loads(lzma.decompress(STORED.read_bytes()))
+    with annbench.old_pickles():
+        return pickle.loads(lzma.decompress(STORED.read_bytes()))
 
 
 @pytest.mark.parametrize("name", NAMES)

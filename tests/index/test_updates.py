@@ -80,11 +80,14 @@ class Fragile(annbench.Algorithm):
         self.rows = None
         raise MemoryError
 
+    def delete(self, train, rows):
+        return True
+
 
 def test_a_failed_call_changes_nothing():
     index = annbench.build(Fragile, rows := np.eye(6), ids=range(10, 16))
     with pytest.raises(MemoryError):
-        index.add(2 * rows[:1], ids=[1])
+        index.upsert(np.full((20, 6), 2), ids=range(13, 33))
     for bad in (
         lambda: index.add([[np.nan] * 6], ids=[1]),
         lambda: index.add(rows[:2], ids=[1, 10]),

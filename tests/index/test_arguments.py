@@ -83,7 +83,7 @@ def spoilt(array, value, dtype=np.float32):
         ({"name": "brute-forse"}, "did you mean 'brute-force'"),
         ({"name": "weighted-knn"}, "labels"),
         ({"vectors": VECTORS[0]}, "two axes"),
-        ({"vectors": VECTORS[:0]}, "empty"),
+        ({"vectors": VECTORS[:0, :0]}, "empty"),
         ({"vectors": spoilt(VECTORS, np.nan)}, "row 59"),
         ({"vectors": VECTORS * 1j}, "real numbers"),
         ({"vectors": VECTORS * 0, "metric": "cosine"}, "zero vector"),
