@@ -22,7 +22,7 @@ of the rows keeps both small. `benchmarks/writes.py` shows what each costs."""
 _BULK_SHARE = 0.05
 _FEWEST_IN_BULK = 16
 """One write of so many rows, and of that share of the index, is merged at once."""
-_MOST_WAITING_SHARE = 0.25
+_MOST_WAITING_SHARE = 0.5
 """Of an algorithm that must be built again to take them."""
 _BUILDING_WORK = 3000
 """For each row, a graph's build takes about as long as so many distances in the tail."""
