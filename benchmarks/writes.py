@@ -88,7 +88,9 @@ def measure(name: str, rows: int, under_load: bool) -> None:
     ]
     if under_load:
         queries = topics.vectors(SEARCHES_A_SECOND * LOAD_SECONDS)
-        writes = topics.single_rows(topics.random.integers(rows, size=WRITES_A_SECOND * LOAD_SECONDS))
+        writes = topics.single_rows(
+            topics.random.integers(rows, size=WRITES_A_SECOND * LOAD_SECONDS)
+        )
         index.merge()
         cells.append(p99_ms(index, queries))
         writer = threading.Thread(

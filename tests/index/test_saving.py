@@ -170,3 +170,15 @@ def test_a_pickles_code_is_not_run(tmp_path):
     with pytest.raises(annbench.InputError, match="neither a saved index"):
         annbench.load_index(path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_save_that_would_lose_anothers_changes_is_refused(saved):
+    first, second = annbench.load_index(saved), annbench.load_index(saved)
+    first.remove(["id1"])
+    first.save(saved)
+    second.remove(["id2"])
+    with pytest.raises(annbench.InputError, match="changes would be lost"):
+        second.save(saved)
+    assert "id1" not in annbench.load_index(saved)
+    second.save(saved, overwrite=True)
+    assert "id1" in annbench.load_index(saved)

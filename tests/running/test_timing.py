@@ -61,4 +61,6 @@ def test_passes_that_keep_disagreeing_are_flagged(searching):
 @pytest.mark.parametrize(("first", "late"), [(0, 0), (0.001, 0), (2, 2)])
 def test_work_put_off_until_the_first_search(searching, first, late):
     search = searching(1e-4, first=first)
-    assert Stopwatch(RowNumbers(100), 2, 1).late_build_seconds(search, QUERIES[:2]) == pytest.approx(late)
+    assert Stopwatch(RowNumbers(100), 2, 1).late_build_seconds(
+        search, QUERIES[:2]
+    ) == pytest.approx(late)

@@ -24,7 +24,6 @@ from annbench.kernels.simd.memory import Array, frozen, with_room
 from annbench.plugin.protocol import TrainingSet
 
 
-
 class _Counts(NamedTuple):
     """Of the three kinds of probes. The recall that counts is that of the worst kind."""
 

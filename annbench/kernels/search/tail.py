@@ -131,7 +131,9 @@ def _lower_bound(metric: int, point: Array, query: Array, query_square: float) -
     if not (_LEAST_SQUARE < point_square < _MOST_SUM and _LEAST_SQUARE < query_square < _MOST_SUM):
         return -np.inf
     lengths = math.sqrt(np.float64(point_square) * query_square)
-    return -float(total) - error * lengths if metric == IP else 1 - float(total) / lengths - 2 * error
+    return (
+        -float(total) - error * lengths if metric == IP else 1 - float(total) / lengths - 2 * error
+    )
 
 
 @inline

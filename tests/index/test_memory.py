@@ -1,0 +1,72 @@
+"""A run's memory figure is what a fresh process holds for the index that the user builds."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import annbench
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+ROWS = 40_000
+DIMENSIONS = 192
+
+HOLDING = """
+import ctypes, gc, re, sys
+from pathlib import Path
+import numpy as np, pandas as pd
+import annbench
+
+def resident():
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    return 1024 * int(re.search(r"VmRSS:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+def made(count):
+    ids = [f"doc{n}" for n in range(count)]
+    index = annbench.build(
+        "kmeans-tree", rows[:count], ids=ids, attributes={"t": tenants[:count]}, compact=compact
+    )
+    index.search(rows[-200:], filter={"t": 1})
+    return index
+
+def write(index):
+    for row in range(900):  # past a merge
+        index.upsert(rows[row : row + 1], ids=[f"doc{row}"], attributes={"t": [1]})
+    index.search(rows[-200:], return_distances=True)
+
+table = pd.read_parquet(sys.argv[1])
+rows, tenants, compact = np.stack(table.v), table.t.to_numpy(), sys.argv[2] == "True"
+write(made(8000))
+before = resident()
+index = made(len(rows))
+print(resident() - before)
+write(index)
+print(resident() - before)
+index.save(sys.argv[3])
+del index
+index = annbench.load_index(sys.argv[3])
+write(index)
+print(resident() - before)
+"""
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_serving_bytes_before_and_after_writes(tmp_path, compact):
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(200, DIMENSIONS))[random.integers(200, size=ROWS)]
+    vectors = (vectors + random.normal(size=vectors.shape)).astype(np.float32)
+    ids = [f"doc{n}" for n in range(ROWS)]
+    table = pd.DataFrame({"id": ids, "t": random.integers(4, size=ROWS), "v": list(vectors)})
+    table.to_parquet(path := tmp_path / "rows.parquet")
+    params = {"kmeans-tree": {"compact": compact, "spill": False, "checks": 200}}
+    options = {"filter": "t", "queries": 100, "out": tmp_path / "run", "progress": False}
+    [reported] = annbench.run(path, "kmeans-tree", params=params, **options).serving_bytes
+    command = [sys.executable, "-c", HOLDING, path, str(compact), tmp_path / "index"]
+    held = list(map(int, subprocess.check_output(command, text=True).split()))
+    # The allocator leaves a megabyte or two in doubt.
+    assert held == pytest.approx([reported] * 3, abs=0.1 * reported + 2e6)
+    assert (max(held) < vectors.nbytes) == compact
