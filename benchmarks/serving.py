@@ -17,14 +17,13 @@ from functools import partial
 from timeit import repeat, timeit
 
 import numpy as np
-from annbench.serving.collection import Collection
 from racing import Setting, race, scorer, settings, show
 from threadpoolctl import threadpool_limits
 
 import annbench
-from annbench.api.build import find_algorithm
+from annbench.api.algorithms import find_algorithm
 from annbench.index.fitting import problem_of
-from annbench.index.overfetch import overfetch_grid, overfetched
+from annbench.index.overfetch import overfetch_grid
 from annbench.options import Options
 from annbench.plugin.grids import combinations
 from annbench.workloads.filtered import matching_rows, with_filter
@@ -50,17 +49,16 @@ def at_recall(data, index, search, recall_of, recall=RECALL):
 def filters(source):
     """The peers' own filters, `faiss-flat` on the matching rows, and over-fetching from LoRANN."""
     plain = annbench.load(source, queries=QUERIES, metric="cosine")
-    bare = annbench.TrainingSet(plain.train, metric=plain.metric)
-    lorann = find_algorithm("lorann")(bare)
     show("Filter", "Selectivity", "Batch", "Queries/s")
     for options in FILTERS:
         data = with_filter(plain, Options(**options))
-        train, searches = replace(bare, attributes=data.attributes), {}
+        given = {"metric": data.metric, "attributes": data.filtering.cells}
+        where = data.filtering.where
+        searches = {}
         for name, build in FILTERING:
-            (held := Collection(find_algorithm(name), train, build)).build()
-            searches[held.algorithm] = partial(
-                held.algorithm.search_filtered, k=K, filter=data.filter
-            )
+            index = annbench.build(name, data.train, **given, **build)
+            searches[index.algorithm] = partial(index.search, k=K, filter=where)
+        lorann = annbench.build("lorann", data.train, **given)
         truth = next(iter(searches.values()))(data.test)
 
         def recall_of(ids, truth=truth):
@@ -68,16 +66,13 @@ def filters(source):
                 truth >= 0
             ).sum()
 
-        def fetching(queries, overfetch, train=train, data=data, **params):
-            search = partial(lorann.search, **params)
-            return overfetched(search, train, len(data.train), overfetch, queries, K, data.filter)
-
         entrants = [e for pair in searches.items() for e in at_recall(data, *pair, recall_of)]
         selectivity = matching_rows(data).mean() / len(data.train)
         for factor in overfetch_grid(problem_of(data, data.metric, K)):
             if 1 <= factor * selectivity <= 8 and factor <= 64:
                 wide = problem_of(data, data.metric, K * factor)
-                search, grid = partial(fetching, overfetch=factor), lorann.query_grid_for(wide, {})
+                search = partial(lorann.search, k=K, filter=where, overfetch=factor)
+                grid = lorann.algorithm.query_grid_for(wide, {})
                 entrants += settings("lorann", search, grid, data.test, recall_of, [RECALL])[RECALL]
         show(
             " and ".join(options.get("filter", ["random"])),

@@ -81,10 +81,11 @@ def build(
     )
     if not isinstance(query_params, Mapping | None):
         raise InputError("query_params must be a dict, as in {'checks': 600}")
+    kept = {name: base.chosen[name] for name in kind.kept_choices if name in base.chosen}
     spec = Spec(
         kind.name,
         under,
-        {**base.build_params, **build_params, **(params or {})},
+        {**kept, **base.build_params, **build_params, **(params or {})},
         {**base.query_params, **(query_params or {})},
         options.seed,
         options.threads,

@@ -29,6 +29,7 @@ def spec_of(
         task=data.task if entry.may_need_labels else None,
         plugins=[absolute(entry.plugin.path)] if entry.plugin and entry.plugin.path else [],
         data=source_of(options, data, registry),
+        chosen=choice.chosen,
     )
 
 

@@ -34,6 +34,7 @@ _FIELD_TYPES: dict[str, Any] = {
     "task": str | None,
     "plugins": list | tuple,
     "data": Mapping | None,
+    "chosen": Mapping,
 }
 
 

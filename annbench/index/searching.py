@@ -12,7 +12,7 @@ from annbench import kernels
 from annbench._util.arrays import BLOCK_VALUES, Ids, read_only
 from annbench._util.threads import each
 from annbench.datasets.rows import Array
-from annbench.index.overfetch import WIDENING, first_passing, in_parts, overfetched
+from annbench.index.overfetch import WIDENING, in_parts, overfetched
 from annbench.index.segment import Segment
 from annbench.index.snapshot import Snapshot
 from annbench.plugin.filters import Filter

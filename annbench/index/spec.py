@@ -24,3 +24,5 @@ class Spec:
     """The single files that define the algorithm or read the data."""
     data: Mapping[str, Any] | None = None
     """The `dataset` that was measured and the options that read it; None for data in memory."""
+    chosen: Params = field(default_factory=dict)
+    """What the measured build chose by itself."""

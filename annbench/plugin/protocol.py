@@ -90,6 +90,8 @@ class Algorithm:
     """Whether it always finds the true neighbours; or the query parameters with which it does."""
     compact_build: ClassVar[Params] = {}
     """Build parameters that save memory. They get a build of their own, beside the grid's."""
+    kept_choices: ClassVar[Sequence[str]] = ()
+    """Build parameters that `describe` reports. The index of a spec gets the measured values."""
     warm_up_rows: ClassVar[int] = 1000
     """The size of the untimed build that gets imports and compiling out of the way."""
     build_grid: ClassVar[Grid] = {}

@@ -111,6 +111,7 @@ def code_of(point: Point) -> str:
         task,
         [plugin] if plugin else [],
         scenario.source,
+        row.chosen,
     )
     return index_code(spec_line(spec), spec, row.k, scenario.loads_filter, scenario.standardized)
 

@@ -16,6 +16,7 @@ class KMeansTree(LeafSearch):
 
     name = "kmeans-tree"
     compact_build = {"compact": True}
+    kept_choices = ("refine_bits",)
     warm_up_rows = ROWS_FOR_AXES
     metrics = ("euclidean", "cosine", "ip", "hamming")
     vector_types = ("float32", *NARROW, "bits")
@@ -36,6 +37,7 @@ class KMeansTree(LeafSearch):
         copy_rows: bool | None = None,
         compact: bool = False,
         bits: int | None = None,
+        refine_bits: int | None = None,
     ) -> None:
         if leaf_size is None:
             leaf_size = max(32, round(math.sqrt(len(train.vectors)) / 4))
@@ -45,7 +47,7 @@ class KMeansTree(LeafSearch):
             whole_number("leaf_size", leaf_size),
             spill,
         )
-        self._index = KMeansIndex(train, shape, components, copy_rows, compact, bits)
+        self._index = KMeansIndex(train, shape, components, copy_rows, compact, bits, refine_bits)
 
     def search_filtered(
         self,

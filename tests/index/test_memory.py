@@ -27,9 +27,7 @@ def resident():
 
 def made(count):
     ids = [f"doc{n}" for n in range(count)]
-    index = annbench.build(
-        "kmeans-tree", rows[:count], ids=ids, attributes={"t": tenants[:count]}, compact=compact
-    )
+    index = annbench.build(spec, rows[:count], ids=ids, attributes={"t": tenants[:count]})
     index.search(rows[-200:], filter={"t": 1})
     return index
 
@@ -39,7 +37,7 @@ def write(index):
     index.search(rows[-200:], return_distances=True)
 
 table = pd.read_parquet(sys.argv[1])
-rows, tenants, compact = np.stack(table.v), table.t.to_numpy(), sys.argv[2] == "True"
+rows, tenants, spec = np.stack(table.v), table.t.to_numpy(), annbench.load_spec(sys.argv[2])
 write(made(8000))
 before = resident()
 index = made(len(rows))
@@ -62,10 +60,11 @@ def test_serving_bytes_before_and_after_writes(tmp_path, compact):
     ids = [f"doc{n}" for n in range(ROWS)]
     table = pd.DataFrame({"id": ids, "t": random.integers(4, size=ROWS), "v": list(vectors)})
     table.to_parquet(path := tmp_path / "rows.parquet")
-    params = {"kmeans-tree": {"compact": compact, "spill": False, "checks": 200}}
-    options = {"filter": "t", "queries": 100, "out": tmp_path / "run", "progress": False}
-    [reported] = annbench.run(path, "kmeans-tree", params=params, **options).serving_bytes
-    command = [sys.executable, "-c", HOLDING, path, str(compact), tmp_path / "index"]
+    params = {"kmeans-tree": {"compact": compact, "spill": False, "checks": 4000}}
+    options = {"filter": "t", "queries": 200, "recall": 0.5, "budget": 900, "progress": False}
+    tuning = annbench.tune(path, "kmeans-tree", params=params, out=tmp_path / "run", **options)
+    reported = tuning.choice.serving_bytes
+    command = [sys.executable, "-c", HOLDING, path, tuning.path, tmp_path / "index"]
     held = list(map(int, subprocess.check_output(command, text=True).split()))
     # The allocator leaves a megabyte or two in doubt.
     assert held == pytest.approx([reported] * 3, abs=0.1 * reported + 2e6)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from annbench.index import files
 from scipy.spatial.distance import cdist
 
 import annbench
+from annbench.index import files
 from annbench.plugin.registry import load_registry
 
 HERE = Path(__file__).parent

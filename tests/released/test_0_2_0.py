@@ -1,9 +1,12 @@
 """What 0.2.0 stored opens whole. The folder `0.2.0` is never regenerated."""
 
+import json
 import lzma
 import pickle
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -124,3 +127,33 @@ def test_estimators_that_joblib_dumped():
     for name, metric in {"bits": "hamming", "sets": "jaccard"}.items():
         wanted = np.sort(cdist(QUERIES > 0, rows > 0, metric))[:, :5]
         np.testing.assert_allclose(stored[name].kneighbors(QUERIES > 0)[0], wanted, atol=1e-12)
+
+
+def test_a_choice_builds_its_index(tmp_path):
+    """That release named the data only in the Python that it printed."""
+    path = tmp_path / "it's rows.parquet"
+    pd.DataFrame({"key": list("abcdef"), "t": [0, 1] * 3, "v": list(ROWS[:6])}).to_parquet(path)
+    python = f"""import annbench
+
+data = annbench.load({str(path)!r}, id='key', filter=('t',), queries=0)
+vectors, queries = data.train, data.train[:10]
+index = annbench.build('kmeans-tree', vectors, ids=row_ids, metric='cosine', seed=0, threads=1)
+"""
+    choice = {"program": "annbench", "algorithm": "kmeans-tree", "metric": "cosine"}
+    choice |= {"build_params": {"spill": True}, "query_params": {"checks": 9}, "python": python}
+    (tmp_path / "choice.json").write_text(json.dumps(choice))
+    spec = annbench.load_spec(tmp_path)
+    index = annbench.build(spec, annbench.load(spec))
+    assert index.search(ROWS[3:4], 1, filter={"t": 1}).item() == "d"
+    assert index.spec.query_params == {"checks": 9}
+
+
+def test_a_run_keeps_the_source_of_its_data():
+    [scenario] = read_results(STORED / "run").run.scenarios
+    assert scenario.source["dataset"].endswith(".parquet")
+    assert scenario.source["filter"]
+
+
+def test_importing_leaves_no_stand_in_modules():
+    code = "import sys, annbench; print(*(n for n, m in sys.modules.items() if not m.__spec__))"
+    assert b"annbench" not in subprocess.check_output([sys.executable, "-c", code])

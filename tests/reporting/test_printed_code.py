@@ -5,7 +5,9 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,9 @@ import annbench
 from annbench.plugin.grids import build_parameters, combinations, query_parameters
 from annbench.plugin.protocol import implements
 from annbench.plugin.registry import load_registry
+from annbench.reporting.choice import code_of
+from annbench.reporting.ranking import points_of
+from annbench.results import read_results
 
 ROWS = np.random.default_rng(0).normal(size=(900, 64)).astype(np.float32)
 FILE = "it's $(my) rows.parquet"
@@ -88,3 +93,67 @@ def test_a_peers_own_calls(kind):
     exec(kind.own_calls(problem, params), names := {"vectors": ROWS, "queries": ROWS[:20] + 0.1})
     truth = cdist(ROWS[:20] + 0.1, ROWS).argsort()[:, :5]
     assert np.mean([np.isin(*pair) for pair in zip(truth, names["rows"], strict=True)]) > 0.8
+
+
+@pytest.fixture
+def with_queries():
+    """Queries of their own, so that the rows that are shipped are the rows that were measured."""
+    random = np.random.default_rng(1)
+    for name, count in {"rows": 3000, "asked": 400}.items():
+        columns = {
+            "id": [f"{name}{n}" for n in range(count)],
+            "tenant": random.choice([*"ab"], count),
+            "v": list(random.normal(5, 2, size=(count, 24))),
+        }
+        pd.DataFrame(columns).to_parquet(f"{name}.parquet")
+    return {"dataset": "rows.parquet", "query_file": "asked.parquet", "progress": False}
+
+
+def stored_ids(folder):
+    [file] = Path(folder).glob("jobs/kmeans-tree-*/*.h5")
+    with h5py.File(file) as answer:
+        return [[f"rows{row}" for row in rows] for rows in answer["ids"][:]]
+
+
+SETTING = {"kmeans-tree": {"spill": False, "compact": False, "checks": 64}}
+
+
+@pytest.mark.parametrize("options", [{}, {"filter": "tenant"}, {"standardize": True}])
+def test_the_code_of_a_run_gives_the_ids_that_it_stored(with_queries, options):
+    results = annbench.run(
+        algos="kmeans-tree", params=SETTING, out="run", **with_queries, **options
+    )
+    assert results.recall.item() < 0.9  # so another effort, seed or build would show
+    [scenario] = read_results("run").scenarios
+    exec(code_of(*points_of(scenario)), names := {})
+    assert names["ids"].tolist() == stored_ids("run")
+
+
+def test_so_do_the_code_of_a_tuning_and_the_build_command(with_queries):
+    options = with_queries | {"params": SETTING, "recall": 0.2, "standardize": True, "out": "tuned"}
+    tuning = annbench.tune(algos="kmeans-tree", **options)
+    exec(tuning.python, names := {})
+    command = [sys.executable, "-m", "annbench", "build", "tuned/choice.json", "--out", "built"]
+    subprocess.run(command, check=True)
+    raw_queries = np.stack(pd.read_parquet("asked.parquet").v)
+    assert annbench.load_index("built").search(raw_queries).tolist() == names["ids"].tolist()
+    confirming = stored_ids("tuned")
+    assert len(confirming) == 200
+    assert all(ids in names["ids"].tolist() for ids in confirming)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("[", "not JSON"),
+        ("[]", "not a tuning"),
+        ('{"program": "annbench", "algorithm": null}', "nothing met"),
+        ('{"program": "annbench", "objective": "r2"}', "a model"),
+        ('{"algorithm": "brute-force", "build_params": 3}', "build_params"),
+        ('{"algorithm": "brute-force"}', "in memory"),
+    ],
+)
+def test_a_choice_that_cannot_be_built_is_refused(content, message):
+    Path("choice.json").write_text(content)
+    with pytest.raises(annbench.InputError, match=message):
+        annbench.load(annbench.load_spec("choice.json"))

@@ -72,6 +72,7 @@ class ApproximateIndex:
         copy_rows: bool | None,
         compact: bool,
         bits: int | None = 8,
+        refine_bits: int | None = None,
     ) -> None:
         axes = None if components is None else whole_number("components", components)
         self._unpacks, train = train.metric == "hamming", as_numbers(train)
@@ -82,6 +83,8 @@ class ApproximateIndex:
             raise InputError("components cannot be set under ip, which scans every dimension")
         if bits not in (None, *BY_BITS):
             raise InputError(f"bits must be 8, 4 or 2, not {bits!r}")
+        if refine_bits not in (None, 8, 16):
+            raise InputError(f"refine_bits must be 8 or 16, not {refine_bits!r}")
         with blas_threads(1):  # its idle threads would spin on the cores that ours need
             probes = make_probes(sample := Subsample(train, self.rotate, axes))
             if self._unpacks:
@@ -104,7 +107,11 @@ class ApproximateIndex:
         if not self._refines:
             store = empty_store()
         else:
-            store = compact_store(probes) if compact else make_refine_store(train, copy_rows)
+            store = (
+                compact_store(probes, refine_bits)
+                if compact
+                else make_refine_store(train, copy_rows)
+            )
         self.searcher = Searcher((codec, structure, store), dimensions, train.threads)
         self._leaf_codec, self._attributes = type(leaf_codec).__name__, None
         if train.attributes and self.filtered_kernel:
@@ -197,6 +204,8 @@ class ApproximateIndex:
         copy = "uint8" if len(store.narrow) else "uint16" if len(store.wide) else "rows"
         copy = copy if self._refines else "none"
         own = {"codec": self._leaf_codec, "refine": copy, self.knob: _for_k(self._defaults, 10)}
+        if copy in ("uint8", "uint16") and not len(as_array(store.stored)):
+            own["refine_bits"] = 8 if copy == "uint8" else 16
         return described(codec) | own
 
     def _efforts(self, k: int, effort: int, depth: int) -> tuple[Any, ...]:

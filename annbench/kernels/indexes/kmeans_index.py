@@ -70,13 +70,13 @@ class KMeansIndex(LeafIndex):
         copy_rows: bool | None,
         compact: bool,
         bits: int | None,
+        refine_bits: int | None,
     ) -> None:
         self._shape = shape
         self.counted = 1 + bool(shape.spill)
         self._misfits = 0.0
-        super().__init__(
-            train, partial(build_kmeans_tree, shape=shape), components, copy_rows, compact, bits
-        )
+        build = partial(build_kmeans_tree, shape=shape)
+        super().__init__(train, build, components, copy_rows, compact, bits, refine_bits)
         self._built = self.rows, self._defaults, self._ordinary
 
     def updated(self, train: TrainingSet, rows: Array, inserted: bool) -> Self | None:
