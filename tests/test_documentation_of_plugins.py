@@ -86,7 +86,7 @@ def test_the_python_page():
     assert Path(results.attrs["report"]).is_file()
 
 
-@pytest.mark.parametrize("name", ["index-tutorial", "model-tutorial"])
+@pytest.mark.parametrize("name", ["index-tutorial", "model-tutorial", "writes"])
 def test_a_tutorial_runs_and_prints_what_it_shows(name):
     page, names, output = (ROOT / "docs" / f"{name}.md").read_text(), {}, ""
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):

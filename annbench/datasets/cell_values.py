@@ -17,7 +17,7 @@ EXACT_IN_FLOAT64 = 2**53
 
 
 class Category(str):
-    """A value of an ordered categorical. A table's cells are plain arrays, so each has the order."""
+    """A value of an ordered categorical. Columns are plain arrays, so it has the order."""
 
     order: Sequence[str] = ()
 

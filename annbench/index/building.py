@@ -27,7 +27,7 @@ def new_index(
     attributes: Any = None,
     schema: Schema | None = None,
 ) -> Index:
-    """`ids` and `attributes` are as a user gives them. Without rows, what they leave open stays so."""
+    """`ids` and `attributes` are as a user gives them. With no rows, they may be left out."""
     count = len(vectors)
     own_ids = None if ids is None else checked_ids(ids, count)
     id_kind = None

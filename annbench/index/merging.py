@@ -138,7 +138,7 @@ class Merge:
         if all(promises(old.kind, "copy_on_write", step.method) for step in steps):
             return self._tell(copy.copy(old.algorithm), written, steps)
         with self._searches.alone():
-            # Should this fail, or the process fork, the object is half changed and must not be used.
+            # Should this fail, or the process fork, nobody may use the half-changed object.
             without_algorithm = Segment(old.kind, old.spec, old.rows, old)
             self._publish(self._before._replace(segment=without_algorithm))
             followed = False

@@ -52,7 +52,7 @@ def _both(first: Stored, second: Stored) -> Stored:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Numbered as an algorithm knows them. A deleted row leaves a hole, which a new one may fill."""
+    """Numbered as an algorithm knows them. A deleted row leaves a hole, for a new one to fill."""
 
     vectors: VectorStore
     ids: RowIds

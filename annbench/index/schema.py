@@ -82,7 +82,8 @@ class Field:
             except MisfitError as misfit:
                 advice = f"; {misfit}" if str(misfit) else ""
                 raise InputError(
-                    f"attribute {self.name!r} holds {self.type}, which {value!r} does not fit{advice}"
+                    f"attribute {self.name!r} holds {self.type}, "
+                    f"which {value!r} does not fit{advice}"
                 ) from None
         return results
 

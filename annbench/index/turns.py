@@ -30,7 +30,7 @@ class Turns:
             return search(*arguments, **params)
 
     def _by_setting(self, search: Callable[..., Any], /, *arguments: Any, **params: Any) -> Any:
-        """Many libraries keep the effort in the index, so the first search to change it is alone."""
+        """Many libraries keep the effort in the index, so a search that changes it is alone."""
         setting = arguments[1], params  # with k
         lock = self._lock
         lock.share()

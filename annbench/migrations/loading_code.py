@@ -32,7 +32,7 @@ def _source_in(code: str) -> dict[str, Any] | None:
 
 
 def _calls_of(function: str, code: str) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The first argument and the keywords of each `annbench.function(...)`, where they are plain."""
+    """The first argument and the keywords of each `annbench.function(...)`, if plain."""
     try:
         tree = ast.parse(code)
     except SyntaxError, ValueError:

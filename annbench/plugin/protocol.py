@@ -184,6 +184,6 @@ def implements(algorithm: type[Algorithm], method: str) -> bool:
 
 
 def promises(algorithm: type[Algorithm], attribute: str, method: str) -> bool:
-    """Whether the class that defines a method sets that attribute. An override does not inherit it."""
+    """Whether the class that defines a method sets that attribute. No override inherits it."""
     defining = next(each for each in algorithm.__mro__ if method in vars(each))
     return bool(vars(defining).get(attribute) and getattr(algorithm, attribute))

@@ -185,7 +185,7 @@ class ApproximateIndex:
 
     @cached_property
     def _worked_out(self) -> dict[tuple[Any, ...], tuple[tuple[Any, ...], int]]:
-        """Each setting's efforts and batch size, which would take a tenth of a quick query's time."""
+        """Each setting's efforts and batch size, which take a tenth of a quick query's time."""
         return {}
 
     def _chosen_efforts(self, k: int, effort: int | None, rerank: int | None) -> tuple[Any, ...]:

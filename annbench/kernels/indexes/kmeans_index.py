@@ -52,7 +52,7 @@ _FARTHEST_SHARE = 0.02
 """Of the new rows. Those that lie farthest from their centres are the likeliest to be missed."""
 _MOST_STRETCH = 2
 _LEAST_CHANGED = 0.02
-"""A greater stretch calls for a fresh build, once this share of the rows has changed to pay for it."""
+"""A greater stretch calls for a fresh build, once this share of the rows has changed."""
 
 
 class KMeansIndex(LeafIndex):

@@ -100,7 +100,7 @@ class TreeEditor:
             self._place(strangers, codes, corrections, homes)
 
     def _homes_with_more_leaves(self, codes: Array, clustered: Array, count: float) -> Array:
-        """Of all `codes`, once about so many leaves have been made of those that are `clustered`."""
+        """Of all `codes`, once about so many leaves are made of the `clustered` ones."""
         fresh = self._add_leaves(codes[clustered], round(count))
         homes = self._homes(codes)
         sizes = np.bincount(homes[homes >= 0], minlength=len(self.tree.born))
