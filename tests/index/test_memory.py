@@ -34,7 +34,7 @@ def made(count):
 def write(index):
     for row in range(900):  # past a merge
         index.upsert(rows[row : row + 1], ids=[f"doc{row}"], attributes={"t": [1]})
-    index.search(rows[-200:], return_distances=True)
+    index.search(rows[::20], return_distances=True)  # enough to touch every page that is mapped
 
 table = pd.read_parquet(sys.argv[1])
 rows, tenants, spec = np.stack(table.v), table.t.to_numpy(), annbench.load_spec(sys.argv[2])

@@ -150,7 +150,7 @@ index = annbench.build('kmeans-tree', vectors, ids=row_ids, metric='cosine', see
 
 def test_a_run_keeps_the_source_of_its_data():
     [scenario] = read_results(STORED / "run").run.scenarios
-    assert scenario.source["dataset"].endswith(".parquet")
+    assert scenario.source["dataset"] == "digits"
     assert scenario.source["filter"]
 
 
