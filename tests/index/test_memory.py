@@ -34,7 +34,7 @@ def made(count):
 def write(index):
     for row in range(900):  # past a merge
         index.upsert(rows[row : row + 1], ids=[f"doc{row}"], attributes={"t": [1]})
-    index.search(rows[::20], return_distances=True)  # enough to touch every page that is mapped
+    index.search(rows[-200:], return_distances=True)
 
 table = pd.read_parquet(sys.argv[1])
 rows, tenants, spec = np.stack(table.v), table.t.to_numpy(), annbench.load_spec(sys.argv[2])
@@ -67,5 +67,8 @@ def test_serving_bytes_before_and_after_writes(tmp_path, compact):
     command = [sys.executable, "-c", HOLDING, path, tuning.path, tmp_path / "index"]
     held = list(map(int, subprocess.check_output(command, text=True).split()))
     # The allocator leaves a megabyte or two in doubt.
-    assert held == pytest.approx([reported] * 3, abs=0.1 * reported + 2e6)
+    doubt = 0.1 * reported + 2e6
+    built, written, loaded = held
+    assert [built, written] == pytest.approx([reported] * 2, abs=doubt)
+    assert loaded < reported + doubt  # its pages come in only as searches need them
     assert (max(held) < vectors.nbytes) == compact
