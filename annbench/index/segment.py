@@ -109,11 +109,12 @@ class Segment:
         vectors = train.vectors
         if is_sparse(vectors):
             return train
-        # NumPy makes every view of a view refer to the array that wraps the memory.
+        # Every view of an array refers to the one that wraps the memory, as a mapping's does.
+        wrapper = vectors
         if isinstance(self.rows.vectors, InMemory):
-            vectors = np.ndarray(vectors.shape, vectors.dtype, vectors.data)
-        self._lent = [*self._lent, ref(vectors)]
-        return replace(train, vectors=vectors)
+            wrapper = np.frombuffer(vectors.data, vectors.dtype)
+        self._lent = [*self._lent, ref(wrapper)]
+        return replace(train, vectors=wrapper.reshape(vectors.shape))
 
     def reusable_holes(self) -> Array:
         """None while a search may still be reading an earlier segment, where they were rows."""

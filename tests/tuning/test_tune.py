@@ -204,7 +204,7 @@ def test_the_code_for_a_file_without_queries_indexes_all_its_rows(tune, arrays, 
     valid = np.flatnonzero(np.isfinite(rows[:, 0]))
     assert len(names["index"]) == len(valid)
     assert names["ids"][:, 0].tolist() == valid[:10].tolist()
-    assert names["index"].search(names["data"].prepare(rows[-1:]), 1).item() == valid[-1]
+    assert names["index"].search(rows[-1:], 1).item() == valid[-1]
 
 
 def test_the_size_limit_counts_the_rows_that_an_index_keeps(tune):
