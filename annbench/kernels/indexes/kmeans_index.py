@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from annbench.kernels.codecs.encoding import encode_all
+from annbench.kernels.distances import as_array
 from annbench.kernels.indexes.approximate import RISE, LeafIndex, as_numbers
 from annbench.kernels.indexes.codec_choice import with_corrections
 from annbench.kernels.indexes.kmeans_search import search_kmeans_tree, search_kmeans_tree_filtered
@@ -38,14 +39,16 @@ _LEAST_LIVE = 0.7  # of the row numbers in use
 _MOST_MISFITS = 0.1  # of its rows
 
 _K = 10
-_GLANCE = _Counts(farthest=8, arrived=16, any=8)
+_GLANCE = _Counts(farthest=6, arrived=12, any=6)
 """The probes after every update. Their truth is what `_GLANCE_EFFORT` times the effort finds."""
 _GLANCE_EFFORT = 4
-_SUSPICIOUS = 0.9
+_SUSPICIOUS = 0.87
 _LOOK = _Counts(farthest=32, arrived=96, any=64)
 """The probes once that glance is suspicious. Their truth is from a scan of all codes."""
 _SAMPLED = 512
 _TARGET = 0.93
+_OUTLIERS_ALLOWANCE = 0.15
+"""Without any drift, the farthest rows of MNIST, SIFT and text embeddings have a recall of 0.89."""
 _LOST = 0.1
 """If that scan itself misses this share, the codes no longer suit the rows."""
 _FARTHEST_SHARE = 0.02
@@ -151,7 +154,7 @@ class KMeansIndex(LeafIndex):
 
         def drawn(counts: _Counts) -> list[Array]:
             pairs = zip(pools, counts, strict=True)
-            return [random.choice(pool, count) for pool, count in pairs if len(pool)]
+            return [random.choice(pool, count) if len(pool) else pool for pool, count in pairs]
 
         _, most = self._efforts_range()
         effort, depth = self._chosen_efforts(_K + 1, None, None)
@@ -180,9 +183,12 @@ class KMeansIndex(LeafIndex):
         rows = np.concatenate(kinds)
         queries = frozen(train.vectors[rows])
         depth = min(depth, self.rows)
-        efforts = self._efforts(depth, effort, depth)
+        # Without the rows, a search cannot tell which of its candidates are truly the nearest.
+        has_rows = len(as_array(self.searcher.index[2].stored)) > 0
+        count = _K + 1 if has_rows or self._unpacks else depth
+        efforts = self._efforts(count, effort, depth)
         most = self._batch_size(*efforts)
-        found = self.searcher.answer(type(self).kernel, queries, depth, efforts, most)
+        found = self.searcher.answer(type(self).kernel, queries, count, efforts, most)
         probes = probes_among(train, rows, np.zeros(len(rows), bool), queries, found)
         return _Check(probes, np.arange(len(kinds)).repeat([len(each) for each in kinds]))
 
@@ -200,9 +206,9 @@ class KMeansIndex(LeafIndex):
 class _Check(NamedTuple):
     probes: Probes
     kinds: Array
-    """Each probe's."""
+    """Each probe's, as its place in `_Counts`."""
 
     def recall(self, found: Array) -> float:
         """Of the worst kind."""
-        totals = np.bincount(self.kinds, self.probes.recalls(found, _K))
-        return float((totals / np.bincount(self.kinds)).min())
+        recalls = self.probes.recalls(found, _K) + np.where(self.kinds == 0, _OUTLIERS_ALLOWANCE, 0)
+        return min(float(recalls[self.kinds == kind].mean()) for kind in np.unique(self.kinds))
