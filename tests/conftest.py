@@ -13,12 +13,11 @@ import pytest
 from hypothesis import settings
 
 from annbench._util.cache import CACHE_VARIABLE, cache_folder
-from annbench.gpu import has_gpu
 from annbench.results import Answer, Job, Machine, Run, RunWriter
 from annbench.scoring import Reference
 from annbench.workloads import Scenario
 
-GROUPS = ("peers", "databases", "dask", "gpu", "card", "browser")
+GROUPS = ("peers", "databases", "dask", "gpu", "browser")
 
 settings.register_profile("annbench", derandomize=True, deadline=None, database=None)
 settings.load_profile("annbench")
@@ -83,8 +82,6 @@ def pytest_runtest_setup(item):
         missing = [module for module in modules if find_spec(module) is None]
         if group == "browser" and not shutil.which("chromium"):
             missing.append("chromium on PATH")
-        if group == "card" and not has_gpu():
-            missing.append("a GPU")
         if missing:
             reason = f"needs {', '.join(missing)} ({group})"
             if group in item.config.getoption("require"):

@@ -185,8 +185,6 @@ def prepare_for_0_2_0() -> None:
     stand_in("annbench.serving", {})
     stand_in("annbench.serving.collection", {"Collection": SimpleNamespace})
     stand_in("annbench.api.queries", {"Intake": SimpleNamespace})
-    blocks = {"Block": KernelRecord, "BlockedSearch": SimpleNamespace}
-    stand_in("annbench_plugins.torch_search", blocks)
 
 
 def stand_in(name: str, contents: Mapping[str, Any]) -> None:

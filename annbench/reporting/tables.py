@@ -92,8 +92,6 @@ def settings_table(points: Sequence[Point]) -> TextTable:
             "serving": figure(row.serving_bytes, size),
             "index": figure(row.index_bytes, size),
             "peak": figure(row.peak_bytes, size),
-            "on GPU": figure(row.gpu_bytes, size),
-            "peak on GPU": figure(row.gpu_peak_bytes, size),
             "balanced accuracy": figure(row.balanced_accuracy, score),
             "queries under recall 0.5": figure(row.tail_recall, percent),
             "short answers": figure(row.short_answers if row.filter else None, percent),

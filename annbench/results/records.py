@@ -138,6 +138,3 @@ class Answer:
     """Each rate that was offered, and its number of calls."""
     load_seconds: ArrayLike = ()
     """The latency of each of those calls, load after load."""
-    gpu_bytes: int | None = None
-    """The part of `serving_bytes` that is on a GPU."""
-    gpu_peak_bytes: int | None = None

@@ -90,8 +90,6 @@ class Row:
     offered_qps: float | None = None
     """The load under which the latencies were measured."""
     method: str = ""
-    gpu_bytes: int | None = None
-    gpu_peak_bytes: int | None = None
     loads: Sequence[Load] = field(default=(), metadata=NOT_A_COLUMN)
     steps: Sequence[Row] = field(default=(), repr=False, metadata=NOT_A_COLUMN)
     """Under updates, this row is the mean of these, which results.csv has in its place."""
@@ -128,8 +126,6 @@ def measures(
         "build_interference": max(answer.build_interference for answer in answers),
         "versions": answers[0].versions,
         "peak_bytes": _mean_bytes([answer.peak_bytes for answer in answers]),
-        "gpu_bytes": _mean_bytes([answer.gpu_bytes for answer in answers]),
-        "gpu_peak_bytes": _mean_bytes([answer.gpu_peak_bytes for answer in answers]),
         "flags": _joined(flag for answer in answers for flag in answer.flags),
         "blas": _joined(answer.blas for answer in answers),
         "host": _joined(machine.host for machines in places for machine in machines),

@@ -200,8 +200,6 @@ class Engine:
             index_bytes=costs.index_bytes,
             serving_bytes=costs.serving_bytes,
             peak_bytes=costs.peak_bytes,
-            gpu_bytes=costs.gpu_bytes,
-            gpu_peak_bytes=costs.gpu_peak_bytes,
             interference=measured.interference,
             build_interference=costs.interference,
             flags=sorted(costs.flags | timing.flags | busy),

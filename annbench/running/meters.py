@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
 
 import psutil
 
@@ -144,39 +143,6 @@ class MemoryMeter:
             with suppress(psutil.Error):
                 total += helper.memory_full_info().uss
         return total
-
-
-class GpuMemory(NamedTuple):
-    held: int
-    peak: int
-
-
-class GpuMeter:
-    """Memory that PyTorch has allocated on the cards since the meter was made."""
-
-    def __init__(self) -> None:
-        self._baseline = 0
-        if cuda := _cuda_in_use():
-            for card in range(cuda.device_count()):
-                self._baseline += cuda.memory_allocated(card)
-                if cuda.max_memory_allocated(card):  # an unused card has no record to reset
-                    cuda.reset_peak_memory_stats(card)
-
-    def read(self) -> GpuMemory | None:
-        """None in a process that has not used a card."""
-        cuda = _cuda_in_use()
-        if cuda is None:
-            return None
-        cards = range(cuda.device_count())
-        held = sum(map(cuda.memory_allocated, cards)) - self._baseline
-        peak = sum(map(cuda.max_memory_allocated, cards)) - self._baseline
-        return GpuMemory(max(held, 0), max(peak, 0))
-
-
-def _cuda_in_use() -> Any:
-    """`torch.cuda`, if the algorithm has started it. Importing it here would take seconds."""
-    cuda = sys.modules.get("torch.cuda")
-    return cuda if cuda and cuda.is_initialized() else None
 
 
 def _mappings() -> set[tuple[str, str, int]]:

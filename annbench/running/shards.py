@@ -174,17 +174,11 @@ def _costs(handle: WorkerHandle) -> Costs:
 
 def _together(shards: Sequence[Costs]) -> Costs:
     """Shards start together, so the build takes as long as the slowest."""
+    peaks = [costs.peak_bytes for costs in shards]
     return replace(
         max(shards, key=attrgetter("seconds")),
         index_bytes=sum(costs.index_bytes for costs in shards),
         serving_bytes=sum(costs.serving_bytes for costs in shards),
-        peak_bytes=_total([costs.peak_bytes for costs in shards]),
-        gpu_bytes=_total([costs.gpu_bytes for costs in shards]),
-        gpu_peak_bytes=_total([costs.gpu_peak_bytes for costs in shards]),
+        peak_bytes=None if None in peaks else sum(filter(None, peaks)),
         flags=frozenset().union(*(costs.flags for costs in shards)),
     )
-
-
-def _total(sizes: Sequence[int | None]) -> int | None:
-    """None unless every shard has the figure."""
-    return None if None in sizes else sum(filter(None, sizes))

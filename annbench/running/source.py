@@ -101,9 +101,8 @@ def _with_our_searches(files: list[Path]) -> list[Path]:
             names.add("annbench_plugins")
         if "AnnBenchmarksAlgorithm" in text:
             names.add("annbench.plugin.ann_benchmarks")
-        for package in ("gpu", "kernels"):
-            if re.search(rf"annbench(\.| import[^\n]*)\b{package}\b", text):
-                names.add(f"annbench.{package}")
+        if re.search(r"annbench(\.| import[^\n]*)\bkernels\b", text):
+            names.add("annbench.kernels")
         files += sorted({found for name in names for found in _files_of(name)}.difference(files))
     return files
 

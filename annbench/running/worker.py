@@ -22,7 +22,6 @@ from annbench.plugin.protocol import MetricName, Params, implements
 from annbench.running.clients import Clients
 from annbench.running.meters import (
     COMPILED,
-    GpuMeter,
     InterferenceMeter,
     MemoryMeter,
     Timed,
@@ -63,14 +62,12 @@ class Costs:
     seconds: float
     index_bytes: int
     serving_bytes: int
-    """The index, on the host and on a GPU, and the training rows if it keeps them."""
+    """The index, and the training rows if it keeps them."""
     peak_bytes: int | None
     flags: frozenset[str]
     blas: str
     interference: float = 1.0
     chosen: Mapping[str, Any] = field(default_factory=dict)
-    gpu_bytes: int | None = None
-    gpu_peak_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,6 @@ class Worker:
         random.seed(self._spec.seed)
         np.random.seed(self._spec.seed)
         self._memory = MemoryMeter()
-        self._gpu_memory = GpuMeter()
         build = partial(supply.index, supply.delivery(rows))
         others = InterferenceMeter()
         with watching_compiler(excuse):
@@ -191,9 +187,6 @@ class Worker:
         if segment.rows.vectors.borrowed:  # they were mapped before the meter began
             serving_bytes += segment.resident_bytes
         index_bytes = max(serving_bytes - segment.resident_bytes, 0)
-        on_gpu = self._gpu_memory.read()
-        if on_gpu:
-            serving_bytes += on_gpu.held
         outside = None if segment.algorithm is None else segment.algorithm.size()
         if outside is not None:
             index_bytes = serving_bytes = int(outside)
@@ -202,8 +195,6 @@ class Worker:
             self._costs,
             index_bytes=index_bytes,
             serving_bytes=serving_bytes,
-            gpu_bytes=on_gpu.held if on_gpu else None,
-            gpu_peak_bytes=on_gpu.peak if on_gpu else None,
             peak_bytes=None
             if peak is None
             else max(peak, index_bytes * (outside is None), self._costs.peak_bytes or 0),

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from annbench import gpu
 from annbench._util.arrays import Ids, Readable, Vectors, is_sparse
 from annbench._util.cache_entries import read_entry, write_entry
 from annbench.datasets.metrics import Metric
@@ -21,8 +20,6 @@ from annbench.scoring.recall import hit_radius
 
 AFFORDABLE_WORK = 2e12
 """Rows x queries x dimensions that exact search does in well under a minute."""
-GPU_WORK_PER_THREAD = 2e12
-"""From this much work, a GPU wins back the seconds that starting PyTorch takes."""
 SEARCHED_VALUES = 2**26
 """Rows that are narrow or stay in their file are searched this many values at a time."""
 _DISAGREEMENT = "exact search disagrees with plain float64 NumPy; please report this"
@@ -125,26 +122,11 @@ def _exact(train: Readable, test: Vectors, metric: Metric, k: int, threads: int)
         ids = np.frombuffer(cached, dtype="<i4").reshape(len(test), k).copy()
         if audit(train, test, ids, metric):
             return Truth(ids, "from the cache")
-    found = _search_on_gpu(train, test, metric, k, threads)
-    if found is None:
-        found = Truth(_search(train, test, metric, k, threads), "computed")
-    ids = np.asarray(found.ids, dtype="<i4")
+    ids = np.asarray(_search(train, test, metric, k, threads), dtype="<i4")
     if not audit(train, test, ids, metric):
         raise RuntimeError(_DISAGREEMENT)
     write_entry("truth", name, ids.tobytes())
-    return Truth(ids, found.origin)
-
-
-def _search_on_gpu(
-    train: Readable, test: Vectors, metric: Metric, k: int, threads: int
-) -> Truth | None:
-    """None if the job does not suit a GPU, or there is none to be had."""
-    if is_sparse(train) or metric.name not in gpu.METRICS:
-        return None
-    if math.prod(train.shape) * len(test) < GPU_WORK_PER_THREAD * threads:
-        return None
-    ids = gpu.search_once(train, test, metric.name, k)
-    return None if ids is None else Truth(ids, "computed on the GPU")
+    return Truth(ids, "computed")
 
 
 def _search(train: Readable, test: Vectors, metric: Metric, k: int, threads: int) -> Ids:

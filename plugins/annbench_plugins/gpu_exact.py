@@ -1,10 +1,8 @@
 """Exact search on a GPU, through PyTorch."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
-from annbench import Algorithm, Ids, InputError, Problem, TrainingSet, Vectors, gpu, hookimpl
-from annbench.plugin.protocol import NARROW
+from annbench import Algorithm, Ids, Problem, TrainingSet, Vectors, hookimpl
 
 
 class GpuExact(Algorithm):
@@ -12,29 +10,25 @@ class GpuExact(Algorithm):
 
     name = "gpu-exact"
     exact = True
-    metrics = gpu.METRICS
-    vector_types = ("float32", *NARROW)
+    metrics = ("euclidean", "cosine", "ip")
     requires = ("torch",)
     device: ClassVar[str] = "cuda"
 
     def __init__(self, train: TrainingSet, megabytes: float | None = None) -> None:
         """`megabytes` is how much of the card's memory to use; by default, most of what is free."""
-        from annbench.gpu.search import GpuSearch
+        from annbench_plugins.torch_search import BlockedSearch
 
-        if megabytes is not None and megabytes <= 0:
-            raise InputError("megabytes must be above 0")
-        memory = None if megabytes is None else round(megabytes * 1e6)
-        self._search = GpuSearch(train.vectors, train.metric, self.device, memory)
+        room = None if megabytes is None else round(megabytes * 1e6)
+        self._search = BlockedSearch(train, self.device, room)
 
     def search(self, queries: Vectors, k: int) -> Ids:
         return self._search.nearest(queries, k)
 
-    def describe(self) -> Mapping[str, object]:
-        return self._search.describe()
-
     @classmethod
     def skip_reason(cls, problem: Problem) -> str | None:
-        if cls.device == "cuda" and not gpu.has_gpu():
+        import torch
+
+        if cls.device == "cuda" and not torch.cuda.is_available():
             return "PyTorch finds no GPU"
         return None
 
