@@ -169,10 +169,19 @@ def _of_array(array: Array, present: Array | None = None) -> Cells:
 
 def _of_categorical(categorical: Any) -> Cells:
     codes = np.asarray(categorical.codes)
-    categories = np.fromiter(categorical.categories, object)
-    declared = Ordered(categories.tolist()) if categorical.ordered else None
-    values = categories[codes[codes >= 0]].tolist()
-    return Cells(values, (codes >= 0).astype(np.int64), declared=declared)
+    counts = (codes >= 0).astype(np.int64)
+    if categorical.ordered:
+        categories = list(categorical.categories)
+        values = [categories[code] for code in codes[codes >= 0].tolist()]
+        return Cells(values, counts, declared=_ordered(categories))
+    # As a column of its own, which keeps such a type as float32 or a zone.
+    present = cells_of("", categorical.categories.take(codes[codes >= 0]))
+    return present._replace(counts=counts)
+
+
+def _ordered(categories: list[Any]) -> Ordered | None:
+    """An empty table has no categories yet, so the first rows give them."""
+    return Ordered(categories) if categories else None
 
 
 def _as_arrow(given: Any) -> Any:
@@ -192,7 +201,7 @@ def _of_arrow(column: Any) -> Cells:
     if pa.types.is_dictionary(kind):
         cells = _of_arrow(column.dictionary_decode())
         if kind.ordered:
-            cells = cells._replace(declared=Ordered(column.dictionary.to_pylist()))
+            cells = cells._replace(declared=_ordered(column.dictionary.to_pylist()))
         return cells
     if pa.types.is_nested(kind) and hasattr(kind, "value_type"):
         members = _of_arrow(column.flatten())

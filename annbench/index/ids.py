@@ -69,6 +69,8 @@ def _as_sequence(ids: Any, in_order: bool) -> list[Any] | Array:
     """An array only if they are numbers."""
     if in_order and isinstance(ids, Set):
         raise InputError("ids must be in the order of the rows, which a set has not; pass a list")
+    if np.ma.is_masked(ids):
+        raise _bad_ids()
     if hasattr(ids, "to_pylist"):  # NumPy would make bytes of Arrow's UUIDs
         return list(ids.to_pylist())
     if not hasattr(ids, "__array__"):
@@ -85,7 +87,7 @@ def _of_objects(ids: list[Any]) -> Array:
         return np.array(ids, object)
     if all(issubclass(kind, str) for kind in kinds):
         return np.array([str.__str__(each) for each in ids], object)
-    if not all(issubclass(kind, int | float | np.number) for kind in kinds):
+    if bool in kinds or not all(issubclass(kind, int | float | np.number) for kind in kinds):
         raise _bad_ids()
     return _whole_numbers(np.array(ids))
 

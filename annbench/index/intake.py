@@ -25,6 +25,8 @@ _UINT8 = np.dtype(np.uint8)
 # A squared length between these shows at once that a vector is finite, and not zero, as float32.
 _LEAST_SQUARE = 1e-30
 _MOST_SQUARE = 1e37
+_FAR_FROM_ZERO = 1000
+"""From here on, float32 has steps of about a ten-thousandth or more."""
 
 
 @dataclass(eq=False)
@@ -87,9 +89,15 @@ class Intake:
     def fitted_to(self, values: Any) -> Intake:
         """For the first rows of an index that began empty: centred if float32 needs that."""
         plain = replace(self, centre=None, columns=self.columns or columns_of(values))
-        if self.vector_type != "float32" or len(plain.as_rows(values)) < 2:
+        if self.vector_type != "float32" or not len(plain.as_rows(values)):
             return plain
         rows = all_rows(as_table(as_array(values, "vectors"), "vectors"))
+        if len(rows) == 1:
+            # One row does not show how close its neighbours will be, and centring is harmless.
+            row = np.ravel(rows.table.rows[:1])
+            is_far = not np.can_cast(row.dtype, _FLOAT32) and abs(row).max() > _FAR_FROM_ZERO
+            may_move = metric_named(self.metric).ignores_shift
+            return replace(plain, centre=row.astype(np.float64)) if is_far and may_move else plain
         return replace(plain, centre=fitted_to_float32(rows, metric_named(self.metric), []).shift)
 
     def numbered(self, labels: Array) -> tuple[Intake, Array]:

@@ -1,5 +1,6 @@
 """Each attribute's type, which is fixed at the build or else by its first value."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -89,7 +90,7 @@ class Field:
 
     def restored(self, stored: Stored) -> list[Any]:
         """For each row: its value, the set of its tags, or None."""
-        values = iter(self.type.restored(stored.values) if self.type else ())
+        values = iter(self.type.restored(stored.values) if self.type and len(stored.values) else ())
         if not self.tags:
             return [next(values) if count else None for count in stored.counts]
         sets = [{next(values) for _ in range(count)} for count in stored.counts]
@@ -160,13 +161,21 @@ def _by_name(given: Any) -> dict[str, Any]:
     if given is None:
         return {}
     if hasattr(given, "items"):
-        return {str(name): cells for name, cells in given.items()}
+        return _without_repeats([(str(name), cells) for name, cells in given.items()])
     if hasattr(given, "__arrow_c_stream__"):
         import pyarrow as pa
 
         table = pa.table(given)
-        return dict(zip(table.column_names, table.columns, strict=True))
+        return _without_repeats(list(zip(table.column_names, table.columns, strict=True)))
     raise InputError("attributes must be a dict of columns, a DataFrame or an Arrow table")
+
+
+def _without_repeats(columns: list[tuple[str, Any]]) -> dict[str, Any]:
+    by_name = dict(columns)
+    if len(by_name) < len(columns):
+        [(name, _)] = Counter(name for name, _ in columns).most_common(1)
+        raise InputError(f"two attributes are named {name!r}")
+    return by_name
 
 
 def arrow_schema(schema: Schema) -> Any:

@@ -135,3 +135,40 @@ def test_a_file_keeps_its_types_in_a_run(tmp_path, suffix, cells, condition, sha
     getattr(pd.DataFrame({"v": vectors, "a": cells}), f"to_{suffix[1:]}")(path)
     data = annbench.load(path, query_file=path, filter=condition)
     assert set(matching_rows(with_filter(data, Options(filter=condition)))) == {share * len(cells)}
+
+
+def test_an_empty_table_leaves_the_order_of_categories_to_the_first_rows():
+    schema = pa.schema({"size": pa.dictionary(pa.int8(), pa.string(), ordered=True)})
+    index = annbench.build("brute-force", np.empty((0, 1)), attributes=schema.empty_table())
+    index.add(np.zeros((4, 1)), attributes={"size": SIZES})
+    assert index.remove(filter={"size": {">=": "mid"}}) == 2
+
+
+def test_a_categorical_keeps_the_type_of_its_values(passing):
+    assert passing(pd.Series([1, 19.99, None], dtype="float32").astype("category"), 19.99) == [1]
+
+
+def test_a_missing_time_comes_back():
+    index = annbench.build("brute-force", [[0]], attributes={"a": ZONED[:1]})
+    assert index.get(index.add([[1]], attributes={"a": [None]})).attributes == {"a": [None]}
+
+
+def test_a_first_row_far_from_zero_keeps_later_ones_apart():
+    index = annbench.build("brute-force", np.empty((0, 1)))
+    for offset in (0, 1, 50):
+        index.add([[1.7e9 + offset]])
+    assert index.search([[1.7e9 + 50]], 3, return_distances=True)[1].tolist() == [[0, 49, 50]]
+    assert index.get([1]).vectors.item() == 1.7e9 + 1
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"ids": [True, 0]},
+        {"ids": np.ma.array([4, 5], mask=[0, 1])},
+        {"attributes": pd.DataFrame([[1, 2], [3, 4]], columns=["a", "a"])},
+    ],
+)
+def test_what_would_be_read_as_something_else_is_refused(given):
+    with pytest.raises(annbench.InputError):
+        annbench.build("brute-force", np.eye(2), **given)
