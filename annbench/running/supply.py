@@ -1,6 +1,7 @@
 """A fold's rows, handed to an index as a user would hand them."""
 
 import pickle
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from annbench.index.vectors import InMemory
 from annbench.plugin.protocol import Algorithm
 from annbench.running.queries import Queries, RowNumbers
 from annbench.running.shared import SharedFold
+
+_ALLOCATION_STEP = 16
+"""Python rounds each object up to a multiple of so many bytes."""
 
 
 class Delivery(NamedTuple):
@@ -34,6 +38,8 @@ class Supply:
         self.vectors = read_only(fold.train.map(preload=preload))
         self._labels = fold.labels.map(preload=preload) if fold.labels else None
         self.row_numbers = RowNumbers(len(self.vectors), fold.ids)
+        self.bytes_per_id = _mean_object_bytes(fold.ids)
+        """An index shares the fold's own objects, so a meter does not see them."""
         given_type = vector_type(self.vectors, metric_named(spec.metric))
         self._vector_type = given_type if given_type in kind.vector_types else "float32"
 
@@ -53,7 +59,7 @@ class Supply:
         if self._fold.attributes:
             attributes = {name: cells[chosen] for name, cells in self._fold.attributes.items()}
         # Copies of the texts themselves, so that those which the index keeps count as its memory.
-        ids, attributes = pickle.loads(pickle.dumps((ids, attributes)))
+        attributes = pickle.loads(pickle.dumps(attributes))
         return Delivery(vectors, labels, ids, attributes)
 
     def index(self, delivery: Delivery, spec: Spec | None = None) -> Index:
@@ -82,3 +88,11 @@ class Supply:
         vectors = metric_named(self._spec.metric).as_queries(self.vectors[rows])
         filter = self._fold.filter and self._fold.filter[np.arange(len(rows))]
         return Queries(read_only(vectors), filter)
+
+
+def _mean_object_bytes(ids: Any) -> float:
+    """0 for numbers, which the index copies."""
+    if ids is None or ids.dtype != object:
+        return 0
+    sizes = np.fromiter(map(sys.getsizeof, ids), np.int64, len(ids))
+    return float(np.mean(sizes + -sizes % _ALLOCATION_STEP))

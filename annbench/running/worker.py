@@ -180,10 +180,11 @@ class Worker:
 
     def costs(self, our_bytes: int = 0) -> Costs:
         """With the memory that is held now, and the most since the build or the last call."""
-        assert self._index is not None
+        assert self._index is not None and self._supply is not None
         segment = self._index.segment
         peak = self._memory.peak()
         serving_bytes = max(self._memory.held() - our_bytes, 0)
+        serving_bytes += round(self._supply.bytes_per_id * len(self._index))
         if segment.rows.vectors.borrowed:  # they were mapped before the meter began
             serving_bytes += segment.resident_bytes
         index_bytes = max(serving_bytes - segment.resident_bytes, 0)

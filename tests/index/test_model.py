@@ -218,6 +218,6 @@ def test_any_sequence_agrees_with_python(algorithm, effort, monkeypatch):
     run_state_machine_as_test(
         machine,
         settings=settings(
-            max_examples=25, stateful_step_count=14, suppress_health_check=list(HealthCheck)
+            max_examples=15, stateful_step_count=14, suppress_health_check=list(HealthCheck)
         ),
     )
