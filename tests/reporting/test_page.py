@@ -99,8 +99,8 @@ def test_each_frontier_point_shows_its_own_setting(page):
 def test_the_controls_change_the_choice_and_its_code(page):
     card = page.locator(".card").first
     for label, value, choice, code in [
-        ("Least recall", "0.5", "alert(1); (", "effort=0"),
-        ("Most build time", "0.1", "<script>", "effort=0"),
+        ("Least recall", "0.5", "alert(1); (", "'effort': 0"),
+        ("Most build time", "0.1", "<script>", "'effort': 0"),
         ("Least recall", "1", "brute-force", "'brute-force'"),
         ("Most memory", "0.0001", "Nothing is within", ""),
     ]:
