@@ -1,5 +1,8 @@
 """The hooks that a plugin may implement."""
 
+# Older releases of pluggy evaluate the annotations of a hook.
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
