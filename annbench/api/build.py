@@ -18,7 +18,7 @@ from annbench.datasets.vectors import as_table, columns_of
 from annbench.errors import InputError, unknown
 from annbench.index import Index, Spec
 from annbench.index.building import new_index
-from annbench.index.fitting import problem_of, unfit_reason
+from annbench.index.fitting import held_type, problem_of, unfit_reason
 from annbench.index.intake import Intake
 from annbench.index.merging import MANY_ROWS
 from annbench.index.vectors import InMemory
@@ -163,7 +163,7 @@ def _intake(kind: type[Algorithm], spec: Spec, data: Dataset, columns: list[Any]
     given_type = vector_type(data.train, metric_named(spec.metric))
     return Intake(
         spec.metric,
-        given_type if given_type in kind.vector_types else "float32",
+        held_type(kind, given_type),
         data.train.shape[1],
         columns,
         centre=data.shift,

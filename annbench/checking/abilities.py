@@ -22,6 +22,7 @@ from annbench.datasets.vector_types import vector_type
 from annbench.index import Index, Spec
 from annbench.index.building import new_index
 from annbench.index.filters import bound, parsed
+from annbench.index.fitting import numbered_classes
 from annbench.index.intake import Intake
 from annbench.index.schema import stored_columns
 from annbench.index.vectors import InMemory
@@ -143,7 +144,7 @@ def _index(trial: Rehearsal, rows: Ids, attributes: Any = None) -> tuple[Index, 
     kind = trial.algorithm
     spec = Spec(kind.name, train.metric, trial.build_settings[0], {}, train.seed, train.threads)
     labels = None if train.labels is None else read_only(train.labels[rows])
-    classes = [] if labels is None else list(map(str, range(labels.max() + 1)))
+    classes = numbered_classes(labels)
     own_type = vector_type(train.vectors, metric_named(train.metric))
     intake = Intake(train.metric, own_type, train.vectors.shape[1], classes=classes)
     vectors = InMemory(read_only(train.vectors[rows]))

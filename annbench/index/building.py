@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from annbench.datasets.rows import Array
-from annbench.index.ids import checked_ids, kind_of
+from annbench.index.columns import attributes_of
+from annbench.index.ids import RowIds, checked_ids, kind_of
 from annbench.index.index import Index
 from annbench.index.intake import Intake
-from annbench.index.rows import Batch, Rows
+from annbench.index.rows import Rows, indexed
 from annbench.index.schema import Schema, stored_columns
 from annbench.index.segment import Segment
 from annbench.index.snapshot import Form, Snapshot
@@ -33,11 +32,11 @@ def new_index(
     id_kind = None
     if count:
         id_kind = "row numbers" if own_ids is None else kind_of(own_ids)
-    columns: Any = {}
+    columns = {}
     if count or attributes is not None:
-        schema, columns = stored_columns(schema, attributes, count)
-    batch = Batch(None, np.arange(0) if own_ids is None else own_ids, labels, columns)
-    rows = Rows.of(vectors, batch, schema or {}, has_ids=own_ids is not None)
+        schema, stored = stored_columns(schema, attributes, count)
+        columns = attributes_of(stored, schema)
+    rows = Rows(vectors, RowIds.of(own_ids, count), labels, indexed(columns))
     _ = rows.ids.entries  # the first write should not have to wait for them
     segment = Segment(kind, spec, rows)
     if count:

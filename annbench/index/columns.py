@@ -1,13 +1,22 @@
 """Stored cells as the columns that a plugin gets, and back."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from annbench.datasets.rows import Array
-from annbench.index.schema import Stored
+from annbench.index.schema import Schema, Stored
 from annbench.plugin.attributes import Attribute
 
+_MOST_VALUES_PER_CELL = 1.25
+"""Dropping unused values takes a pass over the column, so a fifth must surely be unused first."""
 
-def attribute_of(stored: Stored, tags: bool) -> Attribute:
+
+def attributes_of(columns: Mapping[str, Stored], schema: Schema) -> dict[str, Attribute]:
+    return {name: _attribute_of(columns[name], field.tags) for name, field in schema.items()}
+
+
+def _attribute_of(stored: Stored, tags: bool) -> Attribute:
     values = stored.values
     counts = np.asarray(stored.counts, np.int64)
     if values.dtype == object:  # sorting objects is slow, so only the distinct ones are sorted
@@ -58,7 +67,7 @@ def _missing(column: Attribute) -> Array:
 
 def _without_unused_values(column: Attribute) -> Attribute:
     """Once deleted rows have left many behind."""
-    if len(column.values) <= 1.25 * len(column.codes):
+    if len(column.values) <= _MOST_VALUES_PER_CELL * len(column.codes):
         return column
     used = np.bincount(column.codes, minlength=len(column.values)) > 0
     codes = (used.cumsum() - 1).astype(np.int32)[column.codes]

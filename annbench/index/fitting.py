@@ -5,7 +5,7 @@ from typing import Any
 from annbench._util.arrays import read_only
 from annbench._util.machine import free_memory
 from annbench.datasets import Dataset
-from annbench.plugin.protocol import NARROW, Algorithm, MetricName, Problem
+from annbench.plugin.protocol import NARROW, Algorithm, MetricName, Problem, VectorType
 
 
 def problem_of(data: Dataset, metric: MetricName, k: int, filtered: bool = False) -> Problem:
@@ -33,3 +33,15 @@ def labels_or_targets(values: Any) -> dict[str, Any]:
     if values is None:
         return {}
     return {"targets" if values.dtype.kind == "f" else "labels": read_only(values)}
+
+
+def held_type(algorithm: type[Algorithm], given: VectorType) -> VectorType:
+    """Narrow numbers that it does not take are widened."""
+    return given if given in algorithm.vector_types else "float32"
+
+
+def numbered_classes(labels: Any) -> list[str]:
+    """The classes of labels that are class numbers already. Targets have none."""
+    if labels is None or labels.dtype.kind == "f":
+        return []
+    return [str(number) for number in range(labels.max() + 1)]

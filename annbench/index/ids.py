@@ -159,10 +159,10 @@ class RowIds:
     def rows_of(self, ids: Array) -> Array:
         rows = np.full(len(ids), -1)
         if self.padded is None:
-            if self._rows:
-                known = ids[(ids >= 0) & (ids < self._rows)]
-                live = known if self._live is None else np.where(self._live[known], known, -1)
-                rows[(ids >= 0) & (ids < self._rows)] = live
+            places = np.flatnonzero((ids >= 0) & (ids < self._rows))
+            if self._live is not None:
+                places = places[self._live[ids[places]]]
+            rows[places] = ids[places]
             return rows
         uppers = _upper_halves(ids)
         places = self.entries.searchsorted(uppers)

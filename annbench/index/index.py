@@ -128,17 +128,16 @@ class Index:
         try:
             snapshot = writer.snapshot
             segment = snapshot.segment
-            if segment.algorithm is not None:
-                is_plain = filter is None and not return_distances and not snapshot.writes
-                if is_plain and len(checked) and setting.k <= snapshot.size:
-                    found = segment.search(checked, setting.k, **setting.params)
-                    ids = segment.rows.ids.padded
-                    try:
-                        return found if ids is None else ids.take(found)
-                    except IndexError, TypeError:
-                        answers.checked_ids(found, len(checked), setting.k, snapshot.tail.first_row)
-                        raise
-                return _answer(snapshot, checked, setting, filter, return_distances)
+            is_current = segment.algorithm is not None and not snapshot.writes
+            is_plain = filter is None and not return_distances
+            if is_current and is_plain and len(checked) and setting.k <= snapshot.size:
+                found = segment.search(checked, setting.k, **setting.params)
+                ids = segment.rows.ids.padded
+                try:
+                    return found if ids is None else ids.take(found)
+                except IndexError, TypeError:
+                    answers.checked_ids(found, len(checked), setting.k, snapshot.tail.first_row)
+                    raise
             if not segment.is_stale:
                 return _answer(snapshot, checked, setting, filter, return_distances)
         finally:
@@ -289,7 +288,8 @@ class Index:
             )
         check_query_params(segment.kind, given, filtered=bool(snapshot.form.schema))
         params = {**segment.spec.query_params, **given}
-        setting = Setting(int(k), params, params.pop(OVERFETCH, None))
+        overfetch = params.pop(OVERFETCH, None)
+        setting = Setting(int(k), params, overfetch)
         if len(self._settings) >= _MOST_SETTINGS_KEPT:
             self._settings = {}
         with suppress(TypeError):  # a plugin's parameter may be an array

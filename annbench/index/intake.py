@@ -46,7 +46,8 @@ class Intake:
     def __post_init__(self) -> None:
         # One query can take 5 microseconds, so whatever each call would ask is worked out here.
         self._row_shape = (self.dimensions,)
-        self._takes_plainly = self.vector_type not in ("bits", "sparse") and self.centre is None
+        self.are_numbers = self.vector_type not in ("bits", "sparse")
+        self._takes_plainly = self.are_numbers and self.centre is None
         self._least_square = _LEAST_SQUARE if metric_named(self.metric).needs_length else -1.0
 
     def as_queries(self, values: Any, name: str = "queries") -> Any:

@@ -67,6 +67,8 @@ def is_due(snapshot: Snapshot, leaving: int, coming: int) -> bool:
 
 def are_too_few(snapshot: Snapshot, rows: int) -> bool:
     """Whether the algorithm would decline so many rows, though it takes more."""
+    if not rows:
+        return True
     segment = snapshot.segment
     intake = snapshot.form.intake
     labels = segment.rows.labels
@@ -80,8 +82,8 @@ def are_too_few(snapshot: Snapshot, rows: int) -> bool:
         filtered=bool(snapshot.form.schema),
         has_targets=labels is not None and labels.dtype.kind == "f",
     )
-    if not rows or segment.kind.skip_reason(problem) is None:
-        return not rows
+    if segment.kind.skip_reason(problem) is None:
+        return False
     return segment.kind.skip_reason(replace(problem, rows=max(rows, MANY_ROWS))) is None
 
 

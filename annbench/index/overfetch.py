@@ -42,7 +42,7 @@ def overfetched(
         for part in in_parts(waiting, count):
             answer = search(read_only(queries[part]), count)
             found = checked_ids(answer, len(part), count, len(rows.vectors))
-            out[part] = first_passing(found, attributes.admits(filter[part], found), k)
+            out[part] = _first_passing(found, attributes.admits(filter[part], found), k)
         waiting = waiting[out[waiting, -1] < 0]
         if factor or count == rows.count or WIDENING * count > MOST_FETCHED:
             break
@@ -57,7 +57,7 @@ def overfetched(
     return out
 
 
-def first_passing(found: Ids, passes: Array, k: int) -> Ids:
+def _first_passing(found: Ids, passes: Array, k: int) -> Ids:
     """Each query's first k that pass, followed by -1."""
     out = np.full((len(found), k), -1, np.int32)
     ranks = passes.cumsum(axis=1) - 1

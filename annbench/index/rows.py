@@ -9,7 +9,7 @@ import numpy as np
 
 from annbench._util.arrays import is_sparse, read_only
 from annbench.datasets.rows import Array
-from annbench.index.columns import attribute_of, joined, stored_of
+from annbench.index.columns import attributes_of, joined, stored_of
 from annbench.index.ids import RowIds
 from annbench.index.schema import Schema, Stored
 from annbench.index.vectors import VectorStore
@@ -61,12 +61,6 @@ class Rows:
     live: Array | None = None
     """None while there has been no hole."""
 
-    @classmethod
-    def of(cls, vectors: VectorStore, batch: Batch, schema: Schema, has_ids: bool) -> Rows:
-        """The `batch`, whose vectors are in that store."""
-        ids = RowIds.of(batch.ids if has_ids else None, len(vectors))
-        return cls(vectors, ids, batch.labels, indexed(_columns(batch, schema)))
-
     @cached_property
     def count(self) -> int:
         return len(self.vectors) if self.live is None else int(np.count_nonzero(self.live))
@@ -108,7 +102,7 @@ class Rows:
         labels = None
         if self.labels is not None and batch.labels is not None:
             labels = read_only(np.concatenate([self.labels, batch.labels])[order])
-        columns = _columns(batch, schema)
+        columns = attributes_of(batch.columns, schema)
         if earlier:
             columns = {name: joined(self.columns[name], new) for name, new in columns.items()}
         if len(filled):
@@ -133,7 +127,3 @@ class Rows:
 
 def indexed(columns: Mapping[str, Attribute], live: Array | None = None) -> Attributes | None:
     return Attributes(columns, live) if columns else None
-
-
-def _columns(batch: Batch, schema: Schema) -> dict[str, Attribute]:
-    return {name: attribute_of(batch.columns[name], field.tags) for name, field in schema.items()}

@@ -17,7 +17,7 @@ from annbench.index.segment import Segment
 from annbench.index.snapshot import Snapshot
 from annbench.plugin.filters import Filter
 from annbench.plugin.protocol import METRICS, Params
-from annbench.scoring.answers import checked_ids
+from annbench.scoring.answers import checked_ids, merged
 
 _NO_FILTER = np.empty((1, 0), bool)
 _QUERIES_AT_ONCE = 256
@@ -53,10 +53,11 @@ def nearest(
             with suppress(NotImplementedError):
                 found, distances = segment.search_with_distances(queries, k, **setting.params)
                 return np.asarray(found), distances
-        answer = _in_segment(segment, queries, setting, filter, min(k, snapshot.size))
-        found = checked_ids(answer, len(queries), min(k, snapshot.size), snapshot.tail.first_row)
-        if snapshot.size < k:
-            found = np.pad(found, ((0, 0), (0, k - snapshot.size)), constant_values=-1)
+        count = min(k, snapshot.size)
+        answer = _in_segment(segment, queries, setting, filter, count)
+        found = checked_ids(answer, len(queries), count, snapshot.tail.first_row)
+        if count < k:
+            found = np.pad(found, ((0, 0), (0, k - count)), constant_values=-1)
     if snapshot.tail_rows and len(queries):
         return _with_tail(snapshot, queries, filter, found)
     return found, _distances(segment, queries, found) if with_distances else None
@@ -126,7 +127,7 @@ def _with_tail(
 ) -> tuple[Ids, Array]:
     """`found` is changed in place."""
     snapshot.tail.extra_work += len(queries) * snapshot.tail_rows
-    are_numbers = snapshot.form.intake.vector_type not in ("bits", "sparse")
+    are_numbers = snapshot.form.intake.are_numbers
     merge = _merge_numbers if are_numbers else _merge_sets
     if len(queries) == 1:
         return found, merge(snapshot, queries, filter, found)
@@ -134,8 +135,10 @@ def _with_tail(
     def merge_part(part: slice) -> Array:
         return merge(snapshot, queries[part], filter and filter[part], found[part])
 
-    # For each query, a part holds the vectors that were found, and a flag for each row of the tail.
-    values = found.shape[1] * queries.shape[1] * are_numbers + snapshot.tail_rows
+    # For each query, a part holds a flag for each row of the tail, and the vectors that were found.
+    values = snapshot.tail_rows
+    if are_numbers:
+        values += found.shape[1] * queries.shape[1]
     step = min(1 + 4 * BLOCK_VALUES // values, _QUERIES_AT_ONCE)
     parts = [slice(start, start + step) for start in range(0, len(queries), step)]
     return found, np.concatenate(each(merge_part, parts, snapshot.segment.spec.threads))
@@ -178,8 +181,7 @@ def _merge_sets(snapshot: Snapshot, queries: Any, filter: Filter | None, found: 
         candidates = np.where(tail.admitted(filter, snapshot.tail_rows)[:, live], candidates, -1)
     metric = snapshot.segment.spec.metric
     in_tail = kernels.distances_to(tail.vectors(snapshot.tail_rows), queries, candidates, metric)
-    distances = np.hstack([_distances(snapshot.segment, queries, found), in_tail])
-    rows = np.hstack([found, np.where(candidates < 0, -1, candidates + tail.first_row)])
-    order = distances.argsort(axis=1, kind="stable")[:, : found.shape[1]]
-    found[:] = np.take_along_axis(rows, order, axis=1)
-    return np.take_along_axis(distances, order, axis=1)
+    parts = [(found, _distances(snapshot.segment, queries, found)), (candidates, in_tail)]
+    rows, distances = merged(parts, [0, tail.first_row], found.shape[1])
+    found[:] = rows
+    return distances

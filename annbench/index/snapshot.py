@@ -54,7 +54,8 @@ class Snapshot(NamedTuple):
         marked = self.marked
         for row in leaving:
             tail.mark(row, self.writes + 1)
-            marked += row < tail.first_row
+            if row < tail.first_row:
+                marked += 1
         coming = 0
         if batch:
             coming = len(batch.ids)

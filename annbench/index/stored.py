@@ -17,7 +17,7 @@ import numpy as np
 from annbench._util.arrays import is_sparse, read_only
 from annbench.datasets.rows import Array
 from annbench.errors import InputError
-from annbench.index.columns import attribute_of
+from annbench.index.columns import attributes_of
 from annbench.index.ids import RowIds
 from annbench.index.intake import Intake
 from annbench.index.rows import Batch, Rows, indexed
@@ -56,10 +56,7 @@ def stored_index(snapshot: Snapshot) -> StoredIndex:
     if snapshot.marked:
         arrays["marked"] = snapshot.marked_rows()
     if waiting := snapshot.waiting():
-        columns = {
-            name: attribute_of(waiting.columns[name], field.tags)
-            for name, field in (schema or {}).items()
-        }
+        columns = attributes_of(waiting.columns, schema or {})
         parts = _arrays(waiting.vectors, waiting.ids, waiting.labels, columns)
         arrays |= {_WAITING + name: part for name, part in parts.items()}
     record = {

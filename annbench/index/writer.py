@@ -49,7 +49,8 @@ class Writer:
         is_retyped = form.schema is not before.form.schema and before.segment.rows.count > 0
         must_merge = is_retyped or is_due(before, len(leaving), coming)
         if must_merge and not before.segment.rows.count:
-            must_merge = not are_too_few(before, before.size - len(leaving) + coming or 1)
+            size = before.size - len(leaving) + coming
+            must_merge = not are_too_few(before, max(size, 1))
         self._unfinished = True
         if must_merge:
             self._merging().carry_out(before.written(form, leaving, None, added), batch, is_retyped)

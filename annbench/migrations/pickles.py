@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from annbench._util.arrays import is_sparse
+from annbench.index.fitting import numbered_classes
 from annbench.index.index import Index, opened
 from annbench.index.stored import StoredIndex, restored
 from annbench.kernels import ExactIndex
@@ -44,12 +45,10 @@ class Searcher:
         self.threads = threads
 
 
-def index_of_0_2_0(
-    collection: Any, intake: Any, next_row: int | None, kind: type[Algorithm] | None = None
-) -> Index:
+def index_of_0_2_0(collection: Any, intake: Any, next_row: int | None) -> Index:
     """From the arguments that it was pickled with. Only their attributes are read."""
     train = collection.train
-    kind = kind or collection.kind
+    kind = collection.kind
     arrays = {"ids": collection.keys, "centre": intake.centre}
     arrays |= {name: getattr(train, name, None) for name in ("labels", "targets", "live")}
     if is_sparse(train.vectors):
@@ -76,7 +75,7 @@ def index_of_0_2_0(
 
 def index_of_0_1_0(state: Mapping[str, Any], kind: type[Algorithm], params: Params) -> Index:
     train = state["train"]
-    classes = [] if train.labels is None else list(map(str, range(train.labels.max() + 1)))
+    classes = numbered_classes(train.labels)
     collection = SimpleNamespace(kind=kind, train=train, params=params, keys=None)
     intake = SimpleNamespace(columns=state["_columns"], centre=state["_centre"], classes=classes)
     return index_of_0_2_0(collection, intake, len(train.vectors))

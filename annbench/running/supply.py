@@ -11,6 +11,7 @@ from annbench.datasets.metrics import metric_named
 from annbench.datasets.vector_types import vector_type
 from annbench.index import Index, Spec
 from annbench.index.building import new_index
+from annbench.index.fitting import held_type, numbered_classes
 from annbench.index.intake import Intake
 from annbench.index.vectors import InMemory
 from annbench.plugin.protocol import Algorithm
@@ -41,7 +42,8 @@ class Supply:
         self.bytes_per_id = _mean_object_bytes(fold.ids)
         """An index shares the fold's own objects, so a meter does not see them."""
         given_type = vector_type(self.vectors, metric_named(spec.metric))
-        self._vector_type = given_type if given_type in kind.vector_types else "float32"
+        self._vector_type = held_type(kind, given_type)
+        self._classes = numbered_classes(self._labels)
 
     def ids(self, rows: Ids) -> Any:
         """Without ids of its own, a row goes by its number in the fold."""
@@ -63,11 +65,8 @@ class Supply:
         return Delivery(vectors, labels, ids, attributes)
 
     def index(self, delivery: Delivery, spec: Spec | None = None) -> Index:
-        classes: list[str] = []
-        if self._labels is not None and self._labels.dtype.kind != "f":
-            classes = list(map(str, range(self._labels.max() + 1)))
         intake = Intake(
-            self._spec.metric, self._vector_type, self.vectors.shape[1], classes=classes
+            self._spec.metric, self._vector_type, self.vectors.shape[1], classes=self._classes
         )
         # All jobs map one file of the rows, as the readers of a saved index do.
         store = InMemory(delivery.vectors, borrowed=delivery.vectors is self.vectors)

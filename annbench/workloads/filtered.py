@@ -9,7 +9,7 @@ import numpy as np
 
 from annbench.datasets import Dataset
 from annbench.errors import InputError, unknown
-from annbench.index.columns import attribute_of
+from annbench.index.columns import attributes_of
 from annbench.index.filters import And, Compare, PerQuery, Where, bound
 from annbench.index.schema import Field, Schema, stored_columns
 from annbench.index.values import Decimals, Float, Integer, Ordered, Text
@@ -60,9 +60,7 @@ def filtering_of(
     if not of_rows:
         return None
     schema, stored = stored_columns(None, of_rows, len(data.train))
-    attributes = Attributes(
-        {name: attribute_of(stored[name], schema[name].tags) for name in schema}
-    )
+    attributes = Attributes(attributes_of(stored, schema))
     asked = []
     for name, comparison, text in options.conditions:
         value_type = schema[name].type
